@@ -1,0 +1,50 @@
+// Package parallel spreads numbered jobs over the available cores.
+package parallel
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Workers is the most goroutines that [Do] runs jobs on.
+func Workers() int { return runtime.GOMAXPROCS(0) }
+
+// Do runs jobs 0 to n-1, starting them in that order, until ctx ends. Each
+// worker calls start once for its own job function, which can thus hold
+// scratch memory.
+//
+// A panic in a job is raised again in the caller, who could not recover it
+// from another goroutine.
+func Do(ctx context.Context, n int, start func() func(job int)) error {
+	var (
+		next     atomic.Int64
+		panicked atomic.Pointer[any]
+		others   sync.WaitGroup
+	)
+	work := func() {
+		defer func() {
+			if p := recover(); p != nil {
+				panicked.CompareAndSwap(nil, &p)
+			}
+		}()
+		run := start()
+		for ctx.Err() == nil && panicked.Load() == nil {
+			job := next.Add(1) - 1
+			if job >= int64(n) {
+				return
+			}
+			run(int(job))
+		}
+	}
+	for range min(Workers(), n) - 1 {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+	if p := panicked.Load(); p != nil {
+		panic(*p)
+	}
+	return ctx.Err()
+}

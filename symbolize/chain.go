@@ -1,0 +1,123 @@
+package symbolize
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// Chain returns a resolver that asks each of rs in turn. All must take the
+// same kind of address.
+//
+// The first answer wins, and both misses and errors fall through. Where the
+// winner's outermost frame has no name, the first later link that has one
+// supplies it. If nothing answers, the error joins those that were not
+// misses; if all were, it is the first miss that gives a reason.
+//
+// To see what each link does, wrap it with [Observe]. A chain closes nothing.
+func Chain(rs ...Resolver) Resolver {
+	return chain(slices.Clone(rs))
+}
+
+type chain []Resolver
+
+func (c chain) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
+	failure := ErrNotFound
+	for i, link := range c {
+		frames, err := link.Resolve(dst, addr)
+		if err != nil || len(frames) <= len(dst) {
+			failure = combine(failure, err)
+			continue
+		}
+		if frames[len(frames)-1].Function == "" {
+			frames = c[i+1:].supplyName(frames, addr)
+		}
+		return frames, nil
+	}
+	return dst, failure
+}
+
+// supplyName uses the room behind frames for the other links' answers, so
+// that a reused slice keeps the lookup free of allocations.
+func (c chain) supplyName(frames []Frame, addr uint64) []Frame {
+	n := len(frames)
+	for _, link := range c {
+		more, err := link.Resolve(frames, addr)
+		if err != nil {
+			continue
+		}
+		frames = more[:n]
+		if takeName(frames, more[n:]) {
+			break
+		}
+	}
+	return frames
+}
+
+// takeName names the outermost of frames after the outermost of other, and
+// reports whether it could.
+func takeName(frames, other []Frame) bool {
+	if len(other) == 0 || other[len(other)-1].Function == "" {
+		return false
+	}
+	to, from := &frames[len(frames)-1], &other[len(other)-1]
+	to.Function = from.Function
+	if to.Entry == 0 {
+		to.Entry = from.Entry
+	}
+	return true
+}
+
+// combine folds one more link's failure into those before it.
+func combine(earlier, err error) error {
+	switch {
+	case err == nil || err == ErrNotFound:
+		return earlier
+	case earlier == ErrNotFound:
+		return err
+	case errors.Is(err, ErrNotFound):
+		return earlier
+	case errors.Is(earlier, ErrNotFound):
+		return err
+	}
+	return errors.Join(earlier, err)
+}
+
+// ResolveBatch hands each link only what the links before it left open, so
+// an expensive source stays unread when a cheap one answers everything.
+func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
+	if len(c) == 0 {
+		return resolveEach(ctx, c, addrs)
+	}
+	results, err := resolveSorted(ctx, c[0], addrs)
+	if err != nil {
+		return nil, err
+	}
+	for _, link := range c[1:] {
+		var open []uint64
+		var at []int
+		for i, r := range results {
+			if r.Err != nil || r.Frames[len(r.Frames)-1].Function == "" {
+				open, at = append(open, addrs[i]), append(at, i)
+			}
+		}
+		if len(open) == 0 {
+			break
+		}
+		answers, err := resolveSorted(ctx, link, open)
+		if err != nil {
+			return nil, err
+		}
+		for i, answer := range answers {
+			switch r := &results[at[i]]; {
+			case r.Err == nil:
+				takeName(r.Frames, answer.Frames)
+			case answer.Err == nil:
+				*r = answer
+			default:
+				r.Err = combine(r.Err, answer.Err)
+			}
+		}
+	}
+	return results, nil
+}

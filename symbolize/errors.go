@@ -1,0 +1,51 @@
+package symbolize
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrNotFound means that a resolver knows nothing about an address. Test for
+// it with [errors.Is], since a resolver may return a [Miss] in its place.
+var ErrNotFound = errors.New("address not found")
+
+// A Miss is an [ErrNotFound] that says why. Compare with [errors.Is], or
+// extract it with [errors.As]. Returning one allocates nothing.
+type Miss uint8
+
+// The reasons for a miss.
+const (
+	ErrUnmapped       Miss = iota + 1 // the address is outside the module
+	ErrBetweenSymbols                 // there are symbols, and none covers the address
+	ErrStripped                       // the module's symbols were removed
+	ErrNoDebugFile                    // the module names a debug file, and no matching one was found
+)
+
+func (m Miss) Error() string {
+	switch m {
+	case ErrUnmapped:
+		return "address not found: outside the module"
+	case ErrBetweenSymbols:
+		return "address not found: no symbol covers it"
+	case ErrStripped:
+		return "address not found: the module is stripped"
+	case ErrNoDebugFile:
+		return "address not found: the module's debug file is missing"
+	}
+	return ErrNotFound.Error()
+}
+
+// Is makes every Miss match [ErrNotFound].
+func (m Miss) Is(target error) bool { return target == ErrNotFound }
+
+// A DamageError reports input that breaks its format or exceeds a documented
+// limit. Resolvers remember damage, whereas they try a failed read again.
+type DamageError struct {
+	Section string // such as ".debug_info" or "ELF header"
+	Offset  uint64 // from the start of Section, after decompression
+	Cause   string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("damaged %s at offset %#x: %s", e.Section, e.Offset, e.Cause)
+}
