@@ -97,16 +97,31 @@ func (form Form) options() []lib.Option {
 }
 
 func (form Form) demangleCXX(name string) string {
-	encoding, ok := strings.CutPrefix(strings.TrimLeft(name, "_"), "Z")
-	if !ok || !affordable(encoding, form == Full) {
+	prefix, encoding, ok := strings.Cut(name, "Z")
+	if !ok {
+		return ""
+	}
+	if encoding = renumber(encoding, form == Full); !affordable(encoding, form == Full) {
 		return ""
 	}
 	options := form.options()
-	tree, err := lib.ToAST(name, options...)
+	tree, err := lib.ToAST(prefix+"Z"+encoding, options...)
 	if err != nil || !printable(tree) {
 		return ""
 	}
-	return lib.ASTToString(tree, options...)
+	return lib.ASTToString(joinClones(tree), options...)
+}
+
+// joinClones writes "f() (.isra.0.cold)" for "f() (.isra.0) (.cold)", as LLVM does.
+func joinClones(tree lib.AST) lib.AST {
+	var suffix string
+	for clone, ok := tree.(*lib.Clone); ok; clone, ok = tree.(*lib.Clone) {
+		tree, suffix = clone.Base, clone.Suffix+suffix
+	}
+	if suffix == "" {
+		return tree
+	}
+	return &lib.Clone{Base: tree, Suffix: suffix}
 }
 
 // printable reports whether tree, with its shared parts written out, is of a

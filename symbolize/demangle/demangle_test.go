@@ -43,7 +43,7 @@ func TestForms(t *testing.T) {
 	for name, want := range map[string][3]string{
 		"_ZNK2ns3BoxIiE3putIcEEvT_":   {"void ns::Box<int>::put<char>(char) const", "ns::Box<int>::put<char>", "ns::Box::put"},
 		"_ZZ3runiEN5Local2goEv":       {"run(int)::Local::go()", "run()::Local::go", "run()::Local::go"},
-		"_Z3runi.cold":                {"run(int) (.cold)", "run", "run"},
+		"_Z3runi.isra.0.cold":         {"run(int) (.isra.0.cold)", "run", "run"},
 		"_Z3runi@plt":                 {"run(int)@plt", "run@plt", "run@plt"},
 		"_Z3runi@@V_2":                {"run(int)@@V_2", "run@@V_2", "run@@V_2"},
 		"__Z3runi":                    {"run(int)", "run", "run"},

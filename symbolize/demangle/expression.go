@@ -151,7 +151,8 @@ func (w *weigher) unresolvedName() {
 // name itself is still to come. GCC leaves out the "E" between the two.
 func (w *weigher) scopes() (nameFollows bool) {
 	start := w.weight
-	if w.take("N") {
+	nested := w.take("N")
+	if nested {
 		w.typ()
 	}
 	scope, templated, lastTemplated := int64(0), false, false
@@ -161,12 +162,18 @@ func (w *weigher) scopes() (nameFollows bool) {
 			if templated {
 				w.subs = append(w.subs, scope)
 			}
+			if w.renumbering != nil {
+				w.renumbering.obsolete = true
+			}
 			return false
 		}
 		scope, templated = w.weight-start, lastTemplated
 		level := w.weight
 		w.identifier()
 		if lastTemplated = w.peek() == 'I'; lastTemplated {
+			if w.renumbering != nil && !nested {
+				w.renumbering.extra = append(w.renumbering.extra, len(w.subs))
+			}
 			w.candidate(level)
 			w.templateArgs()
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/quick"
@@ -12,20 +11,12 @@ import (
 	lib "github.com/ianlancetaylor/demangle"
 )
 
-// ref spells a reference to substitution number n.
-func ref(n int) string {
-	if n == 0 {
-		return "S_"
-	}
-	return "S" + strings.ToUpper(strconv.FormatInt(int64(n-1), 36)) + "_"
-}
-
 // pairs mangles P<P<...>, P<...>>, levels deep. Its innermost level is the
 // given arguments, P is substitution p, and that level is substitution first.
 func pairs(levels int, innermost string, p, first int) string {
-	name := "1PI" + strings.Repeat(ref(p)+"I", levels-1) + innermost + "E"
+	name := "1PI" + strings.Repeat(reference(p)+"I", levels-1) + innermost + "E"
 	for i := range levels - 1 {
-		name += ref(first+i) + "E"
+		name += reference(first+i) + "E"
 	}
 	return name
 }
@@ -47,7 +38,7 @@ func rustPairs(levels int) string {
 func closurePairs(levels int) string {
 	name := "_Z1fNUliE_E"
 	for i := range levels - 1 {
-		name += "NUl" + ref(i) + ref(i) + "E_E"
+		name += "NUl" + reference(i) + reference(i) + "E_E"
 	}
 	return name
 }
@@ -151,7 +142,7 @@ func TestWeigherNumbersSubstitutionsAsTheLibraryDoes(t *testing.T) {
 		if w.encoding(true); w.rest != "" || w.unweighed != "" {
 			t.Errorf("%s: stopped at %s", s.mangled, w.rest+w.unweighed)
 		}
-		_, err := lib.ToAST(s.mangled + ref(9999))
+		_, err := lib.ToAST(s.mangled + reference(9999))
 		var want int
 		if n, _ := fmt.Sscanf(fmt.Sprint(err), "substitution index out of range (9999 >= %d)", &want); n == 1 {
 			if compared++; len(w.subs) != want {

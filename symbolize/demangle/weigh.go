@@ -32,6 +32,8 @@ type weigher struct {
 	depth     int
 	pack      int64 // the length of the longest argument pack
 	rereads   int   // places where the library parses the same text twice
+
+	renumbering *renumbering // nil when only weighing
 }
 
 // bound assumes the worst of whatever the weigher could not follow.
@@ -160,6 +162,9 @@ func (w *weigher) substitution() {
 	}
 	if end > 1 {
 		id++
+	}
+	if w.renumbering != nil {
+		id = w.renumbering.replace(id, w.rest, end+1)
 	}
 	if id >= len(w.subs) {
 		w.giveUp()

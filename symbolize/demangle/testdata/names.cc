@@ -3,6 +3,8 @@
 #include <string>
 #include <tuple>
 
+template <class T> struct Tiny { static const bool value = true; };
+
 namespace shop {
 template <class T> struct Box {
   Box() {}
@@ -29,6 +31,7 @@ template <class T> auto member(T t) -> decltype(t.size(), static_cast<long>(1)) 
 template <class... T> auto fold(T... t) -> decltype((t + ...)) { return 0; }
 template <class T> auto make(T t) -> decltype(new T(t)) { return nullptr; }
 template <class T> typename T::value_type first(T) { return {}; }
+template <class T> std::enable_if_t<Tiny<T>::value> pick(T *, T *, Box<T *>) {}
 template <class T> requires(sizeof(T) > 1) void wide(T) {}
 
 inline int use(int x) {
@@ -37,6 +40,7 @@ inline int use(int x) {
   box.put('c');
   char *p = Box<long>(), text[3];
   Both both;
+  pick(p, p, Box<char *>());
   pack(std::tuple<int, char>(), 1, 'c');
   constants<2, Size::large, true>(text);
   nested(Box<Box<int>>());
