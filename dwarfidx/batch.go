@@ -1,0 +1,90 @@
+package dwarfidx
+
+import (
+	"context"
+
+	"github.com/symkit/symkit/internal/parallel"
+	"github.com/symkit/symkit/internal/radix"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/slab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// ResolveBatch implements [symbolize.BatchResolver].
+//
+// It takes the addresses unit by unit, so that a unit's bytes are read once
+// for all its functions, and in the order of the file, so that one worker can
+// decode while another decompresses what comes next.
+func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	results := make([]symbolize.Result, len(addrs))
+	jobs := x.planBatch(addrs)
+	err := parallel.Do(ctx, len(jobs), func() func(int) {
+		var frames []symbolize.Frame
+		var kept slab.Slab[symbolize.Frame]
+		return func(job int) {
+			var w work
+			defer w.release()
+			for _, part := range jobs[job] {
+				var s site
+				for i := part.first; i < part.end; i++ {
+					if s.body == nil || addrs[i] > s.Last {
+						if s, results[i].Err = x.locate(&w, addrs[i]); results[i].Err != nil {
+							s.body = nil
+							continue
+						}
+					}
+					frames = s.appendFrames(frames[:0], addrs[i])
+					results[i].Frames = kept.Copy(frames)
+				}
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// A batchPart is a run of a batch's addresses within one unit.
+type batchPart struct{ first, end int }
+
+// maxJob lets workers share a huge unit, and notice the end of their context.
+const maxJob = 2048
+
+func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
+	var w work
+	defer w.release()
+	c, err := x.listedCoverage(&w)
+	if err == nil && len(c.units) == 0 {
+		c, err = x.declaredCoverage(&w)
+	}
+	if err != nil {
+		c = new(coverage) // each lookup will report it
+	}
+	var parts []batchPart
+	var unitOffsets []uint64
+	for i := 0; i < len(addrs); {
+		span, offset := rangetab.Everything, x.main.info.Size
+		if place := c.table.Narrow(addrs[i], &span); place != rangetab.None {
+			offset = c.units[place].offset
+		}
+		part := batchPart{first: i}
+		for i++; i < len(addrs) && addrs[i] <= span.Last && i-part.first < maxJob; {
+			i++
+		}
+		part.end = i
+		parts, unitOffsets = append(parts, part), append(unitOffsets, offset)
+	}
+	order := radix.Order(unitOffsets)
+	sorted := make([]batchPart, len(parts))
+	first, size := 0, 0
+	for i, place := range order {
+		sorted[i] = parts[place]
+		size += sorted[i].end - sorted[i].first
+		if i+1 == len(order) || unitOffsets[order[i+1]] != unitOffsets[place] || size >= maxJob {
+			jobs = append(jobs, sorted[first:i+1])
+			first, size = i+1, 0
+		}
+	}
+	return jobs
+}

@@ -1,0 +1,187 @@
+package dwarfidx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A body is a function with the calls that were inlined into it. The fields
+// that every lookup reads come first, to share a cache line.
+type body struct {
+	label
+	entry uint64
+	paths []string
+
+	calls  []call
+	labels []label
+
+	// runs say which call is innermost at each offset from base.
+	runs     []run
+	base     uint64
+	declared position
+}
+
+// A call is an inlined call. Calls are numbered from 1 in the order of their
+// entries, and 0 stands for the function itself.
+type call struct {
+	callee uint32 // its label
+	caller uint32 // always a smaller number, so walking outwards ends
+	from   position
+}
+
+type run struct{ offset, call uint32 }
+
+// appendFrames appends the frames for code at a position within a call.
+func (b *body) appendFrames(dst []symbolize.Frame, at position, within uint32) []symbolize.Frame {
+	for {
+		// Filling the frame in place is much faster than copying one there.
+		dst = slices.Grow(dst, 1)[:len(dst)+1]
+		f := &dst[len(dst)-1]
+		f.File, f.Line, f.Column = "", int(at.line), int(at.column)
+		if int(at.file) < len(b.paths) {
+			f.File = b.paths[at.file]
+		}
+		f.Entry, f.Inlined, f.Source = b.entry, within != 0, Source
+		if within == 0 {
+			f.Function, f.StartLine = b.name, b.line
+			return dst
+		}
+		c := &b.calls[within-1]
+		callee := &b.labels[c.callee]
+		f.Function, f.StartLine = callee.name, callee.line
+		at, within = c.from, c.caller
+	}
+}
+
+func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32) (*body, error) {
+	return f.bodies[function].Get(func(b *body) error {
+		t, head, s := f.tree, &f.heads[function], w.scratch()
+		if err := t.readCalls(s, head); err != nil {
+			t.index.tolerate(err)
+			return err
+		}
+		b.entry, b.paths = head.entry, lines.files.paths
+		b.keepRuns(s)
+		if err := u.link(w, f, lines, b); err != nil {
+			return err
+		}
+		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
+		b.label, b.declared = own, position{line: d.line, file: d.file}
+		if err == nil && !d.linkage && t.index.linkageName != nil {
+			if symbol := t.index.linkageName(b.entry, b.name); symbol != "" {
+				b.name = symbol
+			}
+		}
+		return err
+	})
+}
+
+// maxInlineDepth bounds the frames of one answer. Real code reaches about 100.
+const maxInlineDepth = 1024
+
+// readCalls fills the scratch table, calls and callees.
+func (t *tree) readCalls(s *scratch, head *functionHead) error {
+	s.table.Reset()
+	s.calls, s.callees = s.calls[:0], s.callees[:0]
+	start, size := t.offset+uint64(head.children), uint64(head.end-head.children)
+	if size == 0 {
+		return nil
+	}
+	data, err := s.entries.Read(t.info, start, size, 0)
+	if err != nil {
+		return err
+	}
+	if !t.index.spend(int(size)) {
+		return t.info.Damage(start, overBudget)
+	}
+	r := t.reader(t.abbrevs, data[:size], start)
+	// For each entry whose children are being read, the call that they are in.
+	const otherFunction = math.MaxUint32
+	open := append(s.scopes[:0], 0)
+	var e entry
+	for len(open) > 0 && r.Left() > 0 {
+		at := r.offset()
+		if !r.next(&e) {
+			if r.Short() {
+				return t.info.Damage(at, "%s", r.fault())
+			}
+			open = open[:len(open)-1]
+			continue
+		}
+		within := open[len(open)-1]
+		if e.kind == kindFunction {
+			within = otherFunction
+		} else if e.kind == kindInlined && within != otherFunction {
+			if len(open) > maxInlineDepth {
+				return t.info.Damage(at, "inlined calls nest deeper than the limit of %d", maxInlineDepth)
+			}
+			if within, err = t.addCall(s, &e, within); err != nil {
+				return err
+			}
+		}
+		if e.children && (e.kind == kindInlined || e.kind == kindBlock || !r.jump(&e)) {
+			open = append(open, within)
+		}
+	}
+	s.scopes = open
+	return nil
+}
+
+func (t *tree) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
+	from := position{line: uint32(e.constant(attrLine)), file: noFile, column: columnNumber(e.constant(attrColumn))}
+	if e.has(attrFile) {
+		from.file = fileNumber(e.constant(attrFile))
+	}
+	s.calls, s.callees = append(s.calls, call{caller: caller, from: from}), append(s.callees, e.get(attrOrigin))
+	sink := rangeSink{header: &t.header, s: s, value: uint32(len(s.calls))}
+	return sink.value, sink.addAll(e.codeRef())
+}
+
+// keepRuns flattens the ranges of the calls. An inner call has a greater
+// number than those around it.
+func (b *body) keepRuns(s *scratch) {
+	if s.table.Len() == 0 {
+		return
+	}
+	b.base = b.entry - min(b.entry, math.MaxInt32) // cold parts may lie below the entry
+	segments := s.table.Flatten(rangetab.Greatest)
+	b.runs = make([]run, 1, 1+len(segments))
+	for _, segment := range segments {
+		offset := max(segment.Start, b.base) - b.base
+		if offset > math.MaxUint32 {
+			break
+		}
+		if segment.Value == rangetab.None {
+			segment.Value = 0
+		}
+		if uint32(offset) == b.runs[len(b.runs)-1].offset {
+			b.runs = b.runs[:len(b.runs)-1]
+		}
+		b.runs = append(b.runs, run{offset: uint32(offset), call: segment.Value})
+	}
+}
+
+// link finds the names and paths that the calls in scratch refer to.
+func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err error) {
+	if b.runs == nil {
+		return nil
+	}
+	s := w.scratch()
+	b.calls = slices.Clone(s.calls)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for i := range b.calls {
+		c := &b.calls[i]
+		if c.callee, err = u.labels.find(w, f, s.callees[i]); err != nil {
+			return err
+		}
+		if err := lines.files.join(s, c.from.file); err != nil {
+			return err
+		}
+	}
+	b.labels = u.labels.labels
+	return nil
+}

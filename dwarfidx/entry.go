@@ -1,0 +1,93 @@
+package dwarfidx
+
+import "encoding/binary"
+
+// An entry is the used attributes of a debugging information entry.
+type entry struct {
+	*abbrev
+	// Only the values that abbrev has are current.
+	values [32]value
+}
+
+func (e *entry) get(at attr) value {
+	if !e.has(at) {
+		return value{}
+	}
+	return e.values[at%32]
+}
+
+// constant returns a number, or 0 if it is absent or of another class.
+func (e *entry) constant(at attr) uint64 {
+	if v := e.get(at); v.class == classConstant {
+		return v.n
+	}
+	return 0
+}
+
+func (e *entry) hasCode() bool { return e.has(attrLowPC) || e.has(attrRanges) }
+
+// An entryReader reads the entries of one unit.
+type entryReader struct {
+	valueReader
+	abbrevs *abbrevTable
+	unit    uint64 // the offset that references within the unit count from
+}
+
+// next reads an entry into e. It returns false for the null entry that ends
+// a list of children, and when the reader has become short.
+func (r *entryReader) next(e *entry) bool {
+	code := uint64(r.U8())
+	if code >= 0x80 {
+		code = code&0x7f | r.ULEB()<<7
+	}
+	if code == 0 {
+		return false
+	}
+	a := r.abbrevs.find(code)
+	if a == nil {
+		r.reject("an entry has an unknown abbreviation code")
+		return false
+	}
+	e.abbrev = a
+	data, pos := r.Data, r.Pos
+	for _, st := range r.abbrevs.steps[a.first:][:a.count] {
+		pos += int(st.skip)
+		v := &e.values[st.attr%32]
+		// Small fixed sizes are nearly all that is left after compiling.
+		if st.enc <= 8 && pos <= len(data)-8 && !r.BigEndian {
+			v.n, v.class = binary.LittleEndian.Uint64(data[pos:])&lowBytes[st.enc], st.class
+			pos += int(st.enc)
+		} else if st.enc == asImplicit {
+			v.n, v.class = uint64(st.implicit), st.class
+		} else {
+			r.Pos = pos
+			*v = r.value(st.enc, st.class)
+			pos = r.Pos
+		}
+	}
+	r.Pos = pos + int(a.tail)
+	return !r.Short()
+}
+
+var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// jump steps over the children of e by its DW_AT_sibling, if that is usable.
+func (r *entryReader) jump(e *entry) bool {
+	if !e.has(attrSibling) {
+		return false
+	}
+	to := r.unit + e.values[attrSibling].n - r.base
+	if to <= uint64(r.Pos) || to > uint64(len(r.Data)) {
+		return false
+	}
+	r.Pos = int(to)
+	return true
+}
+
+// fault says why the reader is short.
+func (r *entryReader) fault() string {
+	if r.malformed != "" {
+		return r.malformed
+	}
+	return "an entry runs past the end of its unit or function"
+}

@@ -1,0 +1,150 @@
+package dwarfidx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+)
+
+// A functionTable lists the functions of a unit, without their insides.
+type functionTable struct {
+	tree    *tree
+	table   rangetab.Table // to heads
+	heads   []functionHead
+	bodies  []once.Cell[body]
+	origins []origin // in rising order
+	// jumped is set if the scan passed over entries, which may hide functions:
+	// nested ones, lambdas, and methods of local types.
+	jumped bool
+	damage error // the first fault that may hide a function
+}
+
+// A functionHead is what the scan of a unit keeps of a function with code.
+// Offsets count from the start of the unit.
+type functionHead struct {
+	origin
+	entry         uint64
+	children, end uint32 // the entries within it
+}
+
+// An origin is the entry of a function, and its declaration if the scan could
+// work that out. Doing so while the unit's bytes are at hand saves reading
+// them again for each inlined call.
+type origin struct {
+	offset uint32
+	label  uint32 // 1 + its place among the unit's labels; guarded by the unit's lock
+	declaration
+}
+
+func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
+	cell := &u.shallow
+	if deep {
+		cell = &u.deep
+	}
+	return cell.Get(func(f *functionTable) (err error) {
+		if f.tree, err = u.fullTree(w); err != nil {
+			return err
+		}
+		s := w.scratch()
+		s.table.Reset()
+		s.functions, s.origins = s.functions[:0], s.origins[:0]
+		if err := f.note(f.scan(s, deep)); err != nil {
+			return err
+		}
+		f.table, f.heads, f.origins = s.table.Table(), slices.Clone(s.functions), slices.Clone(s.origins)
+		f.bodies = make([]once.Cell[body], len(f.heads))
+		return nil
+	})
+}
+
+func (f *functionTable) note(err error) error {
+	if f.damage == nil {
+		f.damage = err
+	}
+	return f.tree.index.tolerate(err)
+}
+
+// scan fills the scratch table, functions and origins.
+func (f *functionTable) scan(s *scratch, deep bool) error {
+	t := f.tree
+	if t.children == t.end {
+		return nil
+	}
+	data, err := s.entries.Read(t.info, t.offset, t.end-t.offset, 0)
+	if err != nil {
+		return err
+	}
+	if data = data[:t.end-t.offset]; !t.index.spend(len(data)) {
+		return t.info.Damage(t.offset, overBudget)
+	}
+	r := t.reader(t.abbrevs, data, t.offset)
+	r.Pos = int(t.children - t.offset)
+	// For each entry whose children are being read, its function if it is one.
+	const notFunction = math.MaxUint32
+	open := s.scopes[:0]
+	var e entry
+	for r.Left() > 0 {
+		at := r.Pos
+		if !r.next(&e) {
+			if r.Short() {
+				return t.info.Damage(t.offset+uint64(at), "%s", r.fault())
+			}
+			if n := len(open) - 1; n >= 0 {
+				if open[n] != notFunction {
+					s.functions[open[n]].end = uint32(r.Pos)
+				}
+				open = open[:n]
+			}
+			continue
+		}
+		function := uint32(notFunction)
+		if e.kind == kindFunction && (e.hasCode() || e.has(attrInline)) {
+			added, err := f.add(s, &r, &e, at)
+			if err != nil {
+				return err
+			}
+			if added {
+				function = uint32(len(s.functions) - 1)
+			}
+		}
+		switch {
+		case !e.children:
+		case deep || e.kind == kindNamespace || !r.jump(&e):
+			open = append(open, function)
+		default:
+			if f.jumped = true; function != notFunction {
+				s.functions[function].end = uint32(r.Pos)
+			}
+		}
+	}
+	s.scopes = open
+	return nil
+}
+
+// add keeps the function e at offset at, and reports whether it has live code.
+func (f *functionTable) add(s *scratch, r *entryReader, e *entry, at int) (bool, error) {
+	sink := rangeSink{header: &f.tree.header, s: s, value: uint32(len(s.functions))}
+	if e.hasCode() {
+		if err := f.note(sink.addAll(e.codeRef())); err != nil {
+			return false, err
+		}
+	}
+	if sink.count == 0 && !e.has(attrInline) {
+		return false, nil
+	}
+	o := origin{offset: uint32(at), declaration: declareNearby(r, e)}
+	if e.has(attrInline) {
+		s.origins = append(s.origins, o)
+	}
+	if sink.count == 0 {
+		return false, nil
+	}
+	head := functionHead{origin: o, entry: sink.first, children: uint32(r.Pos), end: uint32(r.Pos)}
+	if e.children {
+		head.end = uint32(len(r.Data)) // until the scan finds better
+	}
+	s.functions = append(s.functions, head)
+	return true, nil
+}

@@ -1,0 +1,181 @@
+package dwarfidx
+
+import "github.com/symkit/symkit/internal/section"
+
+// Unit types.
+const (
+	unitType         = 2
+	unitSkeleton     = 4
+	unitSplitCompile = 5
+	unitSplitType    = 6
+)
+
+// A header is what a unit's header and root entry say: all that is needed to
+// make sense of its other entries.
+type header struct {
+	*object
+	format
+	offset, end  uint64
+	abbrevOffset uint64
+	children     uint64 // the offset of the entry after the root
+	isType       bool
+
+	code               codeRef
+	compDir, splitName value
+	stmtList           value
+	splitID            uint64
+	mangles            bool // whether symbols differ from names in its language
+
+	baseAddress    uint64
+	addrBase       uint64
+	strOffsetsBase uint64
+	rangeListsBase uint64
+	rangesBase     uint64 // applies to the split unit only
+	split          bool
+}
+
+// readHeader reads the unit at offset as far as its root entry, with the
+// abbreviations that abbrevs gives for the root's code.
+func (o *object) readHeader(w *section.Window, h *header, offset uint64, abbrevs func(key abbrevKey, code uint64) (*abbrevTable, error)) error {
+	e, err := o.readExtent(w, o.info, offset, readAhead)
+	if err != nil {
+		return err
+	}
+	*h = header{object: o, offset: offset, end: e.end, format: format{offsetSize: e.offsetSize}}
+	var version uint16
+	var root, code uint64
+	err = w.Parse(o.info, e.start, e.end, readAhead, func(data []byte) bool {
+		c := o.cursor(data)
+		if version = c.U16(); version < 5 {
+			h.abbrevOffset, h.addrSize = c.Uint(int(h.offsetSize)), c.U8()
+		} else {
+			kind := c.U8()
+			h.addrSize, h.abbrevOffset = c.U8(), c.Uint(int(h.offsetSize))
+			h.isType = kind == unitType || kind == unitSplitType
+			if kind == unitSkeleton || kind == unitSplitCompile {
+				h.splitID = c.U64()
+			}
+		}
+		root = e.start + uint64(c.Pos)
+		code = c.ULEB()
+		return !c.Short()
+	})
+	switch {
+	case err != nil:
+		return err
+	case version < 2 || version > 5:
+		return o.info.Damage(offset, "unknown DWARF version %d", version)
+	case h.addrSize < 1 || h.addrSize > 8:
+		return o.info.Damage(offset, "an address size of %d bytes", h.addrSize)
+	}
+	h.version, h.children = uint8(version), h.end
+	if h.isType || code == 0 {
+		return nil
+	}
+	table, err := abbrevs(abbrevKey{offset: h.abbrevOffset, format: h.format}, code)
+	if err != nil {
+		return err
+	}
+	var ent entry
+	if h.children, err = h.readEntry(w, table, root, &ent); err != nil {
+		return err
+	}
+	return h.takeRoot(&ent)
+}
+
+func (h *header) takeRoot(e *entry) error {
+	h.code = e.codeRef()
+	h.compDir, h.splitName, h.stmtList = e.get(attrCompDir), e.get(attrSplitName), e.get(attrStmtList)
+	h.addrBase, h.strOffsetsBase = e.constant(attrAddrBase), e.constant(attrStrOffsetsBase)
+	h.rangeListsBase, h.rangesBase = e.constant(attrRangeListsBase), e.constant(attrGNURangesBase)
+	h.splitID |= e.constant(attrSplitID)
+	switch e.constant(attrLanguage) {
+	case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x1c: // the kinds of C++, and Rust
+		h.mangles = true
+	}
+	if h.code.low.class == classNone {
+		return nil
+	}
+	var err error
+	h.baseAddress, err = h.address(h.code.low)
+	return h.index.tolerate(err)
+}
+
+func (h *header) reader(abbrevs *abbrevTable, data []byte, offset uint64) entryReader {
+	return entryReader{
+		valueReader: valueReader{Cursor: h.cursor(data), format: h.format, base: offset},
+		abbrevs:     abbrevs,
+		unit:        h.offset,
+	}
+}
+
+// readEntry reads the entry at offset, and returns where the next one starts.
+func (h *header) readEntry(w *section.Window, abbrevs *abbrevTable, offset uint64, e *entry) (next uint64, err error) {
+	var r entryReader
+	var found bool
+	err = w.Parse(h.info, offset, h.end, 256, func(data []byte) bool {
+		r = h.reader(abbrevs, data, offset)
+		found = r.next(e)
+		return !r.Short() || r.malformed != ""
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case r.Short():
+		return 0, h.info.Damage(offset, "%s", r.fault())
+	case !found:
+		return 0, h.info.Damage(offset, "a reference points at no entry")
+	}
+	return r.offset(), nil
+}
+
+// address follows an index into .debug_addr, which is never in a split file.
+func (h *header) address(v value) (uint64, error) {
+	if v.class != classAddressIndex {
+		return v.n, nil
+	}
+	return h.index.main.addr.Uint(h.addrBase+v.n*uint64(h.addrSize), int(h.addrSize), h.index.bigEndian)
+}
+
+// text returns the string that v stands for, or "" if it is no string.
+func (h *header) text(s *scratch, v value) (string, error) {
+	switch v.class {
+	case classString:
+		return h.str.String(v.n)
+	case classLineString:
+		return h.lineStr.String(v.n)
+	case classStringIndex:
+		offset, err := h.strOffsets.Uint(h.strOffsetsBase+v.n*uint64(h.offsetSize), int(h.offsetSize), h.index.bigEndian)
+		if err != nil {
+			return "", err
+		}
+		return h.str.String(offset)
+	case classSupplementString:
+		o, err := h.index.supplement()
+		if err != nil {
+			return "", err
+		}
+		return o.str.String(v.n)
+	case classInlineString:
+		var text string
+		err := h.window(s, v.n).Parse(h.info, v.n, h.end, 256, func(data []byte) bool {
+			c := h.cursor(data)
+			text = string(c.CString())
+			return !c.Short()
+		})
+		if err == nil && !h.index.spend(len(text)) {
+			return "", h.info.Damage(v.n, overBudget)
+		}
+		return text, err
+	}
+	return "", nil
+}
+
+// window returns the window to read a lone entry through. The one for runs of
+// entries may have it, but must not lose what it holds: a scan may be using that.
+func (h *header) window(s *scratch, offset uint64) *section.Window {
+	if held := s.entries.Held(h.info, offset); held != nil && uint64(len(held)) >= h.end-offset {
+		return &s.entries
+	}
+	return &s.stray
+}

@@ -1,0 +1,140 @@
+// Package dwarfidx resolves addresses to functions, lines and inlined calls
+// from DWARF versions 2 to 5.
+//
+// It takes sections and knows no file format, so it serves ELF, Mach-O, PE
+// and WebAssembly alike. To open a file by its path, use package objfile.
+//
+// An [Index] reads nothing until the first lookup. It then decodes the unit
+// that holds the address, and of that unit's functions only the one asked
+// for. What it has decoded it keeps in compact tables.
+package dwarfidx
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// Source is the [symbolize.Frame.Source] of an index's frames.
+const Source = "dwarf"
+
+// Sections holds the uncompressed DWARF sections of one file under their ELF
+// names, such as ".debug_info". Any may be absent.
+type Sections map[string]*io.SectionReader
+
+// An Index is a [symbolize.Resolver] over the addresses that its DWARF uses:
+// link-time addresses in native files, code offsets in WebAssembly.
+//
+// Where ranges overlap, the one that starts later wins, then the shorter,
+// then the first in the file. Code that has lines but no function, such as
+// assembly, gives one frame without a name. Line 0 is an answer, not a miss:
+// compilers use it for instructions that belong to no single line.
+type Index struct {
+	config
+	bigEndian bool
+	main      *object
+	shared    once.Cell[*object] // the supplementary file
+	packages  sync.Map           // the unit indexes of .dwp files, by info section
+
+	listed   once.Cell[coverage] // from .debug_aranges
+	declared once.Cell[coverage] // from the units themselves
+	tiles    tileCache
+
+	budget   atomic.Int64
+	problems problems
+}
+
+// New returns an index of sections, which are in the given byte order and
+// must stay readable while it is in use.
+func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
+	x := &Index{config: config{code: rangetab.Span{First: 1, Last: rangetab.Everything.Last}}}
+	for _, opt := range opts {
+		opt(&x.config)
+	}
+	x.bigEndian = cursor.IsBigEndian(order)
+	x.budget.Store(freeWork)
+	x.main = x.newObject(sections, "")
+	x.tiles.size = min(x.code.Last-x.code.First, 4*min(x.main.line.Size+x.main.info.Size, 1<<40))
+	return x
+}
+
+// Resolve implements [symbolize.Resolver]. Once the tables for addr are
+// decoded, it takes no lock and allocates nothing.
+func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	t, room := x.tiles.find(addr)
+	if t != nil {
+		return t.appendFrames(dst, addr), nil
+	}
+	var w work
+	defer w.release()
+	s, err := x.locate(&w, addr)
+	if err != nil {
+		return dst, err
+	}
+	if room {
+		x.tiles.add(&s, addr)
+	}
+	return s.appendFrames(dst, addr), nil
+}
+
+// Problems returns the first hundred faults that lookups have met so far, also
+// those that they could work around: damage, and supplementary or split files
+// that were not to be had.
+func (x *Index) Problems() []error {
+	x.problems.mu.Lock()
+	defer x.problems.mu.Unlock()
+	return slices.Clone(x.problems.list)
+}
+
+const maxProblems = 100
+
+type problems struct {
+	mu   sync.Mutex
+	list []error
+}
+
+func (p *problems) add(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.list) < maxProblems && !slices.ContainsFunc(p.list, func(e error) bool { return e.Error() == err.Error() }) {
+		p.list = append(p.list, err)
+	}
+}
+
+// errAbsent stands for a supplementary file that could not be opened. The
+// cause is among the problems already.
+var errAbsent = errors.New("the supplementary file is absent")
+
+// tolerate notes damage, so that decoding can go on with what was readable.
+// It returns other errors, since a table built around a failed read would be
+// wrong for good.
+func (x *Index) tolerate(err error) error {
+	switch {
+	case err == nil || err == errAbsent:
+		return nil
+	case once.IsDamage(err):
+		x.problems.add(err)
+		return nil
+	}
+	return err
+}
+
+// Tables can point at the same bytes over and over, making a small file cost
+// its size squared. Real files are decoded about twice at most.
+const (
+	freeWork    = 1 << 20
+	workPerByte = 16
+)
+
+// spend counts n bytes as decoded, and reports whether the budget held them.
+func (x *Index) spend(n int) bool { return x.budget.Add(-int64(n)) >= 0 }
+
+const overBudget = "tables overlap so much that decoding exceeds 16 times their size"

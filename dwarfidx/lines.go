@@ -1,0 +1,107 @@
+package dwarfidx
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/symkit/symkit/internal/rangetab"
+)
+
+// A lineTable is the outcome of a unit's line program.
+type lineTable struct {
+	table     rangetab.Table // to sequences
+	sequences []sequence
+	rows      []row
+	files     fileTable
+	damage    error // what cut it short
+	// nameless serves the code that has lines but no function.
+	nameless body
+}
+
+func (u *unit) lineTable(w *work) (*lineTable, error) {
+	return u.lines.Get(func(t *lineTable) error {
+		own, err := u.ownTree(w)
+		if err != nil {
+			return err
+		}
+		if own.stmtList.class != classNone {
+			t.damage = t.read(w.scratch(), &own.header)
+		}
+		t.nameless.paths = t.files.paths
+		return own.index.tolerate(t.damage)
+	})
+}
+
+func (t *lineTable) read(s *scratch, unit *header) error {
+	offset := unit.stmtList.n
+	e, err := unit.readExtent(&s.lines, unit.line, offset, readAhead)
+	if err != nil {
+		return err
+	}
+	data, err := s.lines.Read(unit.line, e.start, e.end-e.start, readAhead)
+	if err != nil {
+		return err
+	}
+	if data = data[:e.end-e.start]; !unit.index.spend(len(data)) {
+		return unit.line.Damage(offset, overBudget)
+	}
+	t.files.unit = unit
+	if t.files.compDir, err = unit.text(s, unit.compDir); unit.index.tolerate(err) != nil {
+		return err
+	}
+	r := valueReader{Cursor: unit.cursor(data), format: unit.format, base: e.start}
+	r.offsetSize = e.offsetSize
+	if h := readLineHeader(s, &r, &t.files); !r.Short() {
+		runLineProgram(s, unit, &h, &r)
+		if err := t.keep(s); err != nil {
+			return err
+		}
+	}
+	if r.Short() {
+		return unit.line.Damage(offset, "%s", cmp.Or(r.malformed, "a line table ends in the middle of a field"))
+	}
+	return nil
+}
+
+func (t *lineTable) keep(s *scratch) error {
+	t.rows, t.sequences = slices.Clone(s.rows), slices.Clone(s.sequences)
+	slices.SortStableFunc(t.sequences, func(a, b sequence) int { return cmp.Compare(a.start, b.start) })
+	s.table.Reset()
+	for i, q := range t.sequences {
+		if i > 0 && t.sequences[i-1].start == q.start && t.sequences[i-1].end == q.end {
+			t.sequences[i-1].twin = uint32(i)
+		} else {
+			s.table.Add(q.start, q.end, uint32(i))
+		}
+	}
+	t.table = s.table.Table()
+	for _, r := range t.rows {
+		if t.files.path(r.file) == "" {
+			if err := t.files.join(s, r.file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ownSequence picks among the sequences of functions that the linker folded
+// into one. Name and line must come from the same function, so it takes the
+// one that begins soonest after the declaration of the function we name.
+func (t *lineTable) ownSequence(first uint32, declared position) *sequence {
+	best := &t.sequences[first]
+	distance := func(q *sequence) uint64 {
+		at := t.rows[q.first].position
+		d := uint64(at.line - declared.line) // huge for an earlier line
+		if at.file != declared.file {
+			d += 1 << 32
+		}
+		return d
+	}
+	for q := best; q.twin != 0; {
+		if q = &t.sequences[q.twin]; distance(q) < distance(best) {
+			best = q
+		}
+	}
+	return best
+}

@@ -1,0 +1,194 @@
+package dwarfidx
+
+// A declaration is what a chain of entries says about a function. The entry
+// with the code points at an abstract one, and that at a member of a class.
+type declaration struct {
+	name    uint64
+	line    uint32
+	file    uint16
+	class   class // of name; classNone if it is not known yet
+	linkage bool  // whether name is the linkage name
+}
+
+// maxLinks is the longest chain that is followed. Real ones have up to three.
+const maxLinks = 16
+
+// take adds what e says, and reports whether the name came from it.
+func (d *declaration) take(e *entry) (named bool) {
+	if d.line == 0 {
+		d.line = uint32(e.constant(attrLine))
+	}
+	if d.file == noFile && e.has(attrFile) {
+		d.file = fileNumber(e.constant(attrFile))
+	}
+	name := e.get(attrName)
+	switch {
+	case d.linkage:
+		return false
+	case e.has(attrLinkageName):
+		name, d.linkage = e.get(attrLinkageName), true
+	case d.class != classNone:
+		return false
+	}
+	d.name, d.class = name.n, name.class
+	return true
+}
+
+// wantsMore reports whether the entry that e points at could add to d.
+func (d *declaration) wantsMore(e *entry) bool {
+	return e.has(attrOrigin) && !(d.linkage && d.line != 0 && d.file != noFile)
+}
+
+// declareNearby follows the chain from e through the unit that r holds whole.
+// If it leads elsewhere, the declaration is left unknown.
+func declareNearby(r *entryReader, e *entry) declaration {
+	d := declaration{file: noFile}
+	if d.take(e); !d.wantsMore(e) {
+		return d
+	}
+	far, link := *r, e.get(attrOrigin)
+	var next entry
+	for range maxLinks {
+		if link.class == classInfoRef { // Go uses these within a unit too
+			link = value{n: link.n - r.unit, class: classUnitRef}
+		}
+		if link.class != classUnitRef || link.n >= uint64(len(r.Data)) {
+			break
+		}
+		if far.Pos = int(link.n); !far.next(&next) {
+			break
+		}
+		if d.take(&next); !d.wantsMore(&next) {
+			return d
+		}
+		link = next.get(attrOrigin)
+	}
+	return declaration{}
+}
+
+// declare follows the chain from link wherever it leads. It also returns the
+// unit that the name belongs to. On error both hold what came before.
+func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err error) {
+	d, owner = declaration{file: noFile}, t
+	home, s := t, w.scratch()
+	var e entry
+	var offset uint64
+	for range maxLinks {
+		if t, offset, err = t.follow(w, link); t == nil {
+			return d, owner, err
+		}
+		if _, err = t.readEntry(t.window(s, offset), t.abbrevs, offset, &e); err != nil {
+			return d, owner, err
+		}
+		file := d.file
+		if d.take(&e) {
+			owner = t
+		}
+		if t != home { // which numbers its files differently
+			d.file = file
+		}
+		if !d.wantsMore(&e) {
+			return d, owner, nil
+		}
+		link = e.get(attrOrigin)
+	}
+	return d, owner, t.info.Damage(offset, "references between functions form a cycle, or a chain of over %d", maxLinks)
+}
+
+// follow returns the place that a reference leads to, or nil.
+func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) {
+	o := t.object
+	switch link.class {
+	case classUnitRef:
+		return t, t.offset + link.n, nil
+	case classInfoRef:
+		if link.n >= t.offset && link.n < t.end {
+			return t, link.n, nil
+		}
+	case classSupplementRef:
+		if o, err = t.index.supplement(); err != nil {
+			return nil, 0, err
+		}
+	default:
+		return nil, 0, nil
+	}
+	u, err := o.unitAround(w.scratch(), link.n)
+	if err != nil {
+		return nil, 0, err
+	}
+	if to, err = u.ownTree(w); err != nil || to.abbrevs == nil {
+		return nil, 0, err
+	}
+	return to, link.n, nil
+}
+
+// A label is the part of a frame that depends on the function alone.
+type label struct {
+	name string
+	line int
+}
+
+// resolve reads the name of the function that link points at, starting from
+// what is known. Damage costs the name and nothing more.
+func (t *tree) resolve(w *work, link value, known declaration) (label, declaration, error) {
+	owner := t
+	if known.class == classNone {
+		var err error
+		if known, owner, err = t.declare(w, link); t.index.tolerate(err) != nil {
+			return label{}, known, err
+		}
+	}
+	name, err := owner.text(w.scratch(), value{n: known.name, class: known.class})
+	// After link-time optimization, only the declaring unit knows the language.
+	known.linkage = known.linkage || !owner.mangles && !t.mangles
+	return label{name: name, line: int(known.line)}, known, t.index.tolerate(err)
+}
+
+// A labelTable holds the labels of the functions inlined within a unit. It
+// only grows, so a body can keep the slice as it stood.
+type labelTable struct {
+	labels []label
+	others map[value]uint32 // for the functions that are not among the origins
+}
+
+// find returns the place of the label for the function that link points at.
+func (l *labelTable) find(w *work, f *functionTable, link value) (uint32, error) {
+	o := f.origin(link)
+	var known declaration
+	if o == nil {
+		if place, ok := l.others[link]; ok {
+			return place, nil
+		}
+	} else if known = o.declaration; o.label != 0 {
+		return o.label - 1, nil
+	}
+	found, _, err := f.tree.resolve(w, link, known)
+	if err != nil {
+		return 0, err
+	}
+	place := uint32(len(l.labels))
+	l.labels = append(l.labels, found)
+	switch {
+	case o != nil:
+		o.label = place + 1
+	case l.others == nil:
+		l.others = map[value]uint32{link: place}
+	default:
+		l.others[link] = place
+	}
+	return place, nil
+}
+
+func (f *functionTable) origin(link value) *origin {
+	offset := link.n
+	if link.class == classInfoRef {
+		offset -= f.tree.offset
+	} else if link.class != classUnitRef {
+		return nil
+	}
+	i := lastUpTo(f.origins, offset, func(o *origin) uint32 { return o.offset })
+	if i < 0 || uint64(f.origins[i].offset) != offset {
+		return nil
+	}
+	return &f.origins[i]
+}

@@ -1,0 +1,48 @@
+package dwarfidx
+
+import "github.com/symkit/symkit/internal/rangetab"
+
+// An Option changes how an [Index] reads its sections. Functions given in
+// options are called during lookups, from any goroutine.
+type Option func(*config)
+
+type config struct {
+	code           rangetab.Span
+	linkageName    func(entry uint64, name string) string
+	openSupplement func() (Sections, error)
+	findSplit      func(dir, name string, try func(Sections) error) error
+}
+
+// CodeRange says that all code lies from start up to end.
+//
+// Linkers leave the descriptions of discarded code at or near address 0,
+// where they may cover live code. The index ignores what starts outside the
+// range. Without this option it ignores what starts at 0.
+func CodeRange(start, end uint64) Option {
+	return func(c *config) { c.code = rangetab.Span{First: start, Last: max(start, end-1)} }
+}
+
+// LinkageNames supplies the linkage names that C++ and Rust compilers leave
+// out for static functions and at -g1. Given a function's entry and its name
+// in the source, find returns its symbol, or "" to keep that name.
+func LinkageNames(find func(entry uint64, name string) string) Option {
+	return func(c *config) { c.linkageName = find }
+}
+
+// Supplement supplies the file that dwz moved shared entries and strings to.
+// It is opened once, on first need. If open fails, the names in that file
+// are unknown and the error is among [Index.Problems].
+func Supplement(open func() (Sections, error)) Option {
+	return func(c *config) { c.openSupplement = open }
+}
+
+// SplitFiles supplies split DWARF. For a unit compiled in dir whose entries
+// went to the file name, find passes the sections of each candidate, a .dwo
+// file or a .dwp package, to try. That returns nil for the one that holds the
+// unit, and otherwise says why not. Their names keep the ".dwo" suffix.
+//
+// If find fails, the unit still gives lines, and the error is among
+// [Index.Problems].
+func SplitFiles(find func(dir, name string, try func(Sections) error) error) Option {
+	return func(c *config) { c.findSplit = find }
+}

@@ -1,0 +1,138 @@
+package dwarfidx
+
+import (
+	"cmp"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A site is a span of addresses that one function and one sequence describe.
+// Its rows and runs are never empty, and start at or before the span.
+type site struct {
+	rangetab.Span
+	body             *body
+	rows             []row
+	runs             []run
+	rowBase, runBase uint64
+}
+
+var (
+	noRows = []row{{position: nowhere}}
+	noRuns = []run{{}}
+)
+
+// locate finds the site around addr, decoding whatever that takes.
+func (x *Index) locate(w *work, addr uint64) (site, error) {
+	s := site{Span: rangetab.Everything}
+	if addr < x.code.First || addr > x.code.Last {
+		return s, symbolize.ErrNotFound
+	}
+	var tried *unit
+	var damage error
+	for _, declared := range [...]bool{false, true} {
+		c, err := x.coverage(w, declared)
+		if err != nil {
+			return s, err
+		}
+		place := c.table.Narrow(addr, &s.Span)
+		if place == rangetab.None {
+			if tried == nil {
+				damage = c.damage
+			}
+			continue
+		}
+		if u := c.units[place]; u != tried {
+			tried, err = u, u.locate(w, addr, &s)
+			if err == nil {
+				return s, nil
+			}
+			if err != symbolize.ErrNotFound {
+				if !once.IsDamage(err) {
+					return s, err
+				}
+				x.problems.add(err)
+				damage = cmp.Or(damage, err)
+			}
+		}
+	}
+	return s, cmp.Or(damage, symbolize.ErrNotFound)
+}
+
+func (x *Index) coverage(w *work, declared bool) (*coverage, error) {
+	if declared {
+		return x.declaredCoverage(w)
+	}
+	return x.listedCoverage(w)
+}
+
+// locate narrows s and fills it in, if the unit describes addr.
+func (u *unit) locate(w *work, addr uint64, s *site) error {
+	lines, err := u.lineTable(w)
+	if err != nil {
+		return err
+	}
+	functions, err := u.functionTable(w, false)
+	if err != nil {
+		return err
+	}
+	function := functions.table.Narrow(addr, &s.Span)
+	if function == rangetab.None && functions.jumped {
+		if functions, err = u.functionTable(w, true); err != nil {
+			return err
+		}
+		function = functions.table.Narrow(addr, &s.Span)
+	}
+	place := lines.table.Narrow(addr, &s.Span)
+
+	s.body = &lines.nameless
+	if function != rangetab.None {
+		if s.body, err = u.body(w, functions, lines, function); err != nil {
+			return err
+		}
+	} else if place == rangetab.None {
+		return cmp.Or(functions.damage, lines.damage, symbolize.ErrNotFound)
+	}
+
+	s.rows, s.rowBase = noRows, 0
+	if place != rangetab.None {
+		q := lines.ownSequence(place, s.body.declared)
+		s.rows, s.rowBase = lines.rows[q.first:q.last], q.start
+	}
+	switch b := s.body; {
+	case b.runs == nil:
+		s.runs, s.runBase = noRuns, 0
+	case addr < b.base:
+		s.runs, s.runBase, s.Last = noRuns, 0, min(s.Last, b.base-1)
+	default:
+		s.runs, s.runBase, s.First = b.runs, b.base, max(s.First, b.base)
+	}
+	return nil
+}
+
+func (s *site) rowAt(addr uint64) int {
+	return lastUpTo(s.rows, addr-s.rowBase, func(r *row) uint32 { return r.offset })
+}
+
+func (s *site) runAt(addr uint64) int {
+	return lastUpTo(s.runs, addr-s.runBase, func(r *run) uint32 { return r.offset })
+}
+
+func (s *site) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
+	return s.body.appendFrames(dst, s.rows[s.rowAt(addr)].position, s.runs[s.runAt(addr)].call)
+}
+
+// lastUpTo returns the index of the last of items whose key is at most limit,
+// or -1. It halves without branching on the keys, which cannot be predicted.
+func lastUpTo[T any](items []T, limit uint64, key func(*T) uint32) int {
+	last := -1
+	for n := len(items); n > 0; n /= 2 {
+		step := (n + 1) / 2
+		if uint64(key(&items[last+step])) > limit {
+			step = 0
+		}
+		last += step
+	}
+	return last
+}

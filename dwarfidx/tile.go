@@ -1,0 +1,114 @@
+package dwarfidx
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/symbolize"
+)
+
+const (
+	pageBits = 8
+	pageSize = 1 << pageBits
+)
+
+// A tile is the part of a site within one page of addresses, arranged so that
+// a lookup needs no search. Locating a site takes five binary searches, whose
+// cache misses and mispredicted branches cost several times more.
+type tile struct {
+	first, size uint64
+	next        *tile
+	body        *body
+	rows        []row
+	runs        []run
+	rowStarts   marks
+	runStarts   marks
+}
+
+// marks is a set of offsets into a page that can count its members quickly.
+type marks struct {
+	words  [pageSize / 64]uint64
+	before [pageSize / 64]uint8 // members in earlier words
+}
+
+func (m *marks) add(offset uint8) { m.words[offset/64] |= 1 << (offset % 64) }
+
+func (m *marks) seal() {
+	for i, word := range m.words[:len(m.words)-1] {
+		m.before[i+1] = m.before[i] + uint8(bits.OnesCount64(word))
+	}
+}
+
+func (m *marks) countUpTo(offset uint8) int {
+	return int(m.before[offset/64]) + bits.OnesCount64(m.words[offset/64]<<(63-offset%64))
+}
+
+func newTile(s *site, addr uint64) *tile {
+	first, last := max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1))
+	t := &tile{first: first, size: last - first + 1, body: s.body, rows: s.rows[s.rowAt(first):], runs: s.runs[s.runAt(first):]}
+	for _, r := range t.rows[1:] {
+		if uint64(r.offset) > last-s.rowBase {
+			break
+		}
+		t.rowStarts.add(uint8(s.rowBase) + uint8(r.offset))
+	}
+	for _, r := range t.runs[1:] {
+		if uint64(r.offset) > last-s.runBase {
+			break
+		}
+		t.runStarts.add(uint8(s.runBase) + uint8(r.offset))
+	}
+	t.rowStarts.seal()
+	t.runStarts.seal()
+	return t
+}
+
+func (t *tile) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
+	row, run := t.rowStarts.countUpTo(uint8(addr)), t.runStarts.countUpTo(uint8(addr))
+	return t.body.appendFrames(dst, t.rows[row].position, t.runs[run].call)
+}
+
+// A tileCache holds a list of tiles for each page. It only speeds lookups up,
+// so a tile that finds no room is simply not kept.
+type tileCache struct {
+	size  uint64 // of the code, roughly
+	slots atomic.Pointer[[]atomic.Pointer[tile]]
+}
+
+const (
+	maxSlots        = 1 << 21
+	maxTilesPerSlot = 32
+)
+
+// find returns the tile that holds addr, or else whether there is room for one.
+func (c *tileCache) find(addr uint64) (t *tile, room bool) {
+	slots := c.slots.Load()
+	if slots == nil {
+		return nil, true
+	}
+	count := 0
+	for t := slotOf(*slots, addr).Load(); t != nil; t = t.next {
+		if addr-t.first < t.size {
+			return t, false
+		}
+		count++
+	}
+	return nil, count < maxTilesPerSlot
+}
+
+func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {
+	return &slots[addr>>pageBits&uint64(len(slots)-1)]
+}
+
+func (c *tileCache) add(s *site, addr uint64) {
+	if c.slots.Load() == nil {
+		count := 1 << bits.Len64(min(c.size>>pageBits, maxSlots-1))
+		c.slots.CompareAndSwap(nil, new(make([]atomic.Pointer[tile], count)))
+	}
+	slot, t := slotOf(*c.slots.Load(), addr), newTile(s, addr)
+	for {
+		if t.next = slot.Load(); slot.CompareAndSwap(t.next, t) {
+			return
+		}
+	}
+}

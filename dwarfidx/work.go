@@ -1,0 +1,54 @@
+package dwarfidx
+
+import (
+	"sync"
+
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
+)
+
+// scratch is the memory that one goroutine decodes in. Tables are built here
+// and copied out at their exact size, since fresh memory costs more than
+// decoding does.
+type scratch struct {
+	// One window for each kind of read that another can interrupt.
+	entries, stray, abbrevs, lines, ranges section.Window
+
+	table     rangetab.Builder
+	compiled  abbrevTable
+	rootKey   abbrevKey
+	specials  specialOpcodes
+	rows      []row
+	sequences []sequence
+	files     []fileEntry
+	functions []functionHead
+	origins   []origin
+	calls     []call
+	callees   []value
+	scopes    []uint32
+	text      []byte
+}
+
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+
+// work borrows scratch only when a lookup has something to decode, which
+// keeps the pool off warm paths.
+type work struct{ borrowed *scratch }
+
+func (w *work) scratch() *scratch {
+	if w.borrowed == nil {
+		w.borrowed = scratchPool.Get().(*scratch)
+	}
+	return w.borrowed
+}
+
+func (w *work) release() {
+	if w.borrowed != nil {
+		scratchPool.Put(w.borrowed)
+		w.borrowed = nil
+	}
+}
+
+// readAhead is how much to fetch for a read of unknown length. A system call
+// costs about as much as copying this many bytes.
+const readAhead = 4 << 10

@@ -1,0 +1,118 @@
+package section
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/cursor"
+)
+
+const (
+	// A little under 4 KiB, so that a block and its overlap mostly fit one
+	// size class of the allocator.
+	blockSize = 4096 - 256
+	wordSize  = 8
+)
+
+// A Cache serves scattered small reads, of strings or of numbers, from blocks
+// that it loads on first need and keeps. Strings are parts of those blocks,
+// so they cost no allocation and outlive the file. Reads take no lock.
+type Cache struct {
+	*Section
+	blocks func() []atomic.Pointer[string]
+	loaded atomic.Uint64
+	whole  atomic.Pointer[string]
+}
+
+var scratch = sync.Pool{New: func() any { return new(Window) }}
+
+// NewCache returns an empty cache of s.
+func NewCache(s *Section) *Cache {
+	return &Cache{Section: s, blocks: sync.OnceValue(func() []atomic.Pointer[string] {
+		return make([]atomic.Pointer[string], min(s.Size, maxCached)/blockSize+1)
+	})}
+}
+
+// maxCached bounds the table of blocks, whatever size a section claims.
+const maxCached = 16 << 30
+
+// String returns the NUL-terminated string at offset.
+func (c *Cache) String(offset uint64) (string, error) {
+	rest, err := c.from(offset)
+	if err != nil {
+		return "", err
+	}
+	n := strings.IndexByte(rest, 0)
+	if n < 0 {
+		return "", c.Damage(offset, "a string has no end")
+	}
+	return rest[:n], nil
+}
+
+// Uint returns the number of size bytes, at most 8, at offset.
+func (c *Cache) Uint(offset uint64, size int, bigEndian bool) (uint64, error) {
+	rest, err := c.from(offset)
+	if err != nil {
+		return 0, err
+	}
+	var word [wordSize]byte
+	if copy(word[:], rest) < size {
+		return 0, c.Damage(offset, "a number runs past the end")
+	}
+	r := cursor.Cursor{Data: word[:], BigEndian: bigEndian}
+	return r.Uint(size), nil
+}
+
+// from returns enough bytes from offset on for the string or number there.
+func (c *Cache) from(offset uint64) (string, error) {
+	if offset >= min(c.Size, maxCached) {
+		return "", c.Damage(offset, "a reference points past the end at %#x", min(c.Size, maxCached))
+	}
+	slot := &c.blocks()[offset/blockSize]
+	block := slot.Load()
+	if block == nil {
+		text, err := c.load(offset - offset%blockSize)
+		if err != nil {
+			return "", err
+		}
+		block = &text
+		slot.Store(block)
+	}
+	return (*block)[offset%blockSize:], nil
+}
+
+// load reads the block at start, and on to the first NUL a word past its end.
+func (c *Cache) load(start uint64) (string, error) {
+	// Blocks within one huge string would each hold the rest of it.
+	if c.loaded.Load() > 2*c.Size {
+		return c.shareWhole(start)
+	}
+	w := scratch.Get().(*Window)
+	defer scratch.Put(w)
+	const least = blockSize + wordSize
+	var block string
+	err := w.Parse(c.Section, start, c.Size, blockSize+512, func(data []byte) bool {
+		if n := bytes.IndexByte(data[min(least, len(data)):], 0); n >= 0 {
+			data = data[:least+n+1]
+		} else if start+uint64(len(data)) < c.Size {
+			return false
+		}
+		block = string(data)
+		return true
+	})
+	c.loaded.Add(uint64(len(block)))
+	return block, err
+}
+
+func (c *Cache) shareWhole(start uint64) (string, error) {
+	if c.whole.Load() == nil {
+		data, err := c.All()
+		if err != nil {
+			return "", err
+		}
+		c.whole.CompareAndSwap(nil, new(string(data)))
+	}
+	return (*c.whole.Load())[start:], nil
+}

@@ -1,0 +1,66 @@
+package section
+
+// A Window is reusable scratch that remembers which bytes it holds, so reads
+// near each other cost one system call. The zero value is ready to use.
+type Window struct {
+	of     *Section
+	offset uint64
+	data   []byte
+}
+
+// Held returns the bytes that the window has from offset on, if any.
+func (w *Window) Held(s *Section, offset uint64) []byte {
+	if w.of != s || offset-w.offset >= uint64(len(w.data)) {
+		return nil
+	}
+	return w.data[offset-w.offset:]
+}
+
+// Read returns at least need bytes of s from offset on, valid until the next
+// call. If it has to fetch them, it takes up to ahead bytes.
+func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
+	if held := w.Held(s, offset); held != nil && uint64(len(held)) >= need {
+		return held, nil
+	}
+	if err := s.check(offset, need); err != nil {
+		return nil, err
+	}
+	if need > MaxRead {
+		return nil, s.Damage(offset, "%d bytes in one piece exceed the limit of %d", need, MaxRead)
+	}
+	size := int(max(need, min(ahead, s.Size-offset, MaxRead)))
+	if size == 0 {
+		return nil, nil
+	}
+	if size > cap(w.data) {
+		w.data = make([]byte, max(size, min(2*cap(w.data), MaxRead/4)))
+	}
+	n, err := s.fill(w.data[:size], offset, int(need))
+	w.of, w.offset, w.data = s, offset, w.data[:n]
+	if err != nil {
+		return nil, err
+	}
+	return w.data, nil
+}
+
+// Parse reads a record of unknown length that starts at offset and ends by
+// end. It offers ever more bytes to parse, starting with about guess, until
+// that reports having had enough.
+func (w *Window) Parse(s *Section, offset, end, guess uint64, parse func([]byte) (enough bool)) error {
+	if offset >= end {
+		return s.Damage(offset, "a reference points past the end at %#x", end)
+	}
+	for need := uint64(1); ; {
+		data, err := w.Read(s, offset, need, max(guess, 4*need))
+		if err != nil {
+			return err
+		}
+		data = data[:min(uint64(len(data)), end-offset)]
+		if parse(data) {
+			return nil
+		}
+		if need = uint64(len(data)) + 1; need > end-offset {
+			return s.Damage(offset, "a record runs past the end at %#x", end)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+// Package objfile opens executables and libraries, and resolves addresses in
+// them from the best information that there is.
+package objfile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+// A File is a [symbolize.Resolver] over the link-time addresses of one
+// executable or library: those that nm and objdump print. For addresses in a
+// process, use [symbolize.Shift] or [File.AddrOfOffset].
+//
+// All its methods are safe for concurrent use.
+type File struct {
+	chain symbolize.Resolver
+	owned closers
+	config
+	main image
+	sources
+}
+
+// An image is one ELF file.
+type image struct {
+	*elffile.File
+	path string // "" if it came from memory or a reader
+}
+
+// Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].
+func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	frames, err := f.chain.Resolve(dst, addr)
+	// Asked last, since a Close on the way may have made a better link fail.
+	if f.owned.closed.Load() {
+		return dst, fs.ErrClosed
+	}
+	if err != nil {
+		return dst, f.explain(addr, err)
+	}
+	return frames, nil
+}
+
+// ResolveBatch implements [symbolize.BatchResolver].
+func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	results, err := symbolize.Batch(ctx, f.chain, addrs)
+	closed := f.owned.closed.Load()
+	for i := range results {
+		if r := &results[i]; closed {
+			*r = symbolize.Result{Err: fs.ErrClosed}
+		} else if r.Err != nil {
+			r.Err = f.explain(addrs[i], r.Err)
+		}
+	}
+	return results, err
+}
+
+// explain gives a miss the reason that holds for the file as a whole.
+func (f *File) explain(addr uint64, err error) error {
+	switch {
+	case !errors.Is(err, symbolize.ErrNotFound):
+		return err
+	case !f.main.isMapped(addr):
+		return symbolize.ErrUnmapped
+	}
+	return f.missReason()
+}
+
+// Data returns the variable or function whose symbol covers addr.
+func (f *File) Data(addr uint64) (symtab.Symbol, error) {
+	symbol, err := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByAddr(addr) })
+	if err != nil {
+		return symbol, f.explain(addr, err)
+	}
+	return symbol, nil
+}
+
+// Lookup returns the symbol that has the given linkage name.
+func (f *File) Lookup(name string) (symtab.Symbol, error) {
+	return f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByName(name) })
+}
+
+func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symbol symtab.Symbol, failure error) {
+	if f.owned.closed.Load() {
+		return symbol, fs.ErrClosed
+	}
+	failure = symbolize.ErrNotFound
+	for _, source := range [...]*source[*symtab.Table]{&f.static, &f.dynamic} {
+		table, err := source.get()
+		if err == nil {
+			if symbol, err = find(table); err == nil {
+				return symbol, nil
+			}
+		}
+		if !errors.Is(err, symbolize.ErrNotFound) {
+			failure = err
+		}
+	}
+	return symtab.Symbol{}, failure
+}
+
+// Close closes what the File has opened. It may run beside lookups, and later
+// ones fail with [fs.ErrClosed]. Frames that were returned stay valid.
+func (f *File) Close() error { return f.owned.close() }
+
+// closers holds open files, to which lookups may add while it is being closed.
+type closers struct {
+	closed atomic.Bool
+	mu     sync.Mutex
+	list   []io.Closer
+}
+
+func (c *closers) add(file io.Closer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed.Load() {
+		file.Close()
+		return
+	}
+	c.list = append(c.list, file)
+}
+
+func (c *closers) close() (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed.Store(true)
+	for _, file := range c.list {
+		err = errors.Join(err, file.Close())
+	}
+	c.list = nil
+	return err
+}

@@ -1,0 +1,156 @@
+package symtab
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// The [symbolize.Frame.Source] of frames from an ELF file's tables.
+const (
+	StaticSource  = "symtab"
+	DynamicSource = "dynsym"
+)
+
+// Static returns the .symtab of the ELF file in r, which must stay readable
+// while the table is in use. If there is none, the error is
+// [symbolize.ErrStripped].
+func Static(r io.ReaderAt, size int64) (*Table, error) {
+	return fromELF(r, size, elffile.SectionSymbols, StaticSource)
+}
+
+// Dynamic is like [Static] for .dynsym, which survives stripping but lists
+// only what the file exports. It needs no section headers.
+func Dynamic(r io.ReaderAt, size int64) (*Table, error) {
+	return fromELF(r, size, elffile.SectionDynamicSymbols, DynamicSource)
+}
+
+func fromELF(r io.ReaderAt, size int64, kind uint32, source string) (*Table, error) {
+	f, err := elffile.Open(r, size)
+	if err != nil {
+		return nil, err
+	}
+	if !f.HasSymbols(kind) {
+		return nil, symbolize.ErrStripped
+	}
+	load := func(s *symbols) error { return s.addELF(f, kind) }
+	return &Table{source: source, loads: []func(*symbols) error{load}}, nil
+}
+
+func (s *symbols) addELF(f *elffile.File, kind uint32) error {
+	table, err := f.Symbols(kind)
+	if err != nil {
+		return err
+	}
+	place := uint16(len(s.strings))
+	s.strings = append(s.strings, stringTable{Cache: table.Names, versioned: kind == elffile.SectionSymbols})
+	s.records = slices.Grow(s.records, table.Len())
+	names := s.nameReader()
+	descriptors, err := readDescriptors(f)
+	if err != nil {
+		return err
+	}
+	var localCode, sizedCode bool
+	for i := range table.Len() {
+		symbol := table.At(i)
+		r, ok := recordOf(&symbol)
+		if r.strings = place; !ok {
+			continue
+		}
+		if r.flaws&untyped != 0 {
+			if name, _ := names.read(&r); isMarker(name) {
+				continue
+			}
+		}
+		if r.kind != Data {
+			if r.addr, ok = descriptors.entry(f, &symbol); !ok {
+				continue
+			}
+			localCode = localCode || r.flaws&local != 0
+			sizedCode = sizedCode || symbol.Size != 0
+		}
+		if r.flaws&sizeless != 0 {
+			r.size = roomFrom(r.addr, symbol.Section)
+		}
+		s.records = append(s.records, r)
+	}
+	// strip -x leaves a .symtab of exports alone. One that is all assembly has no sizes.
+	s.complete = s.complete || kind == elffile.SectionSymbols && (localCode || !sizedCode)
+	return names.err
+}
+
+func recordOf(symbol *elffile.Symbol) (r record, ok bool) {
+	in := symbol.Section
+	if !symbol.Defined || symbol.Name == 0 || in != nil && (in.Flags&elffile.FlagAlloc == 0 || in.Flags&elffile.FlagTLS != 0) {
+		return r, false
+	}
+	r = record{addr: symbol.Addr, size: symbol.Size, name: symbol.Name}
+	switch symbol.Type {
+	case elffile.SymbolFunction:
+	case elffile.SymbolIndirect:
+		r.kind, r.flaws = IFunc, indirect
+	case elffile.SymbolObject:
+		r.kind = Data
+	case elffile.SymbolUntyped:
+		if r.flaws = untyped; in == nil || !in.IsCode() {
+			r.kind = Data
+		}
+	default:
+		return r, false
+	}
+	switch symbol.Bind {
+	case elffile.BindLocal:
+		r.flaws |= local
+	case elffile.BindWeak:
+		r.flaws |= weak
+	}
+	if symbol.OldVersion {
+		r.flaws |= oldVersion
+	}
+	if symbol.Size == 0 {
+		r.flaws |= sizeless
+	}
+	return r, true
+}
+
+// isMarker recognizes what names no function: the mapping symbols of ARM and
+// RISC-V, which tell code from data, and the assembler's own labels.
+func isMarker(name string) bool {
+	return name == "" || name[0] == '$' || strings.HasPrefix(name, ".L")
+}
+
+// roomFrom is the most that a sizeless symbol at addr in a section can cover.
+func roomFrom(addr uint64, in *elffile.Section) uint64 {
+	if in == nil || addr < in.Addr || addr-in.Addr > in.Size {
+		return 1
+	}
+	return in.Size - (addr - in.Addr)
+}
+
+// descriptors is the .opd section of the first ppc64 ABI, where the value of a
+// function's symbol is a record that starts with the address of its code.
+type descriptors []byte
+
+func readDescriptors(f *elffile.File) (descriptors, error) {
+	if s := f.Section(".opd"); s != nil && f.Machine == elffile.PPC64 && f.Type != elffile.Relocatable {
+		return f.Bytes(s)
+	}
+	return nil, nil
+}
+
+// entry returns the address of the first instruction of a function.
+func (d descriptors) entry(f *elffile.File, symbol *elffile.Symbol) (addr uint64, ok bool) {
+	switch {
+	case (f.Machine == elffile.ARM || f.Machine == elffile.MIPS) && symbol.Type != elffile.SymbolUntyped:
+		return symbol.Addr &^ 1, true // the bit selects the short instruction set
+	case f.Machine == elffile.PPC64 && symbol.Section != nil && symbol.Section.Name == ".opd":
+		c := f.Cursor(d) // empty in a debug-only file
+		c.Skip(symbol.Addr - symbol.Section.Addr)
+		addr = f.Word(&c)
+		return addr, addr != 0
+	}
+	return symbol.Addr, true
+}

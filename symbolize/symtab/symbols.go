@@ -1,0 +1,221 @@
+package symtab
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/radix"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// symbols is the loaded form of a table.
+type symbols struct {
+	records    []record // by address once indexed, and the preferred alias first
+	strings    []stringTable
+	code, data rangetab.Table // to records
+	// complete means that every function has a symbol, so a sizeless one ends
+	// where the next begins.
+	complete bool
+}
+
+type stringTable struct {
+	*section.Cache
+	versioned bool // whether names may end in "@version"
+}
+
+type record struct {
+	addr    uint64
+	size    uint64 // if sizeless, the most that it can be
+	name    uint32
+	strings uint16
+	kind    Kind
+	flaws   flaws
+}
+
+// flaws count against an alias, the higher bits more.
+type flaws uint8
+
+const (
+	weak flaws = 1 << iota
+	oldVersion
+	local
+	indirect
+	untyped
+	sizeless
+)
+
+func (s *symbols) addList(list []Symbol) {
+	var names strings.Builder
+	for _, symbol := range list {
+		r := record{addr: symbol.Addr, size: symbol.Size, name: uint32(names.Len()), kind: symbol.Kind}
+		if r.size == 0 {
+			r.size, r.flaws = 1, sizeless
+		}
+		if r.kind == IFunc {
+			r.flaws |= indirect
+		}
+		s.records = append(s.records, r)
+		names.WriteString(symbol.Name)
+		names.WriteByte(0)
+	}
+	text := io.NewSectionReader(strings.NewReader(names.String()), 0, int64(names.Len()))
+	s.strings = []stringTable{{Cache: section.NewCache(section.New("symbol names", text))}}
+}
+
+func (s *symbols) copyTo(to *symbols) error {
+	for _, r := range s.records {
+		r.strings += uint16(len(to.strings))
+		to.records = append(to.records, r)
+	}
+	to.strings = append(to.strings, s.strings...)
+	return nil
+}
+
+func (s *symbols) at(place uint32) (Symbol, error) {
+	if place == rangetab.None {
+		return Symbol{}, symbolize.ErrBetweenSymbols
+	}
+	r := &s.records[place]
+	name, _, err := s.name(r)
+	if err != nil {
+		return Symbol{}, err
+	}
+	symbol := Symbol{Name: name, Addr: r.addr, Kind: r.kind}
+	if r.flaws&sizeless == 0 {
+		symbol.Size = r.size
+	}
+	return symbol, nil
+}
+
+// name also returns the flaws of r, of which the version may be in the name.
+func (s *symbols) name(r *record) (string, flaws, error) {
+	table := &s.strings[r.strings]
+	name, err := table.String(uint64(r.name))
+	if at := strings.IndexByte(name, '@'); at > 0 && table.versioned {
+		version, isDefault := strings.CutPrefix(name[at+1:], "@")
+		switch {
+		case strings.ContainsAny(version, "/@"): // a module path of Go's, say
+		case isDefault:
+			return name[:at], r.flaws, nil
+		default:
+			return name[:at], r.flaws | oldVersion, nil
+		}
+	}
+	return name, r.flaws, err
+}
+
+// A nameReader reads many names, within a budget: symbols could all point
+// into one huge string. A damaged name reads as "", and fails only the
+// lookups that would return it.
+type nameReader struct {
+	*symbols
+	left int64
+	err  error
+}
+
+func (s *symbols) nameReader() *nameReader {
+	n := &nameReader{symbols: s, left: 1<<20 + 256*int64(len(s.records))}
+	for _, table := range s.strings {
+		n.left += 16 * int64(min(table.Size, math.MaxUint32))
+	}
+	return n
+}
+
+func (n *nameReader) read(r *record) (string, flaws) {
+	if n.err != nil {
+		return "", r.flaws
+	}
+	name, flaws, err := n.name(r)
+	if n.left -= int64(len(name)); err != nil {
+		if n.left -= 4096; !once.IsDamage(err) {
+			n.err = err
+		}
+	}
+	if n.left < 0 {
+		n.err = n.strings[r.strings].Damage(uint64(r.name), "names overlap so much that they exceed 16 times the table's size")
+	}
+	return name, flaws
+}
+
+func (s *symbols) index() error {
+	addrs := make([]uint64, len(s.records))
+	for i := range s.records {
+		addrs[i] = s.records[i].addr
+	}
+	sorted := make([]record, len(addrs))
+	for i, place := range radix.Order(addrs) {
+		sorted[i] = s.records[place]
+	}
+	s.records = sorted
+
+	var code, data rangetab.Builder
+	code.Grow(len(sorted))
+	aliases := aliasSorter{names: s.nameReader()}
+	var sizedEnd uint64 // of all the code so far
+	for first, end := 0, 0; first < len(sorted); first = end {
+		addr, next := sorted[first].addr, uint64(math.MaxUint64)
+		for end < len(sorted) && sorted[end].addr == addr {
+			end++
+		}
+		if end < len(sorted) {
+			next = sorted[end].addr
+		}
+		aliases.sort(sorted[first:end])
+		for i := first; i < end; i++ {
+			r := &sorted[i]
+			reach := addr + min(r.size, math.MaxUint64-addr)
+			switch {
+			case r.kind == Data && r.flaws&sizeless == 0:
+				data.Add(addr, reach, uint32(i))
+			case r.kind == Data:
+				if i == first {
+					data.Add(addr, addr+1, uint32(i))
+				}
+			case r.flaws&sizeless == 0:
+				code.Add(addr, reach, uint32(i))
+				sizedEnd = max(sizedEnd, reach)
+			case addr < sizedEnd:
+			case s.complete:
+				code.Add(addr, min(reach, next), uint32(i))
+			default:
+				code.Add(addr, min(reach, addr+1), uint32(i))
+			}
+		}
+	}
+	s.code, s.data = code.Table(), data.Table()
+	return aliases.names.err
+}
+
+type aliasSorter struct {
+	names  *nameReader
+	ranked []rankedAlias
+}
+
+type rankedAlias struct {
+	rank uint64
+	record
+}
+
+// sort orders the symbols of one address by the rules in the package's doc.
+func (a *aliasSorter) sort(aliases []record) {
+	if len(aliases) < 2 {
+		return
+	}
+	a.ranked = a.ranked[:0]
+	for i := range aliases {
+		name, flaws := a.names.read(&aliases[i])
+		underscores := min(len(name)-len(strings.TrimLeft(name, "_")), math.MaxUint8)
+		rank := uint64(flaws&^weak)<<48 | uint64(underscores)<<40 | uint64(flaws&weak)<<32 | uint64(uint32(len(name)-1))
+		a.ranked = append(a.ranked, rankedAlias{rank: rank, record: aliases[i]})
+	}
+	slices.SortStableFunc(a.ranked, func(x, y rankedAlias) int { return cmp.Compare(x.rank, y.rank) })
+	for i := range aliases {
+		aliases[i] = a.ranked[i].record
+	}
+}

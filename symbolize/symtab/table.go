@@ -1,0 +1,164 @@
+// Package symtab looks symbols up by address and by name.
+//
+// It reads the symbol tables of ELF files, and takes the symbols of any other
+// source through [New]. Names stay in their string table until they are asked
+// for, and lose their version: "memcpy@@GLIBC_2.14" is "memcpy".
+//
+// # Which symbol covers an address
+//
+// A symbol with a size covers exactly that many bytes. Where such symbols
+// overlap, the one that starts later wins, then the shorter.
+//
+// A function without a size, as assembly often has, covers nothing within a
+// sized one. Elsewhere it reaches to the next symbol or the end of its
+// section, but only in a table that lists local functions too. In any other,
+// such as .dynsym, the bytes after its first may be someone else's.
+//
+// # Aliases
+//
+// Among symbols at one address, the first of these that differs decides:
+//
+//  1. sized before sizeless
+//  2. functions and data before ifuncs, and those before untyped labels
+//  3. exported before local
+//  4. the default version before older ones
+//  5. fewer leading underscores, so "malloc" before "__libc_malloc"
+//  6. global before weak
+//  7. the shorter name, then the order of the table
+package symtab
+
+import (
+	"iter"
+	"sort"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A Kind says what a symbol names.
+type Kind uint8
+
+// The kinds of symbol.
+const (
+	Func  Kind = iota
+	IFunc      // code that picks an implementation at load time, not the function itself
+	Data
+)
+
+// A Symbol is a named run of code or data.
+type Symbol struct {
+	Name string
+	Addr uint64 // of the first byte: no Thumb bit, and no function descriptor
+	Size uint64 // 0 if the table does not say
+	Kind Kind
+}
+
+// A Table is a [symbolize.Resolver] that gives one frame with the name and
+// entry of a function. It takes the addresses that its symbols have, which in
+// a file are link-time addresses.
+//
+// It is indexed on first use, and is safe for concurrent use.
+type Table struct {
+	source string
+	loads  []func(*symbols) error
+
+	symbols once.Cell[symbols]
+	names   once.Cell[nameIndex]
+}
+
+// New returns a table of the given symbols, whose frames have that source.
+// Those without a size cover their first byte.
+func New(source string, list []Symbol) *Table {
+	var given symbols
+	given.addList(list)
+	return &Table{source: source, loads: []func(*symbols) error{given.copyTo}}
+}
+
+// Merge returns one table with the symbols of all the given ones. Unlike a
+// chain of them, it ends a sizeless symbol at the next one from any table.
+func Merge(source string, tables ...*Table) *Table {
+	merged := &Table{source: source}
+	for _, t := range tables {
+		merged.loads = append(merged.loads, t.loads...)
+	}
+	return merged
+}
+
+func (t *Table) index() (*symbols, error) {
+	return t.symbols.Get(func(s *symbols) error {
+		for _, load := range t.loads {
+			if err := load(s); err != nil {
+				return err
+			}
+		}
+		return s.index()
+	})
+}
+
+// Resolve implements [symbolize.Resolver]. It never answers with data.
+func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	s, err := t.index()
+	if err != nil {
+		return dst, err
+	}
+	symbol, err := s.at(s.code.Find(addr))
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, symbolize.Frame{Function: symbol.Name, Entry: symbol.Addr, Source: t.source}), nil
+}
+
+// ByAddr returns the function or data that covers addr. A miss matches
+// [symbolize.ErrNotFound].
+func (t *Table) ByAddr(addr uint64) (Symbol, error) {
+	s, err := t.index()
+	if err != nil {
+		return Symbol{}, err
+	}
+	place := s.code.Find(addr)
+	if place == rangetab.None {
+		place = s.data.Find(addr)
+	}
+	return s.at(place)
+}
+
+// ByName returns the symbol of that name. Of several it prefers an exported
+// one, then the default version, then the lowest address. A miss matches
+// [symbolize.ErrNotFound].
+func (t *Table) ByName(name string) (Symbol, error) {
+	s, err := t.index()
+	if err != nil {
+		return Symbol{}, err
+	}
+	names, err := t.names.Get(func(n *nameIndex) error { return n.build(s) })
+	if err != nil {
+		return Symbol{}, err
+	}
+	slot, err := names.find(s, name)
+	if err != nil {
+		return Symbol{}, err
+	}
+	if *slot == 0 {
+		return Symbol{}, symbolize.ErrNotFound
+	}
+	return s.at(*slot - 1)
+}
+
+// From yields the symbols that start at or after addr, in order of address and
+// with the preferred alias first. It stops after yielding an error.
+func (t *Table) From(addr uint64) iter.Seq2[Symbol, error] {
+	return func(yield func(Symbol, error) bool) {
+		s, err := t.index()
+		if err != nil {
+			yield(Symbol{}, err)
+			return
+		}
+		first := sort.Search(len(s.records), func(i int) bool { return s.records[i].addr >= addr })
+		for i := first; i < len(s.records); i++ {
+			if symbol, err := s.at(uint32(i)); !yield(symbol, err) || err != nil {
+				return
+			}
+		}
+	}
+}
