@@ -1,0 +1,96 @@
+//go:build integration && linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// These tests need clang-19 with its runtime libraries, and gperftools
+// (Debian: clang-19 libclang-rt-19-dev libgoogle-perftools4).
+
+// "go tool pprof" reads binaries itself and never starts llvm-symbolizer. This
+// is the program that it is made from, which does.
+const pprofPackage = "github.com/google/pprof@v0.0.0-20251114195745-4902fdda35c8"
+
+func execute(env []string, program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Env = append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func mustExecute(t *testing.T, env []string, program string, args ...string) string {
+	t.Helper()
+	out, err := execute(env, program, args...)
+	if err != nil {
+		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, out)
+	}
+	return out
+}
+
+// install builds the command as llvm-symbolizer, alone in a new folder. With
+// that folder as PATH, no other symbolizer can answer in its place.
+func install(t *testing.T) (folder string) {
+	folder = t.TempDir()
+	mustExecute(t, nil, "go", "build", "-o", filepath.Join(folder, "llvm-symbolizer"), ".")
+	return folder
+}
+
+func compile(t *testing.T, source string, flags ...string) (program string) {
+	program = filepath.Join(t.TempDir(), "program")
+	mustExecute(t, nil, "clang-19", append([]string{"-g", "-O1", "-o", program, source}, flags...)...)
+	return program
+}
+
+// stack returns a pattern for consecutive frames. The source marks the line
+// expected in each function with a comment that holds the function's name.
+func stack(t *testing.T, source, frame string, functions ...string) (pattern string) {
+	for _, function := range functions {
+		before, _, ok := strings.Cut(read(t, source), "// "+function+"\n")
+		if !ok {
+			t.Fatalf("%s marks no line of %s", source, function)
+		}
+		pattern += fmt.Sprintf(frame, function, regexp.QuoteMeta(source), strings.Count(before, "\n")+1)
+	}
+	return pattern
+}
+
+func expect(t *testing.T, output, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(output) || strings.Contains(output, "symbolize: ") {
+		t.Errorf("want no errors and a match for %s in:\n%s", pattern, output)
+	}
+}
+
+func TestAddressSanitizerReport(t *testing.T) {
+	const source = "testdata/overflow.c"
+	folder, program := install(t), compile(t, source, "-fsanitize=address")
+	env := []string{"PATH=" + folder, "ASAN_OPTIONS=", "ASAN_SYMBOLIZER_PATH=" + filepath.Join(folder, "llvm-symbolizer")}
+	frames := stack(t, source, ` +#\d+ 0x\w+ in %s \S*%s:%d:\d+\n`, "poke", "fill", "main")
+
+	report, _ := execute(env, program)
+	expect(t, report, `(?s)heap-buffer-overflow.*`+frames+`.*allocated by.* in malloc `)
+	report, _ = execute(env, program, "global")
+	expect(t, report, `(?s)global-buffer-overflow.*`+frames+`.*global variable 'shelf'`)
+}
+
+func TestPprofSession(t *testing.T) {
+	const source = "testdata/spin.c"
+	folder, program := install(t), compile(t, source, "-Wl,--no-as-needed", "-l:libprofiler.so.0")
+	work := t.TempDir()
+	profile := filepath.Join(work, "cpu.prof")
+	mustExecute(t, []string{"CPUPROFILE=" + profile}, program)
+	mustExecute(t, []string{"GOBIN=" + work}, "go", "install", pprofPackage)
+
+	traces := mustExecute(t, []string{"PATH=" + folder, "PPROF_TOOLS=", "PPROF_TMPDIR=" + work},
+		filepath.Join(work, "pprof"), "-symbolize=local", "-traces", "-lines", program, profile)
+	const frame = `.* %s \S*%s:%d\b.*`
+	expect(t, traces, stack(t, source, frame+`\(inline\)\n`, "churn")+stack(t, source, frame+`\n`, "spin", "main"))
+}

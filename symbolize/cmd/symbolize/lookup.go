@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
+	"github.com/symkit/symkit/symbolize"
+)
+
+func init() {
+	commands[defaultCommand] = command{
+		usage:  `[--obj FILE] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
+		define: defineLookup,
+	}
+}
+
+type lookupOptions struct {
+	obj       string
+	adjustVMA uint64
+	style     choice
+	functions choice
+
+	addresses, basenames, demangle, inlines, pretty, verbose bool
+}
+
+func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
+	o := &lookupOptions{
+		style:     choice{value: "LLVM", allowed: []string{"LLVM", "GNU", "JSON"}},
+		functions: choice{value: "linkage", allowed: []string{"linkage", "short", "none"}, bare: "linkage"},
+	}
+	flags.StringVar(&o.obj, "obj", "", "the `FILE` to look in; without it, each request names one")
+	flags.Uint64Var(&o.adjustVMA, "adjust-vma", 0, "subtract `OFFSET` from each address")
+	flags.Var(&o.style, "output-style", "the `STYLE` of output: LLVM (default), GNU or JSON")
+	flags.Var(&o.functions, "functions", "the `KIND` of function name: linkage (default), short or none")
+	flags.BoolVar(&o.addresses, "addresses", false, "print each address before its answer")
+	flags.BoolVar(&o.basenames, "basenames", false, "leave directories out of paths")
+	flags.BoolVar(&o.demangle, "demangle", true, "demangle C++ and Rust names (default)")
+	flags.BoolVar(&o.inlines, "inlines", true, "print inlined frames (default)")
+	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
+	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
+	negate(flags, "demangle", "print linkage names as they are")
+	negate(flags, "inlines", "print one frame an address")
+	alias(flags, "obj", "exe", "e")
+	alias(flags, "functions", "f")
+	alias(flags, "addresses", "print-address", "a")
+	alias(flags, "basenames", "s")
+	alias(flags, "demangle", "C")
+	alias(flags, "inlines", "inlining", "i")
+	alias(flags, "pretty-print", "p")
+
+	const ignored = "ignored, for programs that expect llvm-symbolizer"
+	flags.String("default-arch", "", ignored)
+	flags.String("cache-size", "", ignored)
+	flags.Bool("no-debuginfod", false, ignored)
+	flags.Bool("no-untag-addresses", false, ignored)
+	return o.run
+}
+
+// A printer appends the output for one answered request to out.
+type printer interface {
+	print(out []byte, r *request) []byte
+}
+
+// A lookup is one run of the default command.
+type lookup struct {
+	*lookupOptions
+	console *console
+	modules *modules
+	printer printer
+	out     *bufio.Writer
+	shaped  []symbolize.Frame
+	scratch []byte
+}
+
+func (o *lookupOptions) run(c *console, args []string) error {
+	l := &lookup{
+		lookupOptions: o, console: c, modules: newModules(o),
+		printer: &textPrinter{o}, out: bufio.NewWriterSize(c.out, 64<<10),
+	}
+	defer l.modules.close()
+	if o.obj != "" {
+		if _, err := l.modules.open(o.obj); err != nil {
+			return err
+		}
+	}
+	json := &jsonPrinter{pretty: o.pretty, inArray: len(args) > 0}
+	if o.style.value == "JSON" {
+		l.printer = json
+	}
+	if len(args) == 0 {
+		return l.serve(textio.NewReader(c.in))
+	}
+	requests := make([]request, len(args))
+	for i, arg := range args {
+		requests[i] = parseRequest(arg, o.obj)
+	}
+	l.answer(requests)
+	l.out.Write(json.finish())
+	return l.out.Flush()
+}
+
+// serve answers all the requests that have arrived before it waits for more.
+// A file thus goes through in large batches, and a dialogue line by line.
+func (l *lookup) serve(lines *textio.Reader) error {
+	var requests []request
+	for {
+		line, err := lines.Line()
+		ended := err != nil && err != textio.ErrTooLong
+		if text := strings.TrimSpace(string(line)); text != "" || err == textio.ErrTooLong {
+			r := parseRequest(text, l.obj)
+			if err != nil {
+				r.err = err
+			}
+			if r.err != nil {
+				r.err = fmt.Errorf("standard input, line %d: %w", lines.Number(), r.err)
+			}
+			requests = append(requests, r)
+		}
+		if !ended && lines.Ready() {
+			continue
+		}
+		l.answer(requests)
+		clear(requests)
+		requests = requests[:0]
+		if flushErr := l.out.Flush(); flushErr != nil || err == io.EOF {
+			return flushErr
+		}
+		if ended {
+			return err
+		}
+	}
+}
+
+// answer leaves errors in writing for the next Flush to report.
+func (l *lookup) answer(requests []request) {
+	l.modules.resolve(requests)
+	for i := range requests {
+		r := &requests[i]
+		if r.err != nil {
+			l.console.report(r.err)
+		}
+		r.frames = l.shape(r.frames)
+		l.scratch = l.printer.print(l.scratch[:0], r)
+		l.out.Write(l.scratch)
+	}
+}
