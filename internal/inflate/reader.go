@@ -3,15 +3,12 @@
 package inflate
 
 import (
-	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
-
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/symkit/symkit/symbolize"
 )
@@ -31,18 +28,16 @@ const (
 	// Real debug sections shrink about 3 to 20 times.
 	maxRatio  = 256
 	freeBytes = 16 << 20
-
-	maxZstdWindow = 128 << 20 // as the zstd command allows by default
 )
 
-// Limit is the most that compressed bytes may inflate to.
-func Limit(compressed int64) uint64 {
+// limit is the most that compressed bytes may inflate to.
+func limit(compressed int64) uint64 {
 	return max(freeBytes, maxRatio*uint64(min(compressed, 1<<40)))
 }
 
-// A Reader is the inflated form of a section. Parts that have been inflated
+// A reader is the inflated form of a section. Parts that have been inflated
 // are read without a lock, also while another goroutine inflates more.
-type Reader struct {
+type reader struct {
 	name   string
 	method Method
 	source *io.SectionReader
@@ -52,23 +47,23 @@ type Reader struct {
 
 	mu     sync.Mutex
 	input  watchedReader
-	stream io.Reader
+	stream stream
 	damage error
 }
 
 // New returns a reader of the size bytes that source claims to inflate to.
 func New(name string, method Method, source *io.SectionReader, size uint64) (*io.SectionReader, error) {
-	if limit := Limit(source.Size()); size > limit {
-		cause := fmt.Sprintf("%d compressed bytes claim to hold %d, over the limit of %d", source.Size(), size, limit)
+	if most := limit(source.Size()); size > most {
+		cause := fmt.Sprintf("%d compressed bytes claim to hold %d, over the limit of %d", source.Size(), size, most)
 		return nil, &symbolize.DamageError{Section: name, Cause: cause}
 	}
-	r := &Reader{name: name, method: method, source: source, size: int64(size)}
+	r := &reader{name: name, method: method, source: source, size: int64(size)}
 	r.chunks.Store(new([][]byte))
 	return io.NewSectionReader(r, 0, r.size), nil
 }
 
 // ReadAt implements [io.ReaderAt] for offsets within the section.
-func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
+func (r *reader) ReadAt(p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
 		index, within := offset/chunkSize, offset%chunkSize
 		chunks := *r.chunks.Load()
@@ -85,7 +80,7 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 // extend adds a chunk, unless there are more than have by now.
-func (r *Reader) extend(have int) error {
+func (r *reader) extend(have int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	chunks := *r.chunks.Load()
@@ -96,41 +91,42 @@ func (r *Reader) extend(have int) error {
 		return r.damage
 	}
 	start := int64(have) * chunkSize
-	chunk := make([]byte, min(chunkSize, r.size-start))
-	n, err := r.read(chunk, start)
-	if err != nil || start+int64(n) == r.size {
+	chunk, err := r.inflate(start, int(min(chunkSize, r.size-start)))
+	end := start + int64(len(chunk))
+	if err != nil || end == r.size {
 		r.stream = nil
 	}
-	if r.input.err != nil {
+	if err != nil && r.input.err != nil {
 		return r.input.err
 	}
 	if err != nil {
-		r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(start) + uint64(n), Cause: "cannot decompress: " + err.Error()}
+		r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(end), Cause: "cannot decompress: " + err.Error()}
 	}
-	r.chunks.Store(new(append(chunks, chunk[:n])))
+	r.chunks.Store(new(append(chunks, bytes.Clone(chunk))))
 	return nil
 }
 
-// read inflates the bytes from start on, beginning again if a failed read of
+// inflate returns n bytes from start on, beginning again if a failed read of
 // the source has cost us the stream.
-func (r *Reader) read(chunk []byte, start int64) (n int, err error) {
+func (r *reader) inflate(start int64, n int) ([]byte, error) {
 	if r.stream == nil {
 		r.input = watchedReader{r: io.NewSectionReader(r.source, 0, r.source.Size())}
-		input := bufio.NewReaderSize(&r.input, int(min(r.source.Size(), 32<<10)))
 		if r.method == Zstd {
-			// With one decoder, zstd starts no goroutine and needs no closing.
-			r.stream, err = zstd.NewReader(input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+			r.stream = &zstdStream{source: &r.input}
 		} else {
-			r.stream, err = zlib.NewReader(input)
+			r.stream = &zlibStream{source: &r.input}
 		}
-		if err != nil {
-			return 0, err
-		}
-		if _, err := io.CopyN(io.Discard, r.stream, start); err != nil {
-			return 0, err
+		for range start / chunkSize {
+			if _, err := r.stream.next(chunkSize); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return io.ReadFull(r.stream, chunk)
+	return r.stream.next(n)
+}
+
+type stream interface {
+	next(n int) ([]byte, error)
 }
 
 // A watchedReader tells a failure to read from a fault in what was read.

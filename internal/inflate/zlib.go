@@ -1,0 +1,213 @@
+package inflate
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+const (
+	historySize = 32 << 10
+	outputSize  = 2 * chunkSize // history, a chunk, and the match that ends it
+	inputSize   = 32 << 10
+	// inputMargin is more than a block header or a round of decodeSymbols reads.
+	inputMargin = 1 << 10
+)
+
+// A zlibStream inflates RFC 1950 data. Inflating bounds the speed of every
+// file that ships compressed, and this runs about twice as fast as a general
+// reader: it takes its input 8 bytes at a time and copies matches in words.
+//
+// It does not verify the checksum, which comes long after the bytes are used.
+type zlibStream struct {
+	source io.Reader
+	err    error
+
+	bits  uint64 // the next bits of input, the first lowest
+	count uint   // how many of them are valid
+	in    uint   // the next byte of input to take
+	inEnd uint
+	atEOF bool
+	out   uint
+
+	started, inBlock, lastBlock bool
+	stored                      uint // bytes left in a stored block
+
+	// The arrays share one base pointer, which saves the inner loop registers.
+	symbols   [symbolTableSize]uint32
+	distances [distanceTableSize]uint32
+	input     [inputSize + 8]byte
+	output    [outputSize + 32]byte
+	taken     uint // how much of output has been handed out
+}
+
+var (
+	errHeader   = errors.New("not zlib data")
+	errBlock    = errors.New("invalid block header")
+	errCode     = errors.New("invalid Huffman code")
+	errDistance = errors.New("a match reaches back before the start")
+)
+
+// next returns up to n further bytes, valid until the next call. It gives
+// fewer only with an error. All but the last call must ask for chunkSize.
+func (z *zlibStream) next(n int) ([]byte, error) {
+	if z.taken > historySize {
+		z.out = uint(copy(z.output[:], z.output[z.taken-historySize:z.out]))
+		z.taken = historySize
+	}
+	start, end := z.taken, z.taken+uint(n)
+	for z.out < end && z.err == nil {
+		z.err = z.step(end)
+	}
+	if z.taken = min(z.out, end); z.taken < end {
+		return z.output[start:z.taken], z.err
+	}
+	return z.output[start:end], nil
+}
+
+// step makes some progress towards having output up to end.
+func (z *zlibStream) step(end uint) (err error) {
+	if err := z.fillInput(); err != nil {
+		return err
+	}
+	before := z.out
+	switch {
+	case z.stored > 0:
+		n := uint(copy(z.output[z.out:min(end, z.out+z.stored)], z.input[z.in:z.inEnd]))
+		if z.in, z.out, z.stored = z.in+n, z.out+n, z.stored-n; n == 0 {
+			return io.ErrUnexpectedEOF
+		}
+	case z.inBlock:
+		// Near the end of input this is one round at a time, so that no more
+		// than one is decoded from padding.
+		err = z.decodeSymbols(max(z.inEnd, 32)-32, end)
+	case z.lastBlock:
+		return io.ErrUnexpectedEOF
+	default:
+		err = z.readBlockHeader()
+	}
+	if z.in-z.count/8 > z.inEnd {
+		z.out = before
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// fillInput leaves at least inputMargin bytes of input, or else pads with zeros.
+func (z *zlibStream) fillInput() error {
+	if z.atEOF || z.in+inputMargin <= z.inEnd {
+		return nil
+	}
+	z.unreadBytes()
+	kept := copy(z.input[:], z.input[z.in:z.inEnd])
+	n, err := io.ReadFull(z.source, z.input[kept:inputSize-inputMargin])
+	z.in, z.inEnd = 0, uint(kept+n)
+	if z.atEOF = err == io.EOF || err == io.ErrUnexpectedEOF; z.atEOF {
+		clear(z.input[z.inEnd:][:inputMargin])
+		return nil
+	}
+	return err
+}
+
+// unreadBytes returns the whole bytes among the bits to the input.
+func (z *zlibStream) unreadBytes() {
+	z.in, z.count = z.in-z.count/8, z.count%8
+	z.bits &= 1<<z.count - 1
+}
+
+func (z *zlibStream) take(n uint) uint {
+	z.bits, z.count, z.in = z.refill(z.bits, z.count, z.in)
+	value := uint(z.bits & (1<<n - 1))
+	z.bits, z.count = z.bits>>n, z.count-n
+	return value
+}
+
+// refill tops bits up to at least 56, without a branch.
+func (z *zlibStream) refill(bits uint64, count, in uint) (uint64, uint, uint) {
+	at := in % inputSize
+	return bits | binary.LittleEndian.Uint64(z.input[at:at+8:at+8])<<(count%64), count | 56, in + (63-count)/8
+}
+
+func (z *zlibStream) readBlockHeader() error {
+	if !z.started {
+		const deflate, presetDictionary = 8, 0x20
+		method, flags := z.take(8), z.take(8)
+		if z.started = true; method&0xf != deflate || method>>4 > 7 || (method<<8|flags)%31 != 0 || flags&presetDictionary != 0 {
+			return errHeader
+		}
+	}
+	z.lastBlock = z.take(1) == 1
+	var lengths [maxSymbols + maxDistances]uint8
+	symbols, distances := uint(maxSymbols), uint(maxDistances)
+	switch z.take(2) {
+	case 0:
+		z.take(z.count % 8)
+		size, complement := z.take(16), z.take(16)
+		if size != complement^0xffff {
+			return errBlock
+		}
+		z.unreadBytes()
+		z.stored = size
+		return nil
+	case 1:
+		lengths = fixedLengths
+	case 2:
+		symbols, distances = z.take(5)+257, z.take(5)+1
+		if symbols > 286 || distances > 30 || !z.readLengths(lengths[:symbols+distances]) {
+			return errBlock
+		}
+	default:
+		return errBlock
+	}
+	z.inBlock = buildTable(z.symbols[:], symbolBits, lengths[:symbols], symbolMeanings[:]) &&
+		buildTable(z.distances[:], distanceBits, lengths[symbols:][:distances], distanceMeanings[:])
+	if !z.inBlock {
+		return errBlock
+	}
+	return nil
+}
+
+var fixedLengths = func() (lengths [maxSymbols + maxDistances]uint8) {
+	i := 0
+	for _, run := range []struct{ end, length int }{{144, 8}, {256, 9}, {280, 7}, {maxSymbols, 8}, {len(lengths), 5}} {
+		for ; i < run.end; i++ {
+			lengths[i] = uint8(run.length)
+		}
+	}
+	return lengths
+}()
+
+func (z *zlibStream) readLengths(lengths []uint8) bool {
+	order := [...]uint8{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15}
+	var codeLengths [len(order)]uint8
+	for _, symbol := range order[:z.take(4)+4] {
+		codeLengths[symbol] = uint8(z.take(3))
+	}
+	var table [1 << lengthBits]uint32
+	if !buildTable(table[:], lengthBits, codeLengths[:], lengthMeanings[:]) {
+		return false
+	}
+	for i := uint(0); i < uint(len(lengths)); {
+		z.take(0)
+		e := table[z.bits%(1<<lengthBits)]
+		z.take(uint(e % 64))
+		length, repeat := uint8(e>>16), uint(1)
+		switch {
+		case e&isInvalid != 0 || length == 16 && i == 0:
+			return false
+		case length == 16:
+			length, repeat = lengths[i-1], 3+z.take(2)
+		case length == 17:
+			length, repeat = 0, 3+z.take(3)
+		case length == 18:
+			length, repeat = 0, 11+z.take(7)
+		}
+		if i+repeat > uint(len(lengths)) {
+			return false
+		}
+		for end := i + repeat; i < end; i++ {
+			lengths[i] = length
+		}
+	}
+	return true
+}
