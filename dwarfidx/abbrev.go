@@ -8,104 +8,6 @@ import (
 	"github.com/symkit/symkit/internal/cursor"
 )
 
-// A kind groups the tags that we treat alike.
-type kind uint8
-
-const (
-	kindOther kind = iota
-	kindUnit
-	kindNamespace
-	kindFunction
-	kindInlined
-	kindBlock
-)
-
-func kindOf(tag uint64) kind {
-	switch tag {
-	case 0x11, 0x3c, 0x4a: // compile_unit, partial_unit, skeleton_unit
-		return kindUnit
-	case 0x1e, 0x39: // module, namespace
-		return kindNamespace
-	case 0x2e: // subprogram
-		return kindFunction
-	case 0x1d: // inlined_subroutine
-		return kindInlined
-	case 0x0b, 0x22, 0x25, 0x32: // lexical_block, with_stmt, catch_block, try_block
-		return kindBlock
-	}
-	return kindOther
-}
-
-// An attr is an attribute that we use, as an index into an entry.
-type attr uint8
-
-const (
-	attrUnused attr = iota
-	attrSibling
-	attrName
-	attrLinkageName
-	attrLowPC
-	attrHighPC
-	attrRanges
-	attrOrigin // abstract_origin or specification: where the description goes on
-	attrInline
-	attrFile // of the declaration, or for an inlined entry of the call
-	attrLine
-	attrColumn
-
-	attrLanguage
-	attrStmtList
-	attrCompDir
-	attrStrOffsetsBase
-	attrAddrBase
-	attrRangeListsBase
-	attrGNURangesBase
-	attrSplitName
-	attrSplitID
-
-	attrCount
-)
-
-// attrOf says which attributes are worth reading for each kind of entry.
-func attrOf(k kind, name uint64) attr {
-	if k == kindOther || k == kindNamespace || k == kindBlock {
-		return attrUnused
-	}
-	switch name {
-	case 0x11:
-		return attrLowPC
-	case 0x12:
-		return attrHighPC
-	case 0x55:
-		return attrRanges
-	case 0x31, 0x47:
-		return attrOrigin
-	}
-	var known *[256]attr
-	switch {
-	case k == kindInlined:
-		known = &inlinedAttrs
-	case k == kindFunction && name == 0x2007: // MIPS_linkage_name
-		return attrLinkageName
-	case k == kindFunction:
-		known = &functionAttrs
-	case name >= 0x2130 && name <= 0x2133: // split DWARF before version 5
-		return [...]attr{attrSplitName, attrSplitID, attrGNURangesBase, attrAddrBase}[name-0x2130]
-	default:
-		known = &unitAttrs
-	}
-	return known[min(name, 255)]
-}
-
-var (
-	inlinedAttrs  = [256]attr{0x57: attrColumn, 0x58: attrFile, 0x59: attrLine}
-	functionAttrs = [256]attr{0x03: attrName, 0x20: attrInline, 0x3a: attrFile, 0x3b: attrLine, 0x6e: attrLinkageName}
-	unitAttrs     = [256]attr{
-		0x10: attrStmtList, 0x13: attrLanguage, 0x1b: attrCompDir, 0x72: attrStrOffsetsBase,
-		0x73: attrAddrBase, 0x74: attrRangeListsBase, 0x76: attrSplitName,
-	}
-)
-
 // An abbrev is an abbreviation compiled into a plan for stepping over its
 // entries. Unused attributes of fixed size, which are most, cost nothing:
 // their sizes are added up beforehand.
@@ -200,9 +102,10 @@ func (o *object) rootAbbrevs(s *scratch, key abbrevKey, code uint64) (*abbrevTab
 // compileAbbrevs fills s.compiled, stopping after the code until unless that is 0.
 func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 	used := 0
+	s.forms.prepare(key.format)
 	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead, func(data []byte) bool {
 		c := cursor.Cursor{Data: data}
-		s.compiled.compile(&c, key.format, until)
+		s.compiled.compile(&c, &s.forms, until)
 		used += c.Pos
 		// A table that ends with the section needs no terminator.
 		return !c.Short() || key.offset+uint64(len(data)) == o.abbrev.Size
@@ -213,11 +116,11 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 	return err
 }
 
-func (t *abbrevTable) compile(c *cursor.Cursor, f format, until uint64) {
+func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) {
 	t.abbrevs, t.steps, t.codes = t.abbrevs[:0], t.steps[:0], t.codes[:0]
 	counting := true
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
-		a := t.compileOne(c, f)
+		a := t.compileOne(c, forms)
 		if c.Short() {
 			break
 		}
@@ -234,20 +137,54 @@ func (t *abbrevTable) compile(c *cursor.Cursor, f format, until uint64) {
 	slices.SortStableFunc(t.codes, func(a, b abbrevCode) int { return cmp.Compare(a.code, b.code) })
 }
 
-func (t *abbrevTable) compileOne(c *cursor.Cursor, f format) abbrev {
+// formSizes holds, for each standard form, the bytes that an unused attribute
+// takes, or notFixed.
+type formSizes struct {
+	format format
+	sizes  [0x80]uint8
+}
+
+const notFixed = math.MaxUint8
+
+func (s *formSizes) prepare(f format) {
+	if s.format == f {
+		return
+	}
+	s.format = f
+	for form := range s.sizes {
+		enc, _ := f.decode(uint64(form))
+		if s.sizes[form] = uint8(enc); enc > maxFixed {
+			s.sizes[form] = notFixed
+		}
+	}
+}
+
+func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 	a := abbrev{first: uint32(len(t.steps)), kind: kindOf(c.ULEB()), children: c.U8() != 0}
+	wanted := &wantedAttrs[a.kind]
 	for {
+		// Most attributes are unused, of fixed size and described by two bytes.
+		data, pos, tail := c.Data, c.Pos, uint(a.tail)
+		for ; pos+1 < len(data) && data[pos]|data[pos+1] < 0x80 && wanted[data[pos]%0x80] == attrUnused; pos += 2 {
+			sum := tail + uint(forms.sizes[data[pos+1]%0x80])
+			if sum >= notFixed {
+				break
+			}
+			tail = sum
+		}
+		c.Pos, a.tail = pos, uint8(tail)
+
 		name, form := c.ULEB(), c.ULEB()
 		if name == 0 && form == 0 {
-			break
+			return a
 		}
 		st := step{skip: a.tail, attr: attrOf(a.kind, name)}
-		st.enc, st.class = f.decode(form)
+		st.enc, st.class = forms.format.decode(form)
 		if form == formImplicitConst {
 			st.implicit = uint32(c.SLEB())
 		}
-		if name == 0x01 && a.children && st.class == classUnitRef {
-			st.attr = attrSibling
+		if st.attr == attrSibling && (!a.children || st.class != classUnitRef) {
+			st.attr = attrUnused
 		}
 		switch unused := st.attr == attrUnused; {
 		case unused && st.enc == asImplicit:
@@ -261,5 +198,4 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, f format) abbrev {
 			a.count, a.tail = a.count+1, 0
 		}
 	}
-	return a
 }

@@ -19,22 +19,22 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	results := make([]symbolize.Result, len(addrs))
 	jobs := x.planBatch(addrs)
 	err := parallel.Do(ctx, len(jobs), func() func(int) {
-		var frames []symbolize.Frame
-		var kept slab.Slab[symbolize.Frame]
+		var out slab.Slab[symbolize.Frame]
 		return func(job int) {
 			var w work
 			defer w.release()
+			defer out.Flush()
 			for _, part := range jobs[job] {
 				var s site
 				for i := part.first; i < part.end; i++ {
 					if s.body == nil || addrs[i] > s.Last {
-						if s, results[i].Err = x.locate(&w, addrs[i]); results[i].Err != nil {
-							s.body = nil
+						var err error
+						if s, err = x.locate(&w, addrs[i]); err != nil {
+							results[i].Err, s.body = err, nil
 							continue
 						}
 					}
-					frames = s.appendFrames(frames[:0], addrs[i])
-					results[i].Frames = kept.Copy(frames)
+					out.Add(&results[i].Frames, s.appendFrames(out.Scratch(), addrs[i]))
 				}
 			}
 		}
@@ -48,8 +48,12 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 // A batchPart is a run of a batch's addresses within one unit.
 type batchPart struct{ first, end int }
 
-// maxJob lets workers share a huge unit, and notice the end of their context.
-const maxJob = 2048
+const (
+	// maxJob lets workers share a huge unit, and notice the end of their context.
+	maxJob = 2048
+	// minJob keeps small units together, since one read fetches many of them.
+	minJob = 256
+)
 
 func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 	var w work
@@ -77,11 +81,11 @@ func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 	}
 	order := radix.Order(unitOffsets)
 	sorted := make([]batchPart, len(parts))
-	first, size := 0, 0
+	first, size, least := 0, 0, min(minJob, len(addrs)/(16*parallel.Workers()))
 	for i, place := range order {
 		sorted[i] = parts[place]
 		size += sorted[i].end - sorted[i].first
-		if i+1 == len(order) || unitOffsets[order[i+1]] != unitOffsets[place] || size >= maxJob {
+		if i+1 == len(order) || size >= maxJob || size >= least && unitOffsets[order[i+1]] != unitOffsets[place] {
 			jobs = append(jobs, sorted[first:i+1])
 			first, size = i+1, 0
 		}

@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
@@ -70,7 +71,7 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		}
 		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
 		b.label, b.declared = own, position{line: d.line, file: d.file}
-		if err == nil && !d.linkage && t.index.linkageName != nil {
+		if err == nil && t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(b.name, "_Z") && isUnified(b.name)) {
 			if symbol := t.index.linkageName(b.entry, b.name); symbol != "" {
 				b.name = symbol
 			}
@@ -122,7 +123,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 				return err
 			}
 		}
-		if e.children && (e.kind == kindInlined || e.kind == kindBlock || !r.jump(&e)) {
+		if e.children && !r.jump(&e) {
 			open = append(open, within)
 		}
 	}

@@ -111,7 +111,7 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 		}
 		switch {
 		case !e.children:
-		case deep || e.kind == kindNamespace || !r.jump(&e):
+		case deep || !r.jump(&e):
 			open = append(open, function)
 		default:
 			if f.jumped = true; function != notFunction {

@@ -172,7 +172,7 @@ func (h *header) text(s *scratch, v value) (string, error) {
 }
 
 // window returns the window to read a lone entry through. The one for runs of
-// entries may have it, but must not lose what it holds: a scan may be using that.
+// entries may have it, but should not lose the unit that it holds.
 func (h *header) window(s *scratch, offset uint64) *section.Window {
 	if held := s.entries.Held(h.info, offset); held != nil && uint64(len(held)) >= h.end-offset {
 		return &s.entries

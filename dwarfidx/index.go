@@ -79,10 +79,12 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	if err != nil {
 		return dst, err
 	}
-	if room {
-		x.tiles.add(&s, addr)
+	if !room {
+		return s.appendFrames(dst, addr), nil
 	}
-	return s.appendFrames(dst, addr), nil
+	t = newTile(&s, addr)
+	x.tiles.add(t)
+	return t.appendFrames(dst, addr), nil
 }
 
 // Problems returns the first hundred faults that lookups have met so far, also

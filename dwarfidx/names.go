@@ -1,5 +1,7 @@
 package dwarfidx
 
+import "strings"
+
 // A declaration is what a chain of entries says about a function. The entry
 // with the code points at an abstract one, and that at a member of a class.
 type declaration struct {
@@ -142,6 +144,21 @@ func (t *tree) resolve(w *work, link value, known declaration) (label, declarati
 	// After link-time optimization, only the declaring unit knows the language.
 	known.linkage = known.linkage || !owner.mangles && !t.mangles
 	return label{name: name, line: int(known.line)}, known, t.index.tolerate(err)
+}
+
+// isUnified reports whether name looks like that of gcc's "unified" constructor
+// or destructor. No symbol has such a name, but clones are described by it.
+func isUnified(name string) bool {
+	for {
+		at := strings.IndexByte(name, '4')
+		if at < 0 || at+1 == len(name) {
+			return false
+		}
+		if at > 0 && (name[at-1] == 'C' || name[at-1] == 'D') && strings.IndexByte("EIB", name[at+1]) >= 0 {
+			return true
+		}
+		name = name[at+1:]
+	}
 }
 
 // A labelTable holds the labels of the functions inlined within a unit. It

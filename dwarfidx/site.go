@@ -119,8 +119,20 @@ func (s *site) runAt(addr uint64) int {
 	return lastUpTo(s.runs, addr-s.runBase, func(r *run) uint32 { return r.offset })
 }
 
+// appendFrames also drops the rows and runs before addr, so that a later call
+// for a higher address nearby finds its own at once.
 func (s *site) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
-	return s.body.appendFrames(dst, s.rows[s.rowAt(addr)].position, s.runs[s.runAt(addr)].call)
+	const near = 16
+	if len(s.rows) > near && uint64(s.rows[near].offset) <= addr-s.rowBase {
+		s.rows = s.rows[s.rowAt(addr):]
+	}
+	for len(s.rows) > 1 && uint64(s.rows[1].offset) <= addr-s.rowBase {
+		s.rows = s.rows[1:]
+	}
+	if len(s.runs) > 1 && uint64(s.runs[1].offset) <= addr-s.runBase {
+		s.runs = s.runs[s.runAt(addr):]
+	}
+	return s.body.appendFrames(dst, s.rows[0].position, s.runs[0].call)
 }
 
 // lastUpTo returns the index of the last of items whose key is at most limit,

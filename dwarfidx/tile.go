@@ -17,7 +17,7 @@ const (
 // cache misses and mispredicted branches cost several times more.
 type tile struct {
 	first, size uint64
-	next        *tile
+	next        atomic.Pointer[tile]
 	body        *body
 	rows        []row
 	runs        []run
@@ -87,7 +87,7 @@ func (c *tileCache) find(addr uint64) (t *tile, room bool) {
 		return nil, true
 	}
 	count := 0
-	for t := slotOf(*slots, addr).Load(); t != nil; t = t.next {
+	for t := slotOf(*slots, addr).Load(); t != nil; t = t.next.Load() {
 		if addr-t.first < t.size {
 			return t, false
 		}
@@ -100,15 +100,14 @@ func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {
 	return &slots[addr>>pageBits&uint64(len(slots)-1)]
 }
 
-func (c *tileCache) add(s *site, addr uint64) {
+// add puts t last, since the tiles that are asked for first tend to be the
+// ones that are asked for most.
+func (c *tileCache) add(t *tile) {
 	if c.slots.Load() == nil {
 		count := 1 << bits.Len64(min(c.size>>pageBits, maxSlots-1))
 		c.slots.CompareAndSwap(nil, new(make([]atomic.Pointer[tile], count)))
 	}
-	slot, t := slotOf(*c.slots.Load(), addr), newTile(s, addr)
-	for {
-		if t.next = slot.Load(); slot.CompareAndSwap(t.next, t) {
-			return
-		}
+	for link := slotOf(*c.slots.Load(), t.first); !link.CompareAndSwap(nil, t); {
+		link = &link.Load().next
 	}
 }

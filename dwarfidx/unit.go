@@ -27,8 +27,9 @@ type tree struct {
 	abbrevs *abbrevTable
 }
 
+// readTree reads through the window for entries, which are mostly wanted next.
 func (o *object) readTree(s *scratch, t *tree, offset uint64) error {
-	return o.readHeader(&s.stray, &t.header, offset, func(key abbrevKey, _ uint64) (table *abbrevTable, err error) {
+	return o.readHeader(&s.entries, &t.header, offset, func(key abbrevKey, _ uint64) (table *abbrevTable, err error) {
 		t.abbrevs, err = o.abbrevTable(s, key)
 		return t.abbrevs, err
 	})

@@ -16,6 +16,7 @@ type scratch struct {
 
 	table     rangetab.Builder
 	compiled  abbrevTable
+	forms     formSizes
 	rootKey   abbrevKey
 	specials  specialOpcodes
 	rows      []row

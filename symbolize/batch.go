@@ -3,6 +3,7 @@ package symbolize
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/internal/radix"
@@ -33,28 +34,27 @@ type BatchResolver interface {
 // A miss or damage goes into its own Result. Batch itself fails, with no
 // results, when ctx ends first. Its goroutines end before it returns.
 func Batch(ctx context.Context, r Resolver, addrs []uint64) ([]Result, error) {
+	defer runtime.KeepAlive(headroom(len(addrs)))
 	if risesStrictly(addrs) {
 		return resolveSorted(ctx, r, addrs)
 	}
-	order := radix.Order(addrs)
-	distinct := make([]uint64, 0, len(addrs))
-	for _, i := range order {
+	distinct, places := make([]uint64, 0, len(addrs)), make([]uint32, len(addrs))
+	for _, i := range radix.Order(addrs) {
 		if len(distinct) == 0 || distinct[len(distinct)-1] != addrs[i] {
 			distinct = append(distinct, addrs[i])
 		}
+		places[i] = uint32(len(distinct) - 1)
 	}
 	answers, err := resolveSorted(ctx, r, distinct)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]Result, len(addrs))
-	next := 0
-	for _, i := range order {
-		if distinct[next] != addrs[i] {
-			next++
+	parallel.Ranges(len(addrs), func(first, end int) {
+		for i := first; i < end; i++ {
+			results[i] = answers[places[i]]
 		}
-		results[i] = answers[next]
-	}
+	})
 	return results, nil
 }
 
@@ -98,18 +98,17 @@ func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, err
 	results := make([]Result, len(addrs))
 	run := min(max(len(addrs)/(4*parallel.Workers()), 1), 512)
 	err := parallel.Do(ctx, (len(addrs)+run-1)/run, func() func(int) {
-		var frames []Frame
 		var kept slab.Slab[Frame]
 		return func(job int) {
+			defer kept.Flush()
 			for i := job * run; i < min((job+1)*run, len(addrs)) && ctx.Err() == nil; i++ {
-				var err error
-				switch frames, err = r.Resolve(frames[:0], addrs[i]); {
+				switch frames, err := r.Resolve(kept.Scratch(), addrs[i]); {
 				case err != nil:
 					results[i].Err = err
-				case len(frames) == 0:
+				case len(frames) <= len(kept.Scratch()):
 					results[i].Err = ErrNotFound
 				default:
-					results[i].Frames = kept.Copy(frames)
+					kept.Add(&results[i].Frames, frames)
 				}
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/symkit/symkit/internal/parallel"
 )
 
 // Chain returns a resolver that asks each of rs in turn. All must take the
@@ -93,11 +95,20 @@ func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, erro
 	if err != nil {
 		return nil, err
 	}
+	if len(c) == 1 {
+		return results, nil
+	}
+	settled := make([]bool, len(results))
+	parallel.Ranges(len(results), func(first, end int) {
+		for i := first; i < end; i++ {
+			settled[i] = results[i].isNamed()
+		}
+	})
 	for _, link := range c[1:] {
 		var open []uint64
 		var at []int
-		for i, r := range results {
-			if r.Err != nil || r.Frames[len(r.Frames)-1].Function == "" {
+		for i, done := range settled {
+			if !done {
 				open, at = append(open, addrs[i]), append(at, i)
 			}
 		}
@@ -117,7 +128,10 @@ func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, erro
 			default:
 				r.Err = combine(r.Err, answer.Err)
 			}
+			settled[at[i]] = results[at[i]].isNamed()
 		}
 	}
 	return results, nil
 }
+
+func (r *Result) isNamed() bool { return r.Err == nil && r.Frames[len(r.Frames)-1].Function != "" }

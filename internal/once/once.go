@@ -17,8 +17,10 @@ type Cell[T any] struct {
 }
 
 type outcome[T any] struct {
-	value T
+	// Stored first, so that an untouched page takes one fault and not two.
+	begun bool
 	err   error
+	value T
 }
 
 // Get returns the value, which build fills in if no call has yet. Once it is
@@ -47,7 +49,7 @@ func (c *Cell[T]) fill(build func(*T) error) *outcome[T] {
 	defer c.mu.Unlock()
 	o := c.done.Load()
 	if o == nil {
-		o = new(outcome[T])
+		o = &outcome[T]{begun: true}
 		if o.err = build(&o.value); o.err == nil || IsDamage(o.err) {
 			c.done.Store(o)
 		}

@@ -48,3 +48,12 @@ func Do(ctx context.Context, n int, start func() func(job int)) error {
 	}
 	return ctx.Err()
 }
+
+// Ranges splits the indexes up to n among the cores, for a pass that does
+// little with each but waits on memory.
+func Ranges(n int, pass func(first, end int)) {
+	const size = 8192
+	Do(context.Background(), (n+size-1)/size, func() func(int) {
+		return func(job int) { pass(job*size, min((job+1)*size, n)) }
+	})
+}

@@ -8,6 +8,9 @@ type Window struct {
 	data   []byte
 }
 
+// maxAhead is as far as a window reads ahead on its own accord.
+const maxAhead = 64 << 10
+
 // Held returns the bytes that the window has from offset on, if any.
 func (w *Window) Held(s *Section, offset uint64) []byte {
 	if w.of != s || offset-w.offset >= uint64(len(w.data)) {
@@ -27,6 +30,9 @@ func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
 	}
 	if need > MaxRead {
 		return nil, s.Damage(offset, "%d bytes in one piece exceed the limit of %d", need, MaxRead)
+	}
+	if held := uint64(len(w.data)); w.of == s && offset-w.offset <= held { // reading on
+		ahead = max(ahead, min(2*held, maxAhead))
 	}
 	size := int(max(need, min(ahead, s.Size-offset, MaxRead)))
 	if size == 0 {

@@ -1,25 +1,46 @@
 // Package slab carves many small slices out of a few large allocations.
 package slab
 
-// One kept slice pins its whole chunk, so chunks stay modest.
-const maxChunk = 1024
+import "slices"
 
-// A Slab hands out slices whose capacity equals their length, so appending
-// to one never reaches its neighbour. The zero value is ready to use.
+// One kept slice pins its whole chunk, so chunks stay modest.
+const chunkItems = 1024
+
+// A Slab collects slices in scratch, and then moves them out together.
+//
+// That is faster than filling new memory in place. The collector's write
+// barrier reads before each store, and on an untouched page that costs two
+// faults and an interrupt to every other core.
+//
+// The zero value is ready to use.
 type Slab[T any] struct {
-	free  []T
-	chunk int
+	scratch []T
+	pending []pending[T]
 }
 
-// Copy returns a copy of items.
-func (s *Slab[T]) Copy(items []T) []T {
-	n := len(items)
-	if n > len(s.free) {
-		s.chunk = min(2*s.chunk+n, maxChunk)
-		s.free = make([]T, max(n, s.chunk))
+type pending[T any] struct {
+	to  *[]T
+	end int
+}
+
+// Scratch returns the slice to append the next items to.
+func (s *Slab[T]) Scratch() []T { return s.scratch }
+
+// Add takes what Scratch returned with items appended, and sets *to to those
+// items by the next Flush. Their capacity is their length, so appending to
+// them never reaches a neighbour.
+func (s *Slab[T]) Add(to *[]T, grown []T) {
+	s.scratch, s.pending = grown, append(s.pending, pending[T]{to: to, end: len(grown)})
+	if len(grown) >= chunkItems {
+		s.Flush()
 	}
-	out := s.free[:n:n]
-	s.free = s.free[n:]
-	copy(out, items)
-	return out
+}
+
+// Flush hands out all that has been added.
+func (s *Slab[T]) Flush() {
+	chunk, start := slices.Clone(s.scratch), 0
+	for _, p := range s.pending {
+		*p.to, start = chunk[start:p.end:p.end], p.end
+	}
+	s.scratch, s.pending = s.scratch[:0], s.pending[:0]
 }

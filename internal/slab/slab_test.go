@@ -10,13 +10,15 @@ import (
 func TestCopiesAreIndependent(t *testing.T) {
 	property := func(sizes []uint16) bool {
 		var s Slab[int]
-		var copies, want [][]int
+		var want [][]int
+		copies := make([][]int, len(sizes))
 		for i, size := range sizes {
 			// Sizes run from nothing to several chunks.
 			items := slices.Repeat([]int{i + 1}, int(size)>>(4+i%12))
-			want, copies = append(want, slices.Clone(items)), append(copies, s.Copy(items))
-			clear(items)
+			want = append(want, items)
+			s.Add(&copies[i], append(s.Scratch(), items...))
 		}
+		s.Flush()
 		for _, c := range copies {
 			_ = append(c, -1)
 		}
@@ -30,11 +32,12 @@ func TestCopiesAreIndependent(t *testing.T) {
 func TestSmallCopiesShareAllocations(t *testing.T) {
 	allocs := testing.AllocsPerRun(1, func() {
 		var s Slab[int]
+		var kept []int
 		for range 10000 {
-			s.Copy([]int{1, 2})
+			s.Add(&kept, append(s.Scratch(), 1, 2))
 		}
 	})
-	if allocs > 40 {
+	if allocs > 60 {
 		t.Errorf("10000 copies made %v allocations", allocs)
 	}
 }
