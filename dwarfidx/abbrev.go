@@ -103,10 +103,10 @@ func (o *object) rootAbbrevs(s *scratch, key abbrevKey, code uint64) (*abbrevTab
 func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 	used := 0
 	s.forms.prepare(key.format)
-	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead, func(data []byte) bool {
+	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead+s.abbrevSize*3/2, func(data []byte) bool {
 		c := cursor.Cursor{Data: data}
 		s.compiled.compile(&c, &s.forms, until)
-		used += c.Pos
+		used, s.abbrevSize = used+c.Pos, uint64(min(c.Pos, 16<<10))
 		// A table that ends with the section needs no terminator.
 		return !c.Short() || key.offset+uint64(len(data)) == o.abbrev.Size
 	})

@@ -33,7 +33,7 @@ type call struct {
 	from   position
 }
 
-type run struct{ offset, call uint32 }
+type run = record[uint32]
 
 // appendFrames appends the frames for code at a position within a call.
 func (b *body) appendFrames(dst []symbolize.Frame, at position, within uint32) []symbolize.Frame {
@@ -123,7 +123,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 				return err
 			}
 		}
-		if e.children && !r.jump(&e) {
+		if e.children && !r.jump(&e, 0) {
 			open = append(open, within)
 		}
 	}
@@ -161,7 +161,7 @@ func (b *body) keepRuns(s *scratch) {
 		if uint32(offset) == b.runs[len(b.runs)-1].offset {
 			b.runs = b.runs[:len(b.runs)-1]
 		}
-		b.runs = append(b.runs, run{offset: uint32(offset), call: segment.Value})
+		b.runs = append(b.runs, run{offset: uint32(offset), value: segment.Value})
 	}
 }
 

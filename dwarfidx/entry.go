@@ -71,13 +71,14 @@ func (r *entryReader) next(e *entry) bool {
 
 var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
-// jump steps over the children of e by its DW_AT_sibling, if that is usable.
-func (r *entryReader) jump(e *entry) bool {
+// jump steps over the children of e by its DW_AT_sibling, if that is usable
+// and they take more than least bytes.
+func (r *entryReader) jump(e *entry, least uint64) bool {
 	if !e.has(attrSibling) {
 		return false
 	}
 	to := r.unit + e.values[attrSibling].n - r.base
-	if to <= uint64(r.Pos) || to > uint64(len(r.Data)) {
+	if to <= uint64(r.Pos)+least || to > uint64(len(r.Data)) {
 		return false
 	}
 	r.Pos = int(to)

@@ -14,7 +14,8 @@ type functionTable struct {
 	table   rangetab.Table // to heads
 	heads   []functionHead
 	bodies  []once.Cell[body]
-	origins []origin // in rising order
+	origins []origin
+	offsets []record[struct{}] // of origins, in rising order
 	// jumped is set if the scan passed over entries, which may hide functions:
 	// nested ones, lambdas, and methods of local types.
 	jumped bool
@@ -26,7 +27,7 @@ type functionTable struct {
 type functionHead struct {
 	origin
 	entry         uint64
-	children, end uint32 // the entries within it
+	children, end uint32 // the entries within it, unless none is an inlined call
 }
 
 // An origin is the entry of a function, and its declaration if the scan could
@@ -54,6 +55,10 @@ func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
 			return err
 		}
 		f.table, f.heads, f.origins = s.table.Table(), slices.Clone(s.functions), slices.Clone(s.origins)
+		f.offsets = make([]record[struct{}], len(f.origins))
+		for i := range f.origins {
+			f.offsets[i].offset = f.origins[i].offset
+		}
 		f.bodies = make([]once.Cell[body], len(f.heads))
 		return nil
 	})
@@ -65,6 +70,10 @@ func (f *functionTable) note(err error) error {
 	}
 	return f.tree.index.tolerate(err)
 }
+
+// Walking a body of up to this many bytes costs less than reading it again
+// only to learn that nothing was inlined there.
+const smallBody = 512
 
 // scan fills the scratch table, functions and origins.
 func (f *functionTable) scan(s *scratch, deep bool) error {
@@ -85,6 +94,7 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 	const notFunction = math.MaxUint32
 	open := s.scopes[:0]
 	var e entry
+	lastCall := 0 // the offset of the last inlined call
 	for r.Left() > 0 {
 		at := r.Pos
 		if !r.next(&e) {
@@ -93,25 +103,31 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 			}
 			if n := len(open) - 1; n >= 0 {
 				if open[n] != notFunction {
-					s.functions[open[n]].end = uint32(r.Pos)
+					head := &s.functions[open[n]]
+					if head.end = uint32(r.Pos); lastCall < int(head.children) {
+						head.end = head.children
+					}
 				}
 				open = open[:n]
 			}
 			continue
 		}
-		function := uint32(notFunction)
+		function, walk := uint32(notFunction), uint64(0)
+		if e.kind == kindInlined {
+			lastCall = at
+		}
 		if e.kind == kindFunction && (e.hasCode() || e.has(attrInline)) {
 			added, err := f.add(s, &r, &e, at)
 			if err != nil {
 				return err
 			}
 			if added {
-				function = uint32(len(s.functions) - 1)
+				function, walk = uint32(len(s.functions)-1), smallBody
 			}
 		}
 		switch {
 		case !e.children:
-		case deep || !r.jump(&e):
+		case deep || !r.jump(&e, walk):
 			open = append(open, function)
 		default:
 			if f.jumped = true; function != notFunction {

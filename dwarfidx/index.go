@@ -79,12 +79,10 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	if err != nil {
 		return dst, err
 	}
-	if !room {
-		return s.appendFrames(dst, addr), nil
+	if room {
+		x.tiles.addTiles(s, addr)
 	}
-	t = newTile(&s, addr)
-	x.tiles.add(t)
-	return t.appendFrames(dst, addr), nil
+	return s.appendFrames(dst, addr), nil
 }
 
 // Problems returns the first hundred faults that lookups have met so far, also

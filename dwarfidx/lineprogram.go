@@ -4,10 +4,7 @@ import "math"
 
 // A row is the source position of the code from offset, counted from the
 // start of its sequence, up to the next row.
-type row struct {
-	offset uint32
-	position
-}
+type row = record[position]
 
 type position struct {
 	line   uint32
@@ -133,7 +130,7 @@ func (m *lineMachine) runRows(r *valueReader) (extended bool) {
 			if uint32(offset) == rows[n-1].offset {
 				n--
 			}
-			m.rows = append(rows[:n], row{offset: uint32(offset), position: at})
+			m.rows = append(rows[:n], row{offset: uint32(offset), value: at})
 		} else if !m.dead {
 			m.begin(addr, at)
 		}
@@ -186,7 +183,7 @@ func (m *lineMachine) runExtended(r *valueReader) {
 func (m *lineMachine) begin(addr uint64, at position) {
 	m.closeAtLastRow()
 	m.open, m.start, m.first = true, addr, len(m.rows)
-	m.rows = append(m.rows, row{position: at})
+	m.rows = append(m.rows, row{value: at})
 }
 
 func (m *lineMachine) closeAtLastRow() {

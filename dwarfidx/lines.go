@@ -12,6 +12,7 @@ type lineTable struct {
 	table     rangetab.Table // to sequences
 	sequences []sequence
 	rows      []row
+	samples   []sample // of every sampleStep-th row
 	files     fileTable
 	damage    error // what cut it short
 	// nameless serves the code that has lines but no function.
@@ -65,6 +66,10 @@ func (t *lineTable) read(s *scratch, unit *header) error {
 
 func (t *lineTable) keep(s *scratch) error {
 	t.rows, t.sequences = slices.Clone(s.rows), slices.Clone(s.sequences)
+	t.samples = make([]sample, (len(t.rows)+sampleStep-1)/sampleStep)
+	for i := range t.samples {
+		t.samples[i].offset = t.rows[i*sampleStep].offset
+	}
 	slices.SortStableFunc(t.sequences, func(a, b sequence) int { return cmp.Compare(a.start, b.start) })
 	s.table.Reset()
 	for i, q := range t.sequences {
@@ -76,13 +81,29 @@ func (t *lineTable) keep(s *scratch) error {
 	}
 	t.table = s.table.Table()
 	for _, r := range t.rows {
-		if t.files.path(r.file) == "" {
-			if err := t.files.join(s, r.file); err != nil {
+		if t.files.path(r.value.file) == "" {
+			if err := t.files.join(s, r.value.file); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// A sequence can span a whole unit. Samples of its rows stay in the processor's
+// cache, where a search of the rows themselves would miss it at each step.
+const sampleStep = 16
+
+type sample = record[struct{}]
+
+// rowsFrom returns the rows of q from shortly before addr.
+func (t *lineTable) rowsFrom(q *sequence, addr uint64) []row {
+	first, end := int(q.first+sampleStep-1)/sampleStep, int(q.last+sampleStep-1)/sampleStep
+	i := lastUpTo(t.samples[first:end], addr-q.start)
+	if i < 0 {
+		return t.rows[q.first:q.last]
+	}
+	return t.rows[(first+i)*sampleStep : q.last]
 }
 
 // ownSequence picks among the sequences of functions that the linker folded
@@ -91,7 +112,7 @@ func (t *lineTable) keep(s *scratch) error {
 func (t *lineTable) ownSequence(first uint32, declared position) *sequence {
 	best := &t.sequences[first]
 	distance := func(q *sequence) uint64 {
-		at := t.rows[q.first].position
+		at := t.rows[q.first].value
 		d := uint64(at.line - declared.line) // huge for an earlier line
 		if at.file != declared.file {
 			d += 1 << 32

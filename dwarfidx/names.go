@@ -203,8 +203,8 @@ func (f *functionTable) origin(link value) *origin {
 	} else if link.class != classUnitRef {
 		return nil
 	}
-	i := lastUpTo(f.origins, offset, func(o *origin) uint32 { return o.offset })
-	if i < 0 || uint64(f.origins[i].offset) != offset {
+	i := lastUpTo(f.offsets, offset)
+	if i < 0 || uint64(f.offsets[i].offset) != offset {
 		return nil
 	}
 	return &f.origins[i]

@@ -19,7 +19,7 @@ type site struct {
 }
 
 var (
-	noRows = []row{{position: nowhere}}
+	noRows = []row{{value: nowhere}}
 	noRuns = []run{{}}
 )
 
@@ -98,7 +98,7 @@ func (u *unit) locate(w *work, addr uint64, s *site) error {
 	s.rows, s.rowBase = noRows, 0
 	if place != rangetab.None {
 		q := lines.ownSequence(place, s.body.declared)
-		s.rows, s.rowBase = lines.rows[q.first:q.last], q.start
+		s.rows, s.rowBase = lines.rowsFrom(q, s.First), q.start
 	}
 	switch b := s.body; {
 	case b.runs == nil:
@@ -111,40 +111,13 @@ func (u *unit) locate(w *work, addr uint64, s *site) error {
 	return nil
 }
 
-func (s *site) rowAt(addr uint64) int {
-	return lastUpTo(s.rows, addr-s.rowBase, func(r *row) uint32 { return r.offset })
+// advance drops the rows and runs that end by addr, which is within s.
+func (s *site) advance(addr uint64) {
+	s.rows, s.runs = from(s.rows, addr-s.rowBase), from(s.runs, addr-s.runBase)
 }
 
-func (s *site) runAt(addr uint64) int {
-	return lastUpTo(s.runs, addr-s.runBase, func(r *run) uint32 { return r.offset })
-}
-
-// appendFrames also drops the rows and runs before addr, so that a later call
-// for a higher address nearby finds its own at once.
+// appendFrames serves addresses in rising order.
 func (s *site) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
-	const near = 16
-	if len(s.rows) > near && uint64(s.rows[near].offset) <= addr-s.rowBase {
-		s.rows = s.rows[s.rowAt(addr):]
-	}
-	for len(s.rows) > 1 && uint64(s.rows[1].offset) <= addr-s.rowBase {
-		s.rows = s.rows[1:]
-	}
-	if len(s.runs) > 1 && uint64(s.runs[1].offset) <= addr-s.runBase {
-		s.runs = s.runs[s.runAt(addr):]
-	}
-	return s.body.appendFrames(dst, s.rows[0].position, s.runs[0].call)
-}
-
-// lastUpTo returns the index of the last of items whose key is at most limit,
-// or -1. It halves without branching on the keys, which cannot be predicted.
-func lastUpTo[T any](items []T, limit uint64, key func(*T) uint32) int {
-	last := -1
-	for n := len(items); n > 0; n /= 2 {
-		step := (n + 1) / 2
-		if uint64(key(&items[last+step])) > limit {
-			step = 0
-		}
-		last += step
-	}
-	return last
+	s.advance(addr)
+	return s.body.appendFrames(dst, s.rows[0].value, s.runs[0].value)
 }

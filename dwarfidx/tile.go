@@ -43,29 +43,35 @@ func (m *marks) countUpTo(offset uint8) int {
 	return int(m.before[offset/64]) + bits.OnesCount64(m.words[offset/64]<<(63-offset%64))
 }
 
-func newTile(s *site, addr uint64) *tile {
-	first, last := max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1))
-	t := &tile{first: first, size: last - first + 1, body: s.body, rows: s.rows[s.rowAt(first):], runs: s.runs[s.runAt(first):]}
-	for _, r := range t.rows[1:] {
-		if uint64(r.offset) > last-s.rowBase {
-			break
+// pagesAtOnce is how many neighbouring pages of a site get their tiles
+// together. One more costs a tenth of locating the site again.
+const pagesAtOnce = 8
+
+// addTiles keeps tiles for the part of s around addr.
+func (c *tileCache) addTiles(s site, addr uint64) {
+	const mask = pagesAtOnce*pageSize - 1
+	first, last := max(s.First, addr&^mask), min(s.Last, addr|mask)
+	tiles := make([]tile, last>>pageBits-first>>pageBits+1)
+	for i := range tiles {
+		t, end := &tiles[i], min(last, first|(pageSize-1))
+		s.advance(first)
+		t.first, t.size, t.body, t.rows, t.runs = first, end-first+1, s.body, s.rows, s.runs
+		for ; len(s.rows) > 1 && uint64(s.rows[1].offset) <= end-s.rowBase; s.rows = s.rows[1:] {
+			t.rowStarts.add(uint8(s.rowBase) + uint8(s.rows[1].offset))
 		}
-		t.rowStarts.add(uint8(s.rowBase) + uint8(r.offset))
-	}
-	for _, r := range t.runs[1:] {
-		if uint64(r.offset) > last-s.runBase {
-			break
+		for ; len(s.runs) > 1 && uint64(s.runs[1].offset) <= end-s.runBase; s.runs = s.runs[1:] {
+			t.runStarts.add(uint8(s.runBase) + uint8(s.runs[1].offset))
 		}
-		t.runStarts.add(uint8(s.runBase) + uint8(r.offset))
+		t.rowStarts.seal()
+		t.runStarts.seal()
+		c.add(t)
+		first = end + 1
 	}
-	t.rowStarts.seal()
-	t.runStarts.seal()
-	return t
 }
 
 func (t *tile) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
 	row, run := t.rowStarts.countUpTo(uint8(addr)), t.runStarts.countUpTo(uint8(addr))
-	return t.body.appendFrames(dst, t.rows[row].position, t.runs[run].call)
+	return t.body.appendFrames(dst, t.rows[row].value, t.runs[run].value)
 }
 
 // A tileCache holds a list of tiles for each page. It only speeds lookups up,
@@ -107,7 +113,11 @@ func (c *tileCache) add(t *tile) {
 		count := 1 << bits.Len64(min(c.size>>pageBits, maxSlots-1))
 		c.slots.CompareAndSwap(nil, new(make([]atomic.Pointer[tile], count)))
 	}
-	for link := slotOf(*c.slots.Load(), t.first); !link.CompareAndSwap(nil, t); {
+	link := slotOf(*c.slots.Load(), t.first)
+	for range maxTilesPerSlot {
+		if link.Load() == nil && link.CompareAndSwap(nil, t) {
+			return
+		}
 		link = &link.Load().next
 	}
 }

@@ -14,20 +14,21 @@ type scratch struct {
 	// One window for each kind of read that another can interrupt.
 	entries, stray, abbrevs, lines, ranges section.Window
 
-	table     rangetab.Builder
-	compiled  abbrevTable
-	forms     formSizes
-	rootKey   abbrevKey
-	specials  specialOpcodes
-	rows      []row
-	sequences []sequence
-	files     []fileEntry
-	functions []functionHead
-	origins   []origin
-	calls     []call
-	callees   []value
-	scopes    []uint32
-	text      []byte
+	table      rangetab.Builder
+	compiled   abbrevTable
+	forms      formSizes
+	abbrevSize uint64 // of the last table, which the next probably resembles
+	rootKey    abbrevKey
+	specials   specialOpcodes
+	rows       []row
+	sequences  []sequence
+	files      []fileEntry
+	functions  []functionHead
+	origins    []origin
+	calls      []call
+	callees    []value
+	scopes     []uint32
+	text       []byte
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
@@ -50,6 +51,6 @@ func (w *work) release() {
 	}
 }
 
-// readAhead is how much to fetch for a read of unknown length. A system call
-// costs about as much as copying this many bytes.
-const readAhead = 4 << 10
+// readAhead is how much to fetch for a read of unknown length. Windows take
+// more on their own when reads follow each other.
+const readAhead = 1 << 10
