@@ -1,14 +1,17 @@
 package dwarfidx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/symkit/symkit/internal/once"
 )
 
 // openSplit returns the tree that the skeleton t stands for. Without its file
 // that is t itself, which has lines, and from clang may have inlined calls.
-func (t *tree) openSplit(s *scratch) (*tree, error) {
-	x := t.index
+func (t *tree) openSplit(w *work) (*tree, error) {
+	x, s := t.index, w.scratch()
 	dir, err := t.text(s, t.compDir)
 	if x.tolerate(err) != nil {
 		return nil, err
@@ -18,16 +21,22 @@ func (t *tree) openSplit(s *scratch) (*tree, error) {
 		return nil, err
 	}
 	var found *tree
+	var failedRead error
 	if x.findSplit != nil {
 		err = x.findSplit(dir, name, func(sections Sections) error {
-			full, err := t.matchSplit(s, sections)
+			full, err := t.matchSplit(w, sections)
 			if err == nil {
 				found = full
+			} else if _, other := err.(otherBuildError); !other && !once.IsDamage(err) {
+				failedRead = err
 			}
 			return err
 		})
 	}
 	if found == nil {
+		if failedRead != nil {
+			return nil, failedRead
+		}
 		if err == nil {
 			err = errors.New("no file was given")
 		}
@@ -38,33 +47,33 @@ func (t *tree) openSplit(s *scratch) (*tree, error) {
 }
 
 // matchSplit finds the unit of the skeleton t among sections.
-func (t *tree) matchSplit(s *scratch, sections Sections) (*tree, error) {
+func (t *tree) matchSplit(w *work, sections Sections) (*tree, error) {
 	o, err := t.splitObject(sections)
 	if err != nil {
 		return nil, err
 	}
-	offsets, err := o.unitOffsets(s)
-	if err != nil {
-		return nil, err
-	}
-	for _, offset := range offsets {
+	var found *tree
+	damage, err := o.walkUnits(w, 512, func(offset uint64) error {
+		if found != nil {
+			return nil
+		}
 		full := new(tree)
-		if err := o.readTree(s, full, offset); err != nil {
-			return nil, err
+		err := o.readTree(w.scratch(), full, offset)
+		if err == nil && !full.isType && full.splitID == t.splitID {
+			found = full
 		}
-		if full.isType || full.splitID != t.splitID {
-			continue
-		}
-		full.split, full.baseAddress, full.addrBase, full.rangesBase = true, t.baseAddress, t.addrBase, t.rangesBase
-		if full.version >= 5 { // the tables start right after their headers
-			lengthSize := 2*uint64(full.offsetSize) - 4
-			full.strOffsetsBase, full.rangeListsBase = lengthSize+4, lengthSize+8
-		}
-		return full, nil
+		return err
+	})
+	if found == nil {
+		return nil, cmp.Or[error](err, damage, otherBuildError(t.splitID))
 	}
-	return nil, errOtherBuild(t.splitID)
+	found.split, found.baseAddress, found.addrBase, found.rangesBase = true, t.baseAddress, t.addrBase, t.rangesBase
+	return found, nil
 }
 
-func errOtherBuild(id uint64) error {
-	return fmt.Errorf("it has no unit with ID %#x, so it is from another build", id)
+// An otherBuildError is the ID of a unit that a split file lacks.
+type otherBuildError uint64
+
+func (id otherBuildError) Error() string {
+	return fmt.Sprintf("it has no unit with ID %#x, so it is from another build", uint64(id))
 }

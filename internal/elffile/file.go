@@ -54,6 +54,10 @@ type File struct {
 	Flags     uint32
 	Sections  []Section
 	Segments  []Segment
+
+	// Decompress opens compressed sections. Only those who need them set it,
+	// so that the others do not link the decompressors.
+	Decompress func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error)
 }
 
 // Open reads the headers of the size bytes in r. If r is a *File it is
@@ -62,7 +66,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if f, ok := r.(*File); ok {
 		return f, nil
 	}
-	f := &File{ReaderAt: r, Size: size}
+	f := &File{ReaderAt: r, Size: size, Decompress: refuseCompressed}
 	whole := f.whole("ELF header")
 	data, err := whole.Bytes(0, min(whole.Size, 64))
 	if err != nil {

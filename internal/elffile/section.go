@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/section"
 )
 
@@ -41,6 +40,8 @@ type Section struct {
 	Offset     uint64
 	Size       uint64 // as stored, so before decompression
 	Align      uint64
+
+	unloaded bool // by [File.Place]
 }
 
 // IsCode reports whether the section is loaded as instructions.
@@ -148,7 +149,7 @@ func (f *File) Contents(s *Section) (*io.SectionReader, error) {
 	case s.Flags&flagCompressed != 0:
 		return f.decompress(s.Name, r)
 	case strings.HasPrefix(s.Name, ".zdebug_"):
-		return DecompressGNU(s.Name, r)
+		return f.decompressGNU(s.Name, r)
 	}
 	return r, nil
 }
@@ -161,17 +162,14 @@ func (f *File) decompress(name string, r *io.SectionReader) (*io.SectionReader, 
 	}
 	c := f.Cursor(header)
 	method := c.U32()
-	if method != uint32(inflate.Zlib) && method != uint32(inflate.Zstd) {
-		return nil, stored.Damage(0, "unknown compression method %d", method)
-	}
 	c.Pos = f.WordSize
-	return inflate.New(name, inflate.Method(method), io.NewSectionReader(r, headerSize, r.Size()-headerSize), f.Word(&c))
+	return f.Decompress(name, method, io.NewSectionReader(r, headerSize, r.Size()-headerSize), f.Word(&c))
 }
 
-// DecompressGNU opens a .zdebug section, which is stored plain if compressing
+// decompressGNU opens a .zdebug section, which is stored plain if compressing
 // it gained nothing.
-func DecompressGNU(name string, r *io.SectionReader) (*io.SectionReader, error) {
-	const magic, headerSize = "ZLIB", 12
+func (f *File) decompressGNU(name string, r *io.SectionReader) (*io.SectionReader, error) {
+	const magic, headerSize, zlib = "ZLIB", 12, 1
 	header, err := section.New(name, r).Bytes(0, uint64(min(headerSize, r.Size())))
 	if err != nil {
 		return nil, err
@@ -180,5 +178,9 @@ func DecompressGNU(name string, r *io.SectionReader) (*io.SectionReader, error) 
 		return r, nil
 	}
 	c := cursor.Cursor{Data: header, Pos: len(magic), BigEndian: true}
-	return inflate.New(name, inflate.Zlib, io.NewSectionReader(r, headerSize, r.Size()-headerSize), c.U64())
+	return f.Decompress(name, zlib, io.NewSectionReader(r, headerSize, r.Size()-headerSize), c.U64())
+}
+
+func refuseCompressed(name string, _ uint32, r *io.SectionReader, _ uint64) (*io.SectionReader, error) {
+	return nil, section.New(name, r).Damage(0, "it is compressed, which only package objfile reads")
 }

@@ -48,7 +48,7 @@ func deflate(data []byte, level int) []byte {
 	return b.Bytes()
 }
 
-func open(t testing.TB, method Method, source io.ReaderAt, compressed, size int) *io.SectionReader {
+func open(t testing.TB, method uint32, source io.ReaderAt, compressed, size int) *io.SectionReader {
 	t.Helper()
 	r, err := New(".debug_info", method, io.NewSectionReader(source, 0, int64(compressed)), uint64(size))
 	if err != nil {
@@ -62,7 +62,7 @@ func TestConcurrentReadsGiveTheOriginal(t *testing.T) {
 	encoder, _ := zstd.NewWriter(nil)
 	for round := range 60 {
 		data := sample(rng, 1+rng.IntN(1<<rng.IntN(20)))
-		method, compressed := Zlib, deflate(data, round%12-2)
+		method, compressed := uint32(Zlib), deflate(data, round%12-2)
 		if round%10 == 9 {
 			method, compressed = Zstd, encoder.EncodeAll(data, nil)
 		}

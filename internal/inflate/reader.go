@@ -13,13 +13,10 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A Method is a compression format.
-type Method uint8
-
-// The methods that sections are compressed with.
+// The methods that sections are compressed with, as ELF numbers them.
 const (
-	Zlib Method = iota + 1
-	Zstd
+	Zlib = 1
+	Zstd = 2
 )
 
 const (
@@ -39,7 +36,7 @@ func limit(compressed int64) uint64 {
 // are read without a lock, also while another goroutine inflates more.
 type reader struct {
 	name   string
-	method Method
+	method uint32
 	source *io.SectionReader
 	size   int64
 
@@ -52,7 +49,10 @@ type reader struct {
 }
 
 // New returns a reader of the size bytes that source claims to inflate to.
-func New(name string, method Method, source *io.SectionReader, size uint64) (*io.SectionReader, error) {
+func New(name string, method uint32, source *io.SectionReader, size uint64) (*io.SectionReader, error) {
+	if method != Zlib && method != Zstd {
+		return nil, &symbolize.DamageError{Section: name, Cause: fmt.Sprint("unknown compression method ", method)}
+	}
 	if most := limit(source.Size()); size > most {
 		cause := fmt.Sprintf("%d compressed bytes claim to hold %d, over the limit of %d", source.Size(), size, most)
 		return nil, &symbolize.DamageError{Section: name, Cause: cause}

@@ -10,11 +10,15 @@ import (
 
 // Open opens path for reading. Its errors are of type [*fs.PathError].
 func Open(path string) (*os.File, fs.FileInfo, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	return open(os.Stat, os.OpenFile, path)
+}
+
+func open(stat func(string) (fs.FileInfo, error), openFile func(string, int, fs.FileMode) (*os.File, error), path string) (*os.File, fs.FileInfo, error) {
+	if info, err := stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, nil, notRegular(path, info)
 	}
 	// Something else may have taken its place by now.
-	f, err := os.OpenFile(path, os.O_RDONLY|nonBlocking, 0)
+	f, err := openFile(path, os.O_RDONLY|nonBlocking, 0)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,5 +1,13 @@
-// Package objfile opens executables and libraries, and resolves addresses in
-// them from the best information that there is.
+// Package objfile opens ELF executables, libraries, kernel modules and debug
+// files, and resolves addresses from the best information that there is.
+//
+// A [File] asks, in this order: Go's own table, DWARF, the symbol table, the
+// dynamic symbols, and the stubs of the PLT. Each is read on first need.
+//
+// If the file is stripped, its debug file is looked for by build ID and by
+// debug link, and so are dwz supplements and split DWARF. A file that is
+// missing, stale or damaged fails nothing: the chain falls back on what is
+// left, and [File.Info] tells what happened.
 package objfile
 
 import (
@@ -24,14 +32,16 @@ type File struct {
 	chain symbolize.Resolver
 	owned closers
 	config
-	main image
+	main   *image
+	loaded func() []elffile.Segment
 	sources
+	companions
 }
 
 // An image is one ELF file.
 type image struct {
 	*elffile.File
-	path string // "" if it came from memory or a reader
+	at place // zero if it came from memory or a reader
 }
 
 // Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].
@@ -66,7 +76,7 @@ func (f *File) explain(addr uint64, err error) error {
 	switch {
 	case !errors.Is(err, symbolize.ErrNotFound):
 		return err
-	case !f.main.isMapped(addr):
+	case !f.isMapped(addr):
 		return symbolize.ErrUnmapped
 	}
 	return f.missReason()
@@ -81,7 +91,8 @@ func (f *File) Data(addr uint64) (symtab.Symbol, error) {
 	return symbol, nil
 }
 
-// Lookup returns the symbol that has the given linkage name.
+// Lookup returns the function or variable that has the given linkage name,
+// also in a stripped Go program. A miss matches [symbolize.ErrNotFound].
 func (f *File) Lookup(name string) (symtab.Symbol, error) {
 	return f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByName(name) })
 }

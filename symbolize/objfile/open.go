@@ -8,23 +8,30 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/regular"
 )
 
 // ErrFormat means that a file is not of a format that this package reads.
 var ErrFormat = errors.New("not an ELF file")
 
-// Open opens the executable, library or debug file at path. It reads only the
-// headers. Its errors are of type [*fs.PathError].
+// Open opens the executable, library, relocatable object or debug file at
+// path. It reads only the headers. Its errors are of type [*fs.PathError].
 func Open(path string, opts ...Option) (*File, error) {
-	r, info, err := regular.Open(path)
+	c := newConfig(opts)
+	at := c.placeOf(path)
+	r, info, err := at.open()
 	if err != nil {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			failure.Path = path
+		}
 		return nil, err
 	}
-	f, err := open(path, r, info.Size(), opts)
+	f, err := open(c, at, r, info.Size())
 	if err != nil {
 		r.Close()
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -40,7 +47,8 @@ func OpenFile(r *os.File, opts ...Option) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := open(r.Name(), r, info.Size(), opts)
+	c := newConfig(opts)
+	f, err := open(c, c.placeOf(r.Name()), r, info.Size())
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: r.Name(), Err: err}
 	}
@@ -56,26 +64,36 @@ func OpenBytes(data []byte, opts ...Option) (*File, error) {
 // from several goroutines at once. A read that fails is tried again by the
 // next lookup that needs it.
 func OpenReader(r io.ReaderAt, size int64, opts ...Option) (*File, error) {
-	return open("", r, size, opts)
+	return open(newConfig(opts), place{}, r, size)
 }
 
-func open(path string, r io.ReaderAt, size int64, opts []Option) (*File, error) {
+func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
+	f := &File{config: c}
+	var err error
+	if f.main, err = f.openImage(at, r, size); err != nil {
+		return nil, err
+	}
+	f.loaded = sync.OnceValue(f.main.loadedSegments)
+	f.buildChain()
+	return f, nil
+}
+
+func (c *config) openImage(at place, r io.ReaderAt, size int64) (*image, error) {
 	elf, err := openELF(r, size)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{main: image{path: path, File: elf}}
-	for _, opt := range opts {
-		opt(&f.config)
+	if elf.Type == elffile.Relocatable {
+		elf.Place(c.sectionAddrs)
 	}
-	if err := f.prepare(); err != nil {
-		return nil, err
-	}
-	return f, nil
+	return &image{File: elf, at: at}, nil
 }
 
 func openELF(r io.ReaderAt, size int64) (*elffile.File, error) {
 	elf, err := elffile.Open(r, size)
+	if err == nil {
+		elf.Decompress = inflate.New
+	}
 	if !errors.Is(err, elffile.ErrNotELF) {
 		return elf, err
 	}

@@ -3,10 +3,8 @@ package objfile
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -14,8 +12,8 @@ import (
 
 // sources are the default links.
 type sources struct {
-	dwarf           source[*dwarfidx.Index]
-	static, dynamic source[*symtab.Table]
+	dwarf                  source[*dwarfidx.Index]
+	static, dynamic, stubs source[*symtab.Table]
 }
 
 // A source is a link that is opened on first need. Unlike [symbolize.Lazy],
@@ -71,14 +69,17 @@ func (s *source[R]) ResolveBatch(ctx context.Context, addrs []uint64) ([]symboli
 	return symbolize.Batch(ctx, r, addrs)
 }
 
-// prepare builds the chain, without reading any table.
-func (f *File) prepare() error {
-	f.dwarf.open = f.openDWARF
-	f.static.open = func() (*symtab.Table, error) { return symtab.Static(f.main.File, f.main.Size) }
+// buildChain reads no table.
+func (f *File) buildChain() {
+	f.dwarf.open, f.static.open = f.openDWARF, f.openStatic
 	f.dynamic.open = func() (*symtab.Table, error) { return symtab.Dynamic(f.main.File, f.main.Size) }
 
 	dwarf := Link{Name: dwarfidx.Source, Resolver: &f.dwarf}
-	links := []Link{{Name: symtab.StaticSource, Resolver: &f.static}, {Name: symtab.DynamicSource, Resolver: &f.dynamic}}
+	links := []Link{
+		{Name: symtab.StaticSource, Resolver: &f.static},
+		{Name: symtab.DynamicSource, Resolver: &f.dynamic},
+		{Name: pltSource, Resolver: f.stubResolver()},
+	}
 	if f.namesOnly {
 		links = append(links, dwarf)
 	} else {
@@ -92,41 +93,17 @@ func (f *File) prepare() error {
 		resolvers[i] = link.Resolver
 	}
 	f.chain = symbolize.Chain(resolvers...)
-	return nil
 }
 
 func (f *File) missReason() error {
-	if f.main.HasSymbols(elffile.SectionSymbols) || f.main.hasDWARF() {
+	if f.main.hasDWARF() || f.debugFile() != nil {
 		return symbolize.ErrBetweenSymbols
 	}
+	if _, err := f.static.get(); err == nil {
+		return symbolize.ErrBetweenSymbols
+	}
+	if f.main.Section(debugLinkSection) != nil {
+		return symbolize.ErrNoDebugFile
+	}
 	return symbolize.ErrStripped
-}
-
-// linkageName finds the symbol of the function at entry that the source calls
-// name. Folding can put unrelated functions there, so the two must fit.
-func (f *File) linkageName(entry uint64, name string) string {
-	table, err := f.static.get()
-	if err != nil {
-		if table, err = f.dynamic.get(); err != nil {
-			return ""
-		}
-	}
-	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
-	var only string
-	count := 0
-	for symbol, err := range table.From(entry) {
-		if err != nil || symbol.Addr != entry {
-			break
-		}
-		if strings.Contains(symbol.Name, stem) {
-			return symbol.Name
-		}
-		if symbol.Size > 0 {
-			only, count = symbol.Name, count+1
-		}
-	}
-	if count != 1 { // operators and lambdas are spelt otherwise
-		return ""
-	}
-	return only
 }

@@ -1,0 +1,25 @@
+package dwarfidx
+
+import "errors"
+
+// ErrWrongFile is what the try function of [SplitFiles] returns, wrapped, for
+// a file that is whole but lacks the unit.
+var ErrWrongFile = errors.New("no split unit has the ID")
+
+// Survey reads the start of every unit and looks for its split file, which
+// adds what is damaged or missing there to [Index.Problems]. Lookups do not
+// need it. It fails only if a read does.
+func (x *Index) Survey() error {
+	var w work
+	defer w.release()
+	c, err := x.declaredCoverage(&w)
+	if err != nil {
+		return x.tolerate(err)
+	}
+	for _, u := range c.units {
+		if _, err := u.fullTree(&w); x.tolerate(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

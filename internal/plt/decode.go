@@ -1,0 +1,70 @@
+package plt
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"golang.org/x/arch/arm64/arm64asm"
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// findAMD64 looks for "jmp *slot(%rip)". With branch tracking a stub starts
+// with endbr64, and its lazy half is "endbr64; push $place" in another section.
+func findAMD64(code []byte, addr uint64) (stubs []stub) {
+	const endbr64 = "\xf3\x0f\x1e\xfa" // which x86asm does not know
+	marked := -1                       // where the endbr64 of this stub is
+	for at := 0; at < len(code); {
+		if bytes.HasPrefix(code[at:], []byte(endbr64)) {
+			marked, at = at, at+len(endbr64)
+			continue
+		}
+		inst, err := x86asm.Decode(code[at:], 64)
+		if err != nil {
+			marked, at = -1, at+1
+			continue
+		}
+		start := at
+		if marked >= 0 {
+			start = marked
+		}
+		at += inst.Len
+		switch arg := inst.Args[0].(type) {
+		case x86asm.Mem:
+			if inst.Op == x86asm.JMP && arg.Base == x86asm.RIP {
+				stubs = append(stubs, stub{addr: addr + uint64(start), slot: addr + uint64(at) + uint64(int32(arg.Disp))})
+			}
+		case x86asm.Imm:
+			if inst.Op == x86asm.PUSH && marked >= 0 {
+				stubs = append(stubs, stub{addr: addr + uint64(start), place: uint64(arg)})
+			}
+		}
+		if inst.Op != x86asm.MOV { // with which mold loads the place
+			marked = -1
+		}
+	}
+	return stubs
+}
+
+// findARM64 looks for "adrp x16, page; ldr x17, [x16, #offset]", perhaps after "bti c".
+func findARM64(code []byte, addr uint64) (stubs []stub) {
+	const btiC = 0xd503245f
+	for at := 0; at+8 <= len(code); at += 4 {
+		page, err := arm64asm.Decode(code[at:])
+		if err != nil || page.Op != arm64asm.ADRP {
+			continue
+		}
+		load, err := arm64asm.Decode(code[at+4:])
+		from, ok := load.Args[1].(arm64asm.MemImmediate)
+		if err != nil || load.Op != arm64asm.LDR || !ok || from.Mode != arm64asm.AddrOffset {
+			continue
+		}
+		s := stub{addr: addr + uint64(at)}
+		offset := 8 * uint64(load.Enc>>10&0xfff) // which arm64asm does not export
+		s.slot = s.addr&^0xfff + uint64(page.Args[1].(arm64asm.PCRel)) + offset
+		if at >= 4 && binary.LittleEndian.Uint32(code[at-4:]) == btiC {
+			s.addr -= 4
+		}
+		stubs = append(stubs, s)
+	}
+	return stubs
+}

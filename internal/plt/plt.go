@@ -1,0 +1,122 @@
+// Package plt names the stubs through which an ELF file calls other modules.
+//
+// Stubs have no symbols. Each jumps through a slot of the global offset table,
+// and the relocation that fills the slot names the function.
+package plt
+
+import (
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+// A stub jumps through slot. Where that is 0, it is the lazy half of a stub
+// elsewhere, and has the place of its relocation in .rela.plt.
+type stub struct {
+	addr, size uint64
+	slot       uint64
+	place      uint64
+}
+
+type machine struct {
+	find      func(code []byte, addr uint64) []stub
+	maxSize   uint64
+	irelative uint32
+}
+
+var machines = map[uint16]machine{
+	elffile.AMD64: {find: findAMD64, maxSize: 16, irelative: 37},
+	elffile.ARM64: {find: findARM64, maxSize: 24, irelative: 1032},
+}
+
+// Sections returns the sections of f that hold stubs which [Symbols] can name.
+func Sections(f *elffile.File) (sections []*elffile.Section) {
+	if _, known := machines[f.Machine]; !known || f.Type == elffile.Relocatable {
+		return nil
+	}
+	for _, name := range []string{".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"} {
+		if s := f.Section(name); s != nil && s.IsCode() {
+			sections = append(sections, s)
+		}
+	}
+	return sections
+}
+
+// Symbols returns a symbol "name@plt" for each stub. For calls to an ifunc of
+// the file itself, it asks ifuncName about the address of the resolver.
+func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symbol, error) {
+	m := machines[f.Machine]
+	var stubs []stub
+	for _, s := range Sections(f) {
+		code, err := f.Bytes(s)
+		if err != nil {
+			return nil, err
+		}
+		found, end := m.find(code, s.Addr), s.Addr+s.Size
+		for i := len(found) - 1; i >= 0; i-- {
+			found[i].size, end = min(end-found[i].addr, m.maxSize), found[i].addr
+		}
+		stubs = append(stubs, found...)
+	}
+	targets, err := findTargets(f, stubs)
+	if err != nil {
+		return nil, err
+	}
+	imports, err := f.Symbols(elffile.SectionDynamicSymbols)
+	if err != nil {
+		return nil, err
+	}
+	var symbols []symtab.Symbol
+	left := 16*uint64(f.Size) + 1<<20 // stubs could all share one huge name
+	for _, s := range stubs {
+		var name string
+		switch r := targets[s.slot]; {
+		case r.Type == m.irelative:
+			name = ifuncName(uint64(r.Addend))
+		case r.Symbol != 0 && int64(r.Symbol) < int64(imports.Len()):
+			if name, err = imports.Names.String(uint64(imports.At(int(r.Symbol)).Name)); err != nil {
+				return nil, err
+			}
+		}
+		if uint64(len(name)) > left {
+			return nil, imports.Names.Damage(0, "the names of stubs exceed 16 times the size of the file")
+		}
+		if left -= uint64(len(name)); name != "" {
+			symbols = append(symbols, symtab.Symbol{Name: name + "@plt", Addr: s.addr, Size: s.size})
+		}
+	}
+	return symbols, nil
+}
+
+// findTargets gives every stub its slot, and returns the relocations by slot.
+// It goes by sections, since a static program has no dynamic segment.
+func findTargets(f *elffile.File, stubs []stub) (map[uint64]elffile.Relocation, error) {
+	targets := make(map[uint64]elffile.Relocation, len(stubs))
+	for _, s := range stubs {
+		targets[s.slot] = elffile.Relocation{}
+	}
+	var lazySlots []uint64
+	for _, name := range []string{".rela.plt", ".rela.iplt", ".rela.dyn"} {
+		s := f.Section(name)
+		if s == nil || s.Type != elffile.SectionRela {
+			continue
+		}
+		relocations, err := f.Relocations(s)
+		if err != nil {
+			return nil, err
+		}
+		for r := range relocations {
+			if _, wanted := targets[r.Offset]; wanted && r.Offset != 0 {
+				targets[r.Offset] = r
+			}
+			if name == ".rela.plt" {
+				lazySlots = append(lazySlots, r.Offset)
+			}
+		}
+	}
+	for i := range stubs {
+		if s := &stubs[i]; s.slot == 0 && s.place < uint64(len(lazySlots)) {
+			s.slot = lazySlots[s.place]
+		}
+	}
+	return targets, nil
+}

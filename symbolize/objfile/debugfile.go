@@ -1,0 +1,129 @@
+package objfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path/filepath"
+
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/symbolize"
+)
+
+const (
+	debugLinkSection = ".gnu_debuglink"
+	forDebugFile     = "debug file"
+)
+
+// debugFile returns the separate debug file of a file without DWARF, or nil.
+func (f *File) debugFile() *image {
+	m, _ := f.debug.Get(func(m **image) error {
+		if !f.main.hasDWARF() {
+			*m = f.findDebugFile()
+		}
+		return nil
+	})
+	return *m
+}
+
+// findDebugFile looks where GDB does. It goes on past a file that has only
+// symbols, in case another has lines.
+func (f *File) findDebugFile() (best *image) {
+	id := f.main.buildID()
+	link, err := f.main.debugLink()
+	if err != nil {
+		f.record(forDebugFile, f.main.at, err)
+	}
+	s := search{File: f, what: forDebugFile, tried: f.main.at.aliases(), check: func(m *image) error {
+		if err := matchDebugFile(m, id, link); err != nil {
+			return err
+		}
+		if !m.hasDWARF() && (best != nil || !m.HasSymbols(elffile.SectionSymbols)) {
+			return errors.New("it has no debug information")
+		}
+		return m.checkWhole()
+	}}
+	for _, at := range append(f.buildIDPlaces(id), f.debugLinkPlaces(link.name)...) {
+		if m := s.try(at); m != nil {
+			if best = m; m.hasDWARF() {
+				return m
+			}
+		}
+	}
+	if m := s.askFinder(id); m != nil {
+		return m
+	}
+	return best
+}
+
+// matchDebugFile prefers the build ID: the checksum takes reading the whole
+// file, and no longer fits once that has been compressed.
+func matchDebugFile(m *image, id []byte, link debugLink) error {
+	if own := m.buildID(); link.name == "" || len(id) > 0 && len(own) > 0 {
+		if !bytes.Equal(own, id) {
+			return wrongID(own, id)
+		}
+		return nil
+	}
+	sum := crc32.NewIEEE()
+	if _, err := io.Copy(sum, io.NewSectionReader(m, 0, m.Size)); err != nil {
+		return err
+	}
+	if sum.Sum32() != link.checksum {
+		return fmt.Errorf("%w: its checksum is %08x, not %08x", ErrMismatch, sum.Sum32(), link.checksum)
+	}
+	return nil
+}
+
+// checkWhole refuses a file that lacks part of what its headers promise.
+func (m *image) checkWhole() error {
+	for _, s := range m.Sections {
+		if size := uint64(m.Size); s.Type != elffile.SectionNoBits && s.Type != 0 && s.Size > size-min(size, s.Offset) {
+			return &symbolize.DamageError{Section: s.Name, Offset: size - min(size, s.Offset), Cause: "the file is cut short"}
+		}
+	}
+	return nil
+}
+
+type debugLink struct {
+	name     string
+	checksum uint32
+}
+
+func (m *image) debugLink() (debugLink, error) {
+	s := m.Section(debugLinkSection)
+	if s == nil {
+		return debugLink{}, nil
+	}
+	data, err := m.Bytes(s)
+	if err != nil {
+		return debugLink{}, err
+	}
+	c := m.Cursor(data)
+	name := string(c.CString())
+	c.Skip(uint64(-c.Pos & 3))
+	link := debugLink{name: filepath.Base(name), checksum: c.U32()}
+	if c.Short() || name == "" {
+		return debugLink{}, &symbolize.DamageError{Section: s.Name, Cause: "it lacks a name or a checksum"}
+	}
+	return link, nil
+}
+
+func (f *File) debugLinkPlaces(name string) (places []place) {
+	if name == "" {
+		return nil
+	}
+	for _, at := range f.main.at.aliases() {
+		places = append(places, at.beside(name), at.beside(".debug", name))
+		folder := filepath.Dir(at.path)[len(filepath.VolumeName(at.path)):]
+		for _, dir := range f.debugDirs {
+			places = append(places, f.inRoot(dir, folder, name))
+		}
+	}
+	for _, dir := range f.debugDirs {
+		places = append(places, f.inRoot(dir, name))
+	}
+	return places
+}

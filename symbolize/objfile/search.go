@@ -1,0 +1,132 @@
+package objfile
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/elfnote"
+	"github.com/symkit/symkit/internal/once"
+)
+
+// ErrMismatch means that a debug file belongs to another build.
+var ErrMismatch = errors.New("it is from another build")
+
+// A Search is one place in which a companion of a file was looked for.
+type Search struct {
+	For  string // "debug file", "supplement" or "split DWARF"
+	Path string // "" if the caller's [Finder] gave none
+	// Err is nil if the file there is in use. It matches [fs.ErrNotExist] if
+	// there is none, and [ErrMismatch] if it was refused.
+	Err error
+}
+
+// companions are the other files that hold a file's debug information.
+type companions struct {
+	debug      once.Cell[*image]
+	supplement once.Cell[*image]
+	dwp        once.Cell[dwarfidx.Sections]
+
+	mu       sync.Mutex
+	searches []Search
+}
+
+// maxSearches bounds the record, which grows with each split unit.
+const maxSearches = 1000
+
+func (c *companions) record(what string, at place, err error) {
+	if failure, ok := err.(*fs.PathError); ok { // the path is in the record already
+		err = failure.Err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.searches) < maxSearches {
+		c.searches = append(c.searches, Search{For: what, Path: at.String(), Err: err})
+	}
+}
+
+// A search tries places in turn, and records each outcome.
+type search struct {
+	*File
+	what  string
+	check func(*image) error
+	tried []place
+}
+
+// try returns the file at a place if it passes the check, or else nil.
+func (s *search) try(at place) *image {
+	if slices.Contains(s.tried, at) {
+		return nil
+	}
+	s.tried = append(s.tried, at)
+	m, err := s.open(at)
+	s.record(s.what, at, err)
+	return m
+}
+
+func (s *search) open(at place) (*image, error) {
+	r, info, err := at.open()
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.openImage(at, r, info.Size())
+	if err == nil {
+		err = s.check(m)
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	s.owned.add(r)
+	return m, nil
+}
+
+func (s *search) first(places []place) *image {
+	for _, at := range places {
+		if m := s.try(at); m != nil {
+			return m
+		}
+	}
+	return nil
+}
+
+func (s *search) askFinder(buildID []byte) *image {
+	if s.finder == nil || len(buildID) == 0 {
+		return nil
+	}
+	path, err := s.finder(bytes.Clone(buildID))
+	if err != nil {
+		s.record(s.what, place{}, fmt.Errorf("finder: %w", err))
+		return nil
+	}
+	return s.try(place{path: absolute(path)})
+}
+
+func (c *config) buildIDPlaces(id []byte) (places []place) {
+	if len(id) < 2 {
+		return nil
+	}
+	for _, dir := range c.debugDirs {
+		places = append(places, c.inRoot(dir, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
+	}
+	return places
+}
+
+// buildID returns nil for a note that is absent or unreadable, which
+// [File.Info] tells apart.
+func (m *image) buildID() []byte {
+	id, _ := elfnote.BuildID(m.File, m.Size)
+	return id
+}
+
+func wrongID(got, want []byte) error {
+	if len(got) == 0 {
+		return fmt.Errorf("%w: it has no build ID, and should have %x", ErrMismatch, want)
+	}
+	return fmt.Errorf("%w: its build ID is %x, not %x", ErrMismatch, got, want)
+}

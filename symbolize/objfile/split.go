@@ -1,0 +1,109 @@
+package objfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/symbolize"
+)
+
+const forSplit = "split DWARF"
+
+// findSplit tries the package first, then the unit's own file.
+func (f *File) findSplit(dir, name string, try func(dwarfidx.Sections) error) error {
+	failure := errors.New("no such file was found")
+	if sections := f.splitPackage(); sections != nil {
+		err := try(sections)
+		if err == nil {
+			return nil
+		}
+		failure = fmt.Errorf("the .dwp file: %w", err)
+	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	places := append(f.namedPlaces(f.dwarfImage(), name), f.namedPlaces(f.main, name)...)
+	for i, at := range places {
+		if slices.Contains(places[:i], at) {
+			continue
+		}
+		err := f.trySplit(at, try)
+		if f.record(forSplit, at, err); err == nil {
+			return nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			failure = fmt.Errorf("%s: %w", at, err)
+		}
+	}
+	return failure
+}
+
+func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
+	r, info, err := at.open()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	elf, err := openELF(r, info.Size())
+	if err != nil {
+		return err
+	}
+	elf.ReaderAt = &reopener{at: at, was: info}
+	sections, err := (&image{File: elf}).dwarfSections()
+	if err != nil {
+		return err
+	}
+	if err = try(sections); errors.Is(err, dwarfidx.ErrWrongFile) {
+		return fmt.Errorf("%w: %w", ErrMismatch, err)
+	}
+	return err
+}
+
+// splitPackage returns the sections of the .dwp file, or nil.
+func (f *File) splitPackage() dwarfidx.Sections {
+	sections, _ := f.dwp.Get(func(sections *dwarfidx.Sections) error {
+		var places []place
+		for _, at := range append(f.main.at.aliases(), f.dwarfImage().at.aliases()...) {
+			name := filepath.Base(at.path) + ".dwp"
+			places = append(places, at.beside(name))
+			for _, dir := range f.debugDirs {
+				places = append(places, f.inRoot(dir, name))
+			}
+		}
+		s := search{File: f, what: forSplit, check: func(m *image) (err error) {
+			if m.Section(".debug_cu_index") == nil {
+				return errors.New("it is no package: it has no .debug_cu_index")
+			}
+			*sections, err = m.dwarfSections()
+			return err
+		}}
+		s.first(places)
+		return nil
+	})
+	return *sections
+}
+
+// A reopener opens its file for each read. A program can have more .dwo files
+// than a process has descriptors, and each is read only a few times.
+type reopener struct {
+	at  place
+	was fs.FileInfo
+}
+
+func (r *reopener) ReadAt(p []byte, offset int64) (int, error) {
+	file, is, err := r.at.open()
+	if err == nil {
+		defer file.Close()
+		if os.SameFile(is, r.was) && is.Size() == r.was.Size() && is.ModTime().Equal(r.was.ModTime()) {
+			return file.ReadAt(p, offset)
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	return 0, &symbolize.DamageError{Section: r.at.String(), Offset: uint64(offset), Cause: "the file was changed or removed while in use"}
+}

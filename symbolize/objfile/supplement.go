@@ -1,0 +1,110 @@
+package objfile
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/symbolize"
+)
+
+const forSupplement = "supplement"
+
+func (f *File) supplementSections() (dwarfidx.Sections, error) {
+	m := f.supplementFile()
+	if m == nil {
+		return nil, errors.New("no matching file was found")
+	}
+	return m.dwarfSections()
+}
+
+// supplementFile returns the file that dwz moved shared DWARF to, or nil.
+func (f *File) supplementFile() *image {
+	m, _ := f.supplement.Get(func(m **image) error {
+		if from := f.dwarfImage(); from != nil {
+			*m = f.findSupplement(from)
+		}
+		return nil
+	})
+	return *m
+}
+
+func (f *File) findSupplement(from *image) *image {
+	name, id, err := from.supplementLink()
+	if err != nil {
+		f.record(forSupplement, from.at, err)
+	}
+	if len(id) == 0 {
+		return nil
+	}
+	s := search{File: f, what: forSupplement, tried: from.at.aliases(), check: func(m *image) error {
+		own := m.buildID()
+		if name, checksum, _ := m.supplementLink(); name == "" && len(checksum) > 0 { // it says that it is one
+			own = checksum
+		}
+		if !bytes.Equal(own, id) {
+			return wrongID(own, id)
+		}
+		return m.checkWhole()
+	}}
+	if m := s.first(append(f.namedPlaces(from, name), f.buildIDPlaces(id)...)); m != nil {
+		return m
+	}
+	return s.askFinder(id)
+}
+
+// supplementLink reads GNU's section or the standard one.
+func (m *image) supplementLink() (name string, id []byte, err error) {
+	s := m.Section(".gnu_debugaltlink")
+	standard := s == nil
+	if standard {
+		if s = m.Section(".debug_sup"); s == nil {
+			return "", nil, nil
+		}
+	}
+	data, err := m.Bytes(s)
+	if err != nil {
+		return "", nil, err
+	}
+	c := m.Cursor(data)
+	if standard {
+		c.Skip(3) // version, and whether this is the supplement
+		name = string(c.CString())
+		id = c.Bytes(c.ULEB())
+	} else {
+		name = string(c.CString())
+		id = c.Bytes(uint64(c.Left()))
+	}
+	if len(id) == 0 {
+		return "", nil, &symbolize.DamageError{Section: s.Name, Cause: "it has no ID to check a file against"}
+	}
+	return name, id, nil
+}
+
+// namedPlaces returns where a file may be that the debug information in from
+// calls name: there, or moved along with from, or in a debug folder.
+func (f *File) namedPlaces(from *image, name string) (places []place) {
+	if name == "" {
+		return nil
+	}
+	rooted := filepath.IsAbs(name) || name[0] == '/'
+	if rooted {
+		places = append(places, f.inRoot(name))
+	}
+	for _, at := range from.at.aliases() {
+		if !rooted {
+			places = append(places, at.beside(name))
+		}
+		places = append(places, at.beside(filepath.Base(name)))
+	}
+	tail, installed := strings.CutPrefix(name, defaultDebugDir+"/")
+	if !installed {
+		tail = filepath.Base(name)
+	}
+	for _, dir := range f.debugDirs {
+		places = append(places, f.inRoot(dir, tail))
+	}
+	return places
+}

@@ -1,0 +1,139 @@
+package objfile
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/plt"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+const (
+	pltSource        = "plt"
+	miniDebugSource  = "minidebuginfo"
+	miniDebugSection = ".gnu_debugdata"
+)
+
+// staticImage returns the file with the fuller .symtab, or nil.
+func (f *File) staticImage() *image {
+	var best *image
+	var size uint64
+	for _, m := range [...]*image{f.main, f.debugFile()} {
+		if m != nil && m.HasSymbols(elffile.SectionSymbols) {
+			if s := m.SectionOfType(elffile.SectionSymbols); s.Size > size {
+				best, size = m, s.Size
+			}
+		}
+	}
+	return best
+}
+
+func (f *File) openStatic() (*symtab.Table, error) {
+	if m := f.staticImage(); m != nil {
+		return symtab.Static(m.File, m.Size)
+	}
+	return f.openMiniDebugInfo()
+}
+
+// openMiniDebugInfo reads the compressed ELF file in which Fedora and Android
+// keep the symbols that .dynsym lacks.
+func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
+	s := f.main.Section(miniDebugSection)
+	if s == nil {
+		return nil, symbolize.ErrStripped
+	}
+	data, err := f.main.Bytes(s)
+	if err == nil {
+		data, err = inflate.XZ(s.Name, data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	inner, err := openELF(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, &symbolize.DamageError{Section: s.Name, Cause: err.Error()}
+	}
+	locals, err := symtab.Static(inner, inner.Size)
+	if err != nil {
+		return nil, err
+	}
+	if exports, err := f.dynamic.get(); err == nil {
+		return symtab.Merge(miniDebugSource, locals, exports), nil
+	}
+	return symtab.Merge(miniDebugSource, locals), nil
+}
+
+// stubResolver reads the relocations only for an address among the stubs.
+func (f *File) stubResolver() symbolize.Resolver {
+	sections := plt.Sections(f.main.File)
+	f.stubs.open = func() (*symtab.Table, error) {
+		if len(sections) == 0 {
+			return nil, symbolize.ErrStripped
+		}
+		stubs, err := plt.Symbols(f.main.File, f.ifuncName)
+		return symtab.New(pltSource, stubs), err
+	}
+	return symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+		for _, s := range sections {
+			if addr-s.Addr < s.Size {
+				return f.stubs.Resolve(dst, addr)
+			}
+		}
+		return dst, symbolize.ErrNotFound
+	})
+}
+
+// maxAliases bounds the search among the symbols of one address. Only trivial
+// functions are folded in greater numbers.
+const maxAliases = 1024
+
+// aliases yields the symbols that start at addr, the preferred one first.
+func (f *File) aliases(addr uint64, yield func(symtab.Symbol) bool) {
+	table, err := f.static.get()
+	if err != nil {
+		if table, err = f.dynamic.get(); err != nil {
+			return
+		}
+	}
+	count := 0
+	for symbol, err := range table.From(addr) {
+		if count++; err != nil || symbol.Addr != addr || count > maxAliases || !yield(symbol) {
+			return
+		}
+	}
+}
+
+func (f *File) ifuncName(resolver uint64) (name string) {
+	f.aliases(resolver, func(symbol symtab.Symbol) bool {
+		if symbol.Kind == symtab.IFunc {
+			name = symbol.Name
+		}
+		return name == ""
+	})
+	return name
+}
+
+// linkageName finds the symbol of the function at entry that the source calls
+// name. Folding can put unrelated functions there, so the two must fit.
+func (f *File) linkageName(entry uint64, name string) (found string) {
+	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
+	candidates := 0
+	f.aliases(entry, func(symbol symtab.Symbol) bool {
+		if symbol.Size == 0 || symbol.Kind != symtab.Func {
+			return true
+		}
+		found, candidates = symbol.Name, candidates+1
+		if strings.Contains(symbol.Name, stem) {
+			candidates = 1
+			return false
+		}
+		return true
+	})
+	if candidates != 1 { // a lone symbol fits anyway: operators are spelt otherwise
+		return ""
+	}
+	return found
+}
