@@ -1,0 +1,202 @@
+package pclntab
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A decoder is the scratch memory for decoding one function at a time.
+type decoder struct {
+	header *header
+	window section.Window
+
+	record record
+	size   uint32
+	// The function's three PC tables. The values of calls are places in tree.
+	lines, files, calls []run
+	tree                []call
+
+	cells []uint64
+	keys  []scopeKey
+	// latest has for each call, the function itself first, its latest scope.
+	latest []uint32
+	paths  [16]knownPath
+}
+
+// A scopeKey is a scope as the PC tables have it.
+type scopeKey struct{ call, file int32 }
+
+// A knownPath spares the many calls inlined from one file their lookups.
+type knownPath struct {
+	number int32
+	path   string
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+func newDecoder(h *header) *decoder {
+	d := decoders.Get().(*decoder)
+	d.header = h
+	return d
+}
+
+func (d *decoder) release() {
+	d.header = nil
+	decoders.Put(d)
+}
+
+// notGo stands for the functions that have no lines: linker marks, and the C
+// code that the Go linker lists when it links a cgo program by itself.
+var notGo = &function{failure: symbolize.ErrNotFound}
+
+// decode returns the function at a place in the index. With a problem, it
+// lacks its inlined frames.
+func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *function, problem, err error) {
+	if err := d.readFunction(x, place); err != nil || d.size == 0 {
+		return notGo, nil, err
+	}
+	d.tree = d.tree[:0]
+	if x.inlining {
+		if err := d.readTree(x.treeBase); once.IsDamage(err) {
+			d.tree, problem = d.tree[:0], fmt.Errorf("%w at %#x: %w", ErrNoInlining, x.entry(place), err)
+		} else if err != nil {
+			return nil, nil, err
+		}
+	}
+	if d.files, err = d.readRuns(d.files, d.record.files, d.size); err != nil {
+		return nil, nil, err
+	}
+	d.files = extend(d.files, d.size)
+
+	const cellSize, scopeSize = 8, 48
+	need := cellSize*int64(d.size/markSpan+uint32(len(d.lines))) + (cellSize+scopeSize)*int64(len(d.files)+len(d.calls))
+	if room.Add(-need) < 0 {
+		err = d.header.table.Damage(d.record.at, "the functions decode to over %d times the size of the program", roomPerByte)
+	} else {
+		d.mergeRuns()
+		f, err = d.build(x.entry(place))
+	}
+	if err != nil {
+		room.Add(need)
+	}
+	return f, problem, err
+}
+
+// readFunction sets record, size, lines and calls.
+func (d *decoder) readFunction(x *index, place uint32) (err error) {
+	if d.record, err = d.readRecord(x.recordAt(place)); err != nil {
+		return err
+	}
+	entry := x.entry(place)
+	if recorded := x.text.addr(d.record.entry); recorded != entry {
+		return d.header.table.Damage(d.record.at, "the function at %#x has the record of one at %#x", entry, recorded)
+	}
+	span := rangetab.Everything
+	x.ranges.Narrow(entry, &span)
+	limit := uint32(min(span.Last-entry, maxFunctionSize-1) + 1)
+	d.size = 0
+	if d.lines, err = d.readRuns(d.lines, d.record.lines, limit); err != nil || len(d.lines) == 0 {
+		return err
+	}
+	d.size = d.lines[len(d.lines)-1].end
+	d.calls, err = d.readRuns(d.calls, d.record.calls, d.size)
+	d.calls = extend(d.calls, d.size)
+	return err
+}
+
+// mergeRuns sets cells and keys from the three PC tables.
+func (d *decoder) mergeRuns() {
+	marks := int((d.size + markSpan - 1) / markSpan)
+	most := marks + len(d.lines) + len(d.files) + len(d.calls)
+	cells := slices.Grow(d.cells[:0], most)[:most]
+	clear(cells[:marks])
+	d.keys = d.keys[:0]
+	d.latest = slices.Grow(d.latest[:0], len(d.tree)+1)[:len(d.tree)+1]
+	clear(d.latest)
+	d.scopeOf(scopeKey{call: -1, file: d.files[0].value})
+
+	lines, files, calls, used := d.lines, d.files, d.calls, marks
+	for pc := uint32(0); pc < d.size; {
+		key, end := scopeKey{call: calls[0].value, file: files[0].value}, min(calls[0].end, files[0].end)
+		if key.call < -1 || int(key.call) >= len(d.tree) {
+			// The position is that of a callee which has no name, and would
+			// be wrong under the name of this function.
+			key = scopeKey{call: -1, file: -1}
+		}
+		scope, lineMask := d.scopeOf(key), ^(key.file >> 31)
+		for pc < end {
+			line := lines[0]
+			cells[pc/markSpan] |= 1 << (pc % markSpan)
+			cells[used] = uint64(newRow(scope, line.value&lineMask))
+			used++
+			if pc = min(line.end, end); pc == line.end {
+				lines = lines[1:]
+			}
+		}
+		if calls[0].end == end {
+			calls = calls[1:]
+		}
+		if files[0].end == end {
+			files = files[1:]
+		}
+	}
+	last := marks - 1
+	for i, starts := range cells[:marks] {
+		cells[i] |= uint64(last) << 32
+		last += bits.OnesCount64(starts)
+	}
+	d.cells = cells[:used]
+}
+
+func (d *decoder) scopeOf(key scopeKey) uint32 {
+	latest := &d.latest[key.call+1]
+	if int(*latest) >= len(d.keys) || d.keys[*latest] != key {
+		*latest = uint32(len(d.keys))
+		d.keys = append(d.keys, key)
+	}
+	return *latest
+}
+
+// build copies the function out of scratch, and names its scopes.
+func (d *decoder) build(entry uint64) (*function, error) {
+	name, err := d.header.names.String(uint64(d.record.name))
+	if err != nil {
+		return nil, err
+	}
+	f := &function{entry: entry, size: d.size, cells: slices.Clone(d.cells), failure: symbolize.ErrNotFound}
+	f.inner = make([]scope, len(d.keys)-1)
+	clear(d.paths[:])
+	for i, key := range d.keys {
+		s := scope{name: name, startLine: max(d.record.startLine, 0)}
+		if key.call >= 0 {
+			c := &d.tree[key.call]
+			s = scope{name: c.name, startLine: max(c.startLine, 0), inlined: true, caller: rowAt(d.cells, c.site)}
+		}
+		if s.file, err = d.path(key.file); err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			f.root = s
+		} else {
+			f.inner[i-1] = s
+		}
+	}
+	return f, nil
+}
+
+func (d *decoder) path(number int32) (_ string, err error) {
+	known := &d.paths[uint32(number)%uint32(len(d.paths))]
+	if known.number != number || known.path == "" {
+		known.number = number
+		known.path, err = d.header.file(d.record.unit, number)
+	}
+	return known.path, err
+}

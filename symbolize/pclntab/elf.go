@@ -1,0 +1,117 @@
+package pclntab
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+
+	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// FromELF finds the table of the ELF file of size bytes in r, which lookups go
+// on reading. It returns [symbolize.ErrStripped] if the file has none: it is
+// not a linked Go program, or holds only debug information.
+//
+// Section headers settle that without a further read. A file that has lost
+// them has its writable data searched.
+func FromELF(r io.ReaderAt, size int64) (*Table, error) {
+	f, err := elffile.Open(r, size)
+	if err != nil {
+		return nil, err
+	}
+	// A C linker merges the table of a PIE into .data.rel.ro before Go 1.26,
+	// but leaves the section of the module record.
+	table := cmp.Or(f.Section(".gopclntab"), f.Section(".data.rel.ro.gopclntab"))
+	home := cmp.Or(f.Section(".go.module"), f.Section(".noptrdata"))
+	named := slices.ContainsFunc(f.Sections, func(s elffile.Section) bool { return s.Name == ".text" })
+	if f.Type == elffile.Relocatable || named && table == nil && home == nil {
+		return nil, symbolize.ErrStripped
+	}
+	image := Image{WordSize: f.WordSize, BigEndian: f.BigEndian, Regions: elfRegions(f, home)}
+	if table != nil {
+		image.TableAddr = table.Addr
+	}
+	// Most linkers fill pointers in even where the loader will again, which
+	// spares reading megabytes of relocations. lld leaves them zero.
+	if f.Type == elffile.Shared {
+		if t, err := findByModule(newMemory(image), image.TableAddr); t != nil || err != nil {
+			return t, err
+		}
+		if err := relocate(f, image.Regions); err != nil {
+			return nil, err
+		}
+	}
+	return New(image)
+}
+
+// Linkers make a handful of loaded segments, and a search reads through them.
+const maxSegments = 64
+
+// elfRegions returns the loaded segments, and home if there is one.
+func elfRegions(f *elffile.File, home *elffile.Section) (regions []Region) {
+	add := func(addr, offset, size uint64, search bool) {
+		if whole := uint64(f.Size); offset < whole { // what is left of a cut file still answers
+			data := io.NewSectionReader(f.ReaderAt, int64(offset), int64(min(size, whole-offset)))
+			regions = append(regions, Region{Addr: addr, Data: data, Search: search})
+		}
+	}
+	for _, s := range f.Segments {
+		if s.Type == elffile.SegmentLoad && len(regions) < maxSegments {
+			add(s.Addr, s.Offset, s.FileSize, home == nil && s.Flags&elffile.SegmentWritable != 0)
+		}
+	}
+	if home != nil {
+		add(home.Addr, home.Offset, home.Size, true)
+	}
+	return regions
+}
+
+// A pointer is a word that the loader fills in.
+type pointer struct{ addr, value uint64 }
+
+// relocate makes regions read as they would if loaded at address 0.
+func relocate(f *elffile.File, regions []Region) error {
+	relocations, err := f.DynamicRelocations()
+	if err != nil {
+		return err
+	}
+	var pointers []pointer
+	for r := range relocations {
+		if r.Symbol == 0 && r.Type != 0 && !r.InPlace {
+			pointers = append(pointers, pointer{addr: r.Offset, value: uint64(r.Addend)})
+		}
+	}
+	slices.SortFunc(pointers, func(a, b pointer) int { return cmp.Compare(a.addr, b.addr) })
+	for i, r := range regions {
+		regions[i].Data = io.NewSectionReader(&relocated{file: f, region: r, pointers: pointers}, 0, r.Data.Size())
+	}
+	return nil
+}
+
+// relocated lays pointers over the bytes of a region.
+type relocated struct {
+	file     *elffile.File
+	region   Region
+	pointers []pointer
+}
+
+func (r *relocated) ReadAt(buf []byte, offset int64) (int, error) {
+	n, err := r.region.Data.ReadAt(buf, offset)
+	start, size := r.region.Addr+uint64(offset), uint64(r.file.WordSize)
+	first, _ := slices.BinarySearchFunc(r.pointers, start-min(start, size-1), func(p pointer, addr uint64) int { return cmp.Compare(p.addr, addr) })
+	for _, p := range r.pointers[first:] {
+		if p.addr >= start && p.addr-start >= uint64(n) {
+			break
+		}
+		var word [8]byte
+		binary.LittleEndian.PutUint64(word[:], p.value)
+		if r.file.BigEndian {
+			slices.Reverse(word[:size])
+		}
+		from := max(p.addr, start)
+		copy(buf[from-start:n], word[from-p.addr:size])
+	}
+	return n, err
+}

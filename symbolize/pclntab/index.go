@@ -1,0 +1,107 @@
+package pclntab
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+)
+
+// An index finds the function at an address.
+type index struct {
+	ranges    rangetab.Table
+	functions []atomic.Pointer[function]
+
+	header *header
+	list   []byte
+	text   textMap
+	// inlining says that inline trees can be read, at offsets from treeBase.
+	inlining bool
+	treeBase uint64
+}
+
+// field returns a number of the list of functions.
+func (x *index) field(i uint32) uint64 {
+	size := x.header.fieldSize()
+	c := x.header.memory.cursor(x.list[int(i)*size:])
+	return c.Uint(size)
+}
+
+func (x *index) entry(place uint32) uint64    { return x.text.addr(x.field(2 * place)) }
+func (x *index) recordAt(place uint32) uint64 { return x.header.recordsAt + x.field(2*place+1) }
+
+func (t *Table) buildIndex(x *index) (err error) {
+	h := t.header
+	x.header = h
+	if x.list, err = h.table.Bytes(h.listAt, h.listSize()); err != nil {
+		return err
+	}
+	if x.text, err = t.mapText(x.field(0), x.field(2*uint32(h.count))); err != nil {
+		return err
+	}
+	x.functions = make([]atomic.Pointer[function], h.count)
+	problems, err := x.listRanges()
+	if err != nil {
+		return err
+	}
+	switch {
+	case h.format == go12:
+		problems = append(problems, fmt.Errorf("%w: the program is older than Go 1.16", ErrNoInlining))
+	case h.format == go116:
+		x.inlining = true
+	case t.module == nil:
+		problems = append(problems, fmt.Errorf("%w: the module record was not found", ErrNoInlining))
+	default:
+		if err := x.findTrees(t.module); err != nil {
+			return err
+		}
+		if !x.inlining {
+			problems = append(problems, fmt.Errorf("%w: no field of the module record leads to them", ErrNoInlining))
+		}
+	}
+	t.report(problems...)
+	return nil
+}
+
+// listRanges gives each function the addresses up to the next. An entry that
+// is out of order would hide other functions, so there the copy in the
+// function's record decides.
+func (x *index) listRanges() (problems []error, err error) {
+	h := x.header
+	count := uint32(h.count)
+	var b rangetab.Builder
+	b.Grow(int(count))
+	d := newDecoder(h)
+	defer d.release()
+	var start uint64
+	next := x.entry(0)
+	for place := range count + 1 {
+		entry := next
+		if place < count {
+			if next = x.entry(place + 1); entry < start || entry > next {
+				if entry, err = d.recordedEntry(x, place, start); err != nil {
+					return nil, err
+				}
+				if len(problems) == 0 {
+					problems = append(problems, h.table.Damage(h.listAt+2*uint64(place)*uint64(h.fieldSize()), "the functions are out of order"))
+				}
+			}
+		}
+		if place > 0 {
+			b.Add(start, entry, place-1)
+		}
+		start = entry
+	}
+	x.ranges = b.Table()
+	return problems, nil
+}
+
+// recordedEntry returns the entry in a function's record, or else fallback.
+func (d *decoder) recordedEntry(x *index, place uint32, fallback uint64) (uint64, error) {
+	r, err := d.readRecord(x.recordAt(place))
+	if once.IsDamage(err) {
+		return fallback, nil
+	}
+	return x.text.addr(r.entry), err
+}

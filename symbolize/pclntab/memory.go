@@ -1,0 +1,109 @@
+package pclntab
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// memory reads an image by address.
+type memory struct {
+	regions   []region
+	wordSize  int
+	bigEndian bool
+}
+
+// A region keeps the blocks that it has read. A function's data lies in four
+// places, and a system call for each would cost more than decoding it.
+type region struct {
+	*section.Section
+	addr   uint64
+	search bool
+	blocks atomic.Pointer[[]atomic.Pointer[[]byte]]
+}
+
+const (
+	blockSize = 16 << 10
+	maxBlocks = 1 << 18 // what lies beyond is read each time
+)
+
+func newMemory(image Image) *memory {
+	m := &memory{regions: make([]region, len(image.Regions)), wordSize: image.WordSize, bigEndian: image.BigEndian}
+	for i, given := range image.Regions {
+		r := &m.regions[i]
+		r.Section, r.addr, r.search = section.New(fmt.Sprintf("segment %#x", given.Addr), given.Data), given.Addr, given.Search
+	}
+	return m
+}
+
+// largest measures the image. A sum would not, since regions can overlap.
+func (m *memory) largest() (size uint64) {
+	for i := range m.regions {
+		size = max(size, m.regions[i].Size)
+	}
+	return size
+}
+
+func (m *memory) cursor(data []byte) cursor.Cursor {
+	return cursor.Cursor{Data: data, BigEndian: m.bigEndian}
+}
+
+// locate returns the first region that holds addr, and the offset into it.
+func (m *memory) locate(addr uint64) (*region, uint64, error) {
+	for i := range m.regions {
+		if r := &m.regions[i]; addr >= r.addr && addr-r.addr < r.Size {
+			return r, addr - r.addr, nil
+		}
+	}
+	return nil, 0, &symbolize.DamageError{Section: Source, Cause: fmt.Sprintf("the file holds nothing for the address %#x", addr)}
+}
+
+// bytes returns size bytes at addr, valid until w is used again.
+func (m *memory) bytes(w *section.Window, addr, size uint64) ([]byte, error) {
+	r, offset, err := m.locate(addr)
+	if err != nil {
+		return nil, err
+	}
+	data := r.cached(offset)
+	if uint64(len(data)) < size {
+		if data, err = w.Read(r.Section, offset, size, size); err != nil {
+			return nil, err
+		}
+	}
+	return data[:size], nil
+}
+
+// parse is [section.Window.Parse] for the record at addr.
+func (m *memory) parse(w *section.Window, addr uint64, parse func([]byte) (enough bool)) error {
+	r, offset, err := m.locate(addr)
+	if err != nil || parse(r.cached(offset)) {
+		return err
+	}
+	return w.Parse(r.Section, offset, r.Size, 4096, parse)
+}
+
+// cached returns the rest of the block that holds offset. If that cannot be
+// read it returns nothing, and leaves the error to a read of the exact bytes.
+func (r *region) cached(offset uint64) []byte {
+	if offset/blockSize >= maxBlocks {
+		return nil
+	}
+	if r.blocks.Load() == nil {
+		r.blocks.CompareAndSwap(nil, new(make([]atomic.Pointer[[]byte], min(r.Size/blockSize+1, maxBlocks))))
+	}
+	slot := &(*r.blocks.Load())[offset/blockSize]
+	block := slot.Load()
+	if block == nil {
+		start := offset - offset%blockSize
+		data, err := r.Bytes(start, min(blockSize, r.Size-start))
+		if err != nil {
+			return nil
+		}
+		block = &data
+		slot.Store(block)
+	}
+	return (*block)[offset%blockSize:]
+}

@@ -1,0 +1,106 @@
+package pclntab
+
+import (
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
+)
+
+// A module is the start of the runtime's moduledata, as words. The fields up
+// to text have kept their places since Go 1.16. Later ones move between
+// releases that share a table format, so they are told by what they point to.
+type module [56]uint64
+
+// Places in a module. A slice takes three words.
+const (
+	moduleNames    = 1
+	moduleUnits    = 4
+	moduleFiles    = 7
+	modulePCTables = 10
+	moduleRecords  = 13
+	moduleList     = 16
+	moduleMinPC    = 20
+	moduleMaxPC    = 21
+	moduleText     = 22
+	moduleMovable  = 35 // the first word that could be gofunc or textsectmap
+
+	oldModuleList = 3 // Go 1.5 to 1.15, where the whole table is the first slice
+)
+
+// maxCandidates bounds the headers that a search reads. Real data has one.
+const maxCandidates = 64
+
+// findByModule searches for the module record, and returns its table or nil.
+// That reads far less than a search for the table's magic number, and is not
+// misled by another Go program that this one embeds.
+func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
+	var w section.Window
+	word := uint64(mem.wordSize)
+	candidates := 0
+	for i := range mem.regions {
+		r := &mem.regions[i]
+		for at := -r.addr % word; r.search && at+4*word <= r.Size && candidates < maxCandidates; at += word {
+			data, err := w.Read(r.Section, at, min(uint64(len(module{}))*word, r.Size-at), 4096)
+			if once.IsDamage(err) {
+				break
+			} else if err != nil {
+				return nil, err
+			}
+			if skip := mem.skipToModule(data, tableAddr); skip > 0 {
+				at += skip - word
+				continue
+			}
+			candidates++
+			if t, err := openModule(mem, data); t != nil || err != nil && !once.IsDamage(err) {
+				return t, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+// skipToModule returns how many bytes of data cannot start a module record,
+// which opens with the table's address and a pointer to just after its header.
+func (m *memory) skipToModule(data []byte, tableAddr uint64) (skip uint64) {
+	const maxHeaderSize = 256
+	c, word := m.cursor(data), uint64(m.wordSize)
+	a, b, x := c.Uint(m.wordSize), c.Uint(m.wordSize), c.Uint(m.wordSize)
+	for y := c.Uint(m.wordSize); !c.Short(); a, b, x, y = b, x, y, c.Uint(m.wordSize) {
+		if a == tableAddr || tableAddr == 0 {
+			if b-a >= 8+7*word && b-a <= maxHeaderSize && x == y && x > maxHeaderSize || b == x && b > maxHeaderSize && y == a+8+word {
+				if _, _, err := m.locate(a); err == nil {
+					break
+				}
+			}
+		}
+		skip += word
+	}
+	return skip
+}
+
+// openModule returns the table of the record in data, or nil if they disagree.
+func openModule(mem *memory, data []byte) (*Table, error) {
+	m, c := new(module), mem.cursor(data)
+	for i := range m {
+		m[i] = c.Uint(mem.wordSize)
+	}
+	h, err := readHeader(mem, m[0])
+	if err != nil {
+		return nil, err
+	}
+	list, parts := oldModuleList, map[int]uint64{}
+	if h.format >= go116 {
+		list, parts = moduleList, map[int]uint64{
+			moduleNames: h.namesAt, moduleUnits: h.unitsAt, moduleFiles: h.filesAt, modulePCTables: h.pcTablesAt, moduleRecords: h.recordsAt,
+		}
+	}
+	parts[list] = h.listAt
+	for place, offset := range parts {
+		if m[place] != h.addr+offset {
+			return nil, nil
+		}
+	}
+	if m[list+1] != h.count+1 {
+		return nil, nil
+	}
+	return newTable(h, m), nil
+}

@@ -1,0 +1,125 @@
+// Package pclntab resolves addresses through the table that the Go runtime
+// keeps for its own stack traces, which survives every kind of stripping.
+//
+// Programs of Go 1.16 and later give inlined frames, and from Go 1.20 on start
+// lines. Older ones give one frame, as debug/gosym does.
+//
+// Frames are as the table has them. Unlike runtime.CallersFrames, this package
+// neither hides the wrappers that the compiler generates nor shortens the type
+// arguments in a name to "[...]".
+package pclntab
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// Source is the [symbolize.Frame.Source] of this package's frames.
+const Source = "pclntab"
+
+// ErrNoInlining is matched by those of [Table.Problems] that cost some or all
+// functions their inlined frames.
+var ErrNoInlining = errors.New("inlined Go frames are left out")
+
+// A Table is a [symbolize.Resolver] over the link-time addresses of the Go
+// code in one executable or library.
+//
+// It decodes each function on first need, and is safe for concurrent use.
+type Table struct {
+	index  once.Cell[index]
+	names  once.Cell[nameIndex]
+	header *header
+	module *module // nil if it was not found
+
+	// room is how many more bytes decoded functions may take. Functions can
+	// share their tables, so a small file could otherwise claim any amount.
+	room atomic.Int64
+
+	mu       sync.Mutex
+	problems []error
+}
+
+// Real programs take a few times the size of their largest region.
+const roomPerByte, leastRoom = 32, 1 << 20
+
+func newTable(h *header, m *module) *Table {
+	t := &Table{header: h, module: m}
+	t.room.Store(leastRoom + roomPerByte*int64(min(h.memory.largest(), 1<<40)))
+	return t
+}
+
+// Resolve implements [symbolize.Resolver]. Code that is not Go's, and the
+// padding between functions, gives [symbolize.ErrNotFound].
+func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	x := t.index.Peek()
+	if x == nil {
+		var err error
+		if x, err = t.index.Get(t.buildIndex); err != nil {
+			return dst, err
+		}
+	}
+	place := x.ranges.Find(addr)
+	if place == rangetab.None {
+		return dst, symbolize.ErrNotFound
+	}
+	f := x.functions[place].Load()
+	if f == nil {
+		var err error
+		if f, err = t.function(x, place); err != nil {
+			return dst, err
+		}
+	}
+	if addr-f.entry >= uint64(f.size) {
+		return dst, f.failure
+	}
+	return f.appendFrames(dst, uint32(addr-f.entry)), nil
+}
+
+// function returns the function at a place in the index. Two goroutines may
+// both decode it, which costs less than a lock for each would.
+func (t *Table) function(x *index, place uint32) (*function, error) {
+	slot := &x.functions[place]
+	if f := slot.Load(); f != nil {
+		return f, nil
+	}
+	d := newDecoder(t.header)
+	defer d.release()
+	f, problem, err := d.decode(x, place, &t.room)
+	switch {
+	case once.IsDamage(err):
+		f, problem = &function{failure: err}, err
+	case err != nil:
+		return nil, err
+	}
+	if slot.CompareAndSwap(nil, f) && problem != nil {
+		t.report(problem)
+	}
+	return slot.Load(), nil
+}
+
+const maxProblems = 100
+
+func (t *Table) report(problems ...error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.problems = append(t.problems, problems[:min(len(problems), maxProblems-len(t.problems))]...)
+}
+
+// Problems returns what is wrong with the table as a whole, and then with the
+// functions that lookups have needed so far, up to 100 errors in all. Each
+// matches [ErrNoInlining], holds a [*symbolize.DamageError], or both, unless
+// the table cannot be read at the moment.
+func (t *Table) Problems() []error {
+	if _, err := t.index.Get(t.buildIndex); err != nil {
+		return []error{err}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.problems)
+}
