@@ -1,17 +1,12 @@
 package pclntab
 
-import (
-	"slices"
-
-	"github.com/symkit/symkit/internal/once"
-)
-
 // A call is a record of a function's inline tree.
 type call struct {
 	name      string
 	nameAt    uint32
 	site      uint32 // offset of an instruction that has the position of the call
-	startLine int32
+	siteLine  int32  // before Go 1.20
+	startLine int32  // from Go 1.20 on
 	depth     int32
 }
 
@@ -35,19 +30,21 @@ func (d *decoder) readTree(base uint64) error {
 		return h.table.Damage(d.record.at, "a function refers to %d inlined calls that it cannot have", count)
 	}
 	// Before Go 1.20, a record also had its parent and the position of the call.
-	size, nameAt := 20, 12
+	size := uint64(20)
 	if h.format >= go120 {
-		size, nameAt = 16, 4
+		size = 16
 	}
-	data, err := h.memory.bytes(&d.window, base+d.record.tree, uint64(count)*uint64(size))
+	data, err := h.memory.bytes(&d.window, base+d.record.tree, uint64(count)*size)
 	if err != nil {
 		return err
 	}
 	for r := h.memory.cursor(data); r.Left() > 0; {
-		r.Skip(uint64(nameAt))
-		c := call{nameAt: r.U32(), site: r.U32(), depth: 1}
-		if h.format >= go120 {
-			c.startLine = int32(r.U32())
+		c := call{depth: 1}
+		if r.Skip(4); h.format >= go120 {
+			c.nameAt, c.site, c.startLine = r.U32(), r.U32(), int32(r.U32())
+		} else {
+			r.Skip(4)
+			c.siteLine, c.nameAt, c.site = int32(r.U32()), r.U32(), r.U32()
 		}
 		if c.site >= d.size {
 			return h.table.Damage(d.record.at, "inlined call %d is made from outside its function", len(d.tree))
@@ -62,6 +59,9 @@ func (d *decoder) readTree(base uint64) error {
 		}
 		if c.name, err = h.names.String(uint64(c.nameAt)); err != nil {
 			return err
+		}
+		if c.name == "" {
+			return h.table.Damage(d.record.at, "inlined call %d has no name", len(d.tree))
 		}
 		d.tree = append(d.tree, c)
 	}
@@ -79,69 +79,4 @@ func valueAt(runs []run, offset uint32) int32 {
 		}
 	}
 	return runs[0].value
-}
-
-// findTrees sets treeBase to the module's gofunc field, whose place differs
-// between releases. It tries each word that could be it on a sample of
-// functions, and accepts the one value that suits most of them best.
-func (x *index) findTrees(m *module) error {
-	const sampleSize, maxTried = 8, 64
-	bases := slices.Clone(m[moduleMovable:])
-	slices.Sort(bases)
-	bases = slices.DeleteFunc(slices.Compact(bases), func(addr uint64) bool {
-		_, _, err := x.header.memory.locate(addr)
-		return err != nil
-	})
-	d := newDecoder(x.header)
-	defer d.release()
-	votes, tried, sampled := make([]int, len(bases)), 0, 0
-	for place := uint32(0); int(place) < len(x.functions) && sampled < sampleSize && tried < maxTried; place++ {
-		r, err := d.readRecord(x.recordAt(place))
-		if err == nil && r.hasTree {
-			tried++
-			err = d.readFunction(x, place)
-		}
-		if err != nil && !once.IsDamage(err) {
-			return err
-		}
-		if err != nil || !r.hasTree || d.size == 0 || len(d.calls) < 2 {
-			continue
-		}
-		for i, base := range bases {
-			if sampled-votes[i] >= sampleSize/2 {
-				continue // it has lost
-			}
-			if fits, err := d.treeFits(base); fits {
-				votes[i]++
-			} else if err != nil && !once.IsDamage(err) {
-				return err
-			}
-		}
-		sampled++
-	}
-	if sampled == 0 || len(bases) == 0 {
-		x.inlining = tried == 0 // built with inlining off, so there is nothing to find
-		return nil
-	}
-	most := slices.Max(votes)
-	if best := slices.Index(votes, most); 2*most > sampled && !slices.Contains(votes[best+1:], most) {
-		x.inlining, x.treeBase = true, bases[best]
-	}
-	return nil
-}
-
-// treeFits is stricter than readTree, which zeros would satisfy.
-func (d *decoder) treeFits(base uint64) (bool, error) {
-	if err := d.readTree(base); err != nil {
-		return false, err
-	}
-	for _, c := range d.tree {
-		if c.nameAt == 0 || c.name == "" {
-			return false, nil
-		}
-		if before, err := d.header.names.String(uint64(c.nameAt - 1)); before != "" || err != nil {
-			return false, err
-		}
-	}
-	return true, nil
 }

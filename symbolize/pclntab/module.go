@@ -27,7 +27,7 @@ const (
 )
 
 // maxCandidates bounds the headers that a search reads. Real data has one.
-const maxCandidates = 64
+const maxCandidates = 4096
 
 // findByModule searches for the module record, and returns its table or nil.
 // That reads far less than a search for the table's magic number, and is not
@@ -58,23 +58,32 @@ func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 	return nil, nil
 }
 
-// skipToModule returns how many bytes of data cannot start a module record,
-// which opens with the table's address and a pointer to just after its header.
+// skipToModule returns how many bytes of data cannot start a module record.
 func (m *memory) skipToModule(data []byte, tableAddr uint64) (skip uint64) {
-	const maxHeaderSize = 256
-	c, word := m.cursor(data), uint64(m.wordSize)
-	a, b, x := c.Uint(m.wordSize), c.Uint(m.wordSize), c.Uint(m.wordSize)
-	for y := c.Uint(m.wordSize); !c.Short(); a, b, x, y = b, x, y, c.Uint(m.wordSize) {
-		if a == tableAddr || tableAddr == 0 {
-			if b-a >= 8+7*word && b-a <= maxHeaderSize && x == y && x > maxHeaderSize || b == x && b > maxHeaderSize && y == a+8+word {
-				if _, _, err := m.locate(a); err == nil {
-					break
-				}
-			}
+	c := m.cursor(data)
+	next := func() uint64 { return c.Uint(m.wordSize) }
+	for w := [4]uint64{next(), next(), next(), next()}; !c.Short(); w = [4]uint64{w[1], w[2], w[3], next()} {
+		if (w[0] == tableAddr || tableAddr == 0) && m.startsModule(w) {
+			break
 		}
-		skip += word
+		skip += uint64(m.wordSize)
 	}
 	return skip
+}
+
+// startsModule reports whether words could be the address of a table and a
+// slice from the end of its header on. Before Go 1.16 they are a slice of the
+// whole table and a pointer to its list.
+func (m *memory) startsModule(words [4]uint64) bool {
+	const maxHeaderSize = 256
+	table, size := words[0], uint64(m.wordSize)
+	recent := words[1]-table >= 8+7*size && words[1]-table <= maxHeaderSize && words[2] == words[3]
+	old := words[1] == words[2] && words[3] == table+8+size
+	if !recent && !old || words[2] == 0 {
+		return false
+	}
+	_, _, err := m.locate(table)
+	return err == nil
 }
 
 // openModule returns the table of the record in data, or nil if they disagree.
