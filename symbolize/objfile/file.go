@@ -94,7 +94,18 @@ func (f *File) Data(addr uint64) (symtab.Symbol, error) {
 // Lookup returns the function or variable that has the given linkage name,
 // also in a stripped Go program. A miss matches [symbolize.ErrNotFound].
 func (f *File) Lookup(name string) (symtab.Symbol, error) {
-	return f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByName(name) })
+	symbol, failure := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByName(name) })
+	if failure == nil || failure == fs.ErrClosed {
+		return symbol, failure
+	}
+	table, err := f.golang.get()
+	if err == nil {
+		symbol, err = table.ByName(name)
+	}
+	if errors.Is(err, symbolize.ErrNotFound) {
+		return symbol, failure
+	}
+	return symbol, err
 }
 
 func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symbol symtab.Symbol, failure error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
@@ -48,6 +49,11 @@ func (f *File) Info() Info {
 	info.GoBuildID, _ = elfnote.GoBuildID(f.main.File, f.main.Size) // the same notes, so the same error
 	note(err)
 
+	table, err := f.golang.get()
+	if note(err); err == nil {
+		info.Sources = append(info.Sources, Source{Name: pclntab.Source, Path: f.main.at.String()})
+		info.Problems = append(info.Problems, table.Problems()...)
+	}
 	index, err := f.dwarf.get()
 	if note(err); err == nil {
 		info.Sources = append(info.Sources, Source{Name: dwarfidx.Source, Path: f.dwarfImage().at.String()})

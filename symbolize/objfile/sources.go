@@ -7,11 +7,13 @@ import (
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 // sources are the default links.
 type sources struct {
+	golang                 source[*pclntab.Table]
 	dwarf                  source[*dwarfidx.Index]
 	static, dynamic, stubs source[*symtab.Table]
 }
@@ -74,16 +76,14 @@ func (f *File) buildChain() {
 	f.dwarf.open, f.static.open = f.openDWARF, f.openStatic
 	f.dynamic.open = func() (*symtab.Table, error) { return symtab.Dynamic(f.main.File, f.main.Size) }
 
-	dwarf := Link{Name: dwarfidx.Source, Resolver: &f.dwarf}
-	links := []Link{
-		{Name: symtab.StaticSource, Resolver: &f.static},
-		{Name: symtab.DynamicSource, Resolver: &f.dynamic},
-		{Name: pltSource, Resolver: f.stubResolver()},
-	}
+	f.golang.open = func() (*pclntab.Table, error) { return pclntab.FromELF(f.main.File, f.main.Size) }
+
+	golang, dwarf := Link{Name: pclntab.Source, Resolver: &f.golang}, Link{Name: dwarfidx.Source, Resolver: &f.dwarf}
+	static, dynamic := Link{Name: symtab.StaticSource, Resolver: &f.static}, Link{Name: symtab.DynamicSource, Resolver: &f.dynamic}
+	stubs := Link{Name: pltSource, Resolver: f.stubResolver()}
+	links := []Link{golang, dwarf, static, dynamic, stubs}
 	if f.namesOnly {
-		links = append(links, dwarf)
-	} else {
-		links = slices.Insert(links, 0, dwarf)
+		links = []Link{static, dynamic, stubs, golang, dwarf}
 	}
 	for _, edit := range f.edits {
 		links = edit(links)

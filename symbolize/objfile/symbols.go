@@ -2,6 +2,7 @@ package objfile
 
 import (
 	"bytes"
+	"strconv"
 	"strings"
 
 	"github.com/symkit/symkit/internal/elffile"
@@ -116,24 +117,39 @@ func (f *File) ifuncName(resolver uint64) (name string) {
 	return name
 }
 
-// linkageName finds the symbol of the function at entry that the source calls
-// name. Folding can put unrelated functions there, so the two must fit.
+// linkageName finds the symbol of the function at entry that DWARF calls name.
+// Folding can put unrelated functions there, so the two must fit.
 func (f *File) linkageName(entry uint64, name string) (found string) {
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
-	candidates := 0
+	// Operators and closures are spelt otherwise in a symbol: only a lone one fits.
+	spelt := stem != "" && !strings.HasPrefix(stem, "operator") && !strings.ContainsAny(stem, "{ ")
+	mangled := strconv.Itoa(len(stem)) + stem
+	count := 0
 	f.aliases(entry, func(symbol symtab.Symbol) bool {
 		if symbol.Size == 0 || symbol.Kind != symtab.Func {
 			return true
 		}
-		found, candidates = symbol.Name, candidates+1
-		if strings.Contains(symbol.Name, stem) {
-			candidates = 1
-			return false
+		if !spelt || strings.Contains(symbol.Name, mangled) || isVariant(symbol.Name, name) {
+			found, count = symbol.Name, count+1
 		}
-		return true
+		return !spelt || count == 0
 	})
-	if candidates != 1 { // a lone symbol fits anyway: operators are spelt otherwise
+	if count != 1 {
 		return ""
 	}
 	return found
+}
+
+// isVariant reports whether symbol is a clone of name, or a variant of the
+// constructor or destructor that gcc's DWARF numbers 4.
+func isVariant(symbol, name string) bool {
+	if symbol, _, _ = strings.Cut(symbol, "."); len(symbol) != len(name) {
+		return false
+	}
+	for i := range len(name) {
+		if symbol[i] != name[i] && (name[i] != '4' || symbol[i] < '0' || symbol[i] > '2') {
+			return false
+		}
+	}
+	return true
 }

@@ -53,7 +53,7 @@ func (s *symbols) addELF(f *elffile.File, kind uint32) error {
 	if err != nil {
 		return err
 	}
-	var localCode, sizedCode bool
+	var locals, sizedCode bool
 	for i := range table.Len() {
 		symbol := table.At(i)
 		r, ok := recordOf(&symbol)
@@ -65,11 +65,11 @@ func (s *symbols) addELF(f *elffile.File, kind uint32) error {
 				continue
 			}
 		}
+		locals = locals || r.flaws&local != 0
 		if r.kind != Data {
 			if r.addr, ok = descriptors.entry(f, &symbol); !ok {
 				continue
 			}
-			localCode = localCode || r.flaws&local != 0
 			sizedCode = sizedCode || symbol.Size != 0
 		}
 		if r.flaws&sizeless != 0 {
@@ -78,7 +78,7 @@ func (s *symbols) addELF(f *elffile.File, kind uint32) error {
 		s.records = append(s.records, r)
 	}
 	// strip -x leaves a .symtab of exports alone. One that is all assembly has no sizes.
-	s.complete = s.complete || kind == elffile.SectionSymbols && (localCode || !sizedCode)
+	s.complete = s.complete || kind == elffile.SectionSymbols && (locals || !sizedCode)
 	return names.err
 }
 

@@ -11,7 +11,7 @@
 //
 // A function without a size, as assembly often has, covers nothing within a
 // sized one. Elsewhere it reaches to the next symbol or the end of its
-// section, but only in a table that lists local functions too. In any other,
+// section, but only in a table that lists local symbols too. In any other,
 // such as .dynsym, the bytes after its first may be someone else's.
 //
 // # Aliases

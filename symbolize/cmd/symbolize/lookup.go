@@ -19,6 +19,7 @@ func init() {
 }
 
 type lookupOptions struct {
+	search    searchFlags
 	obj       string
 	adjustVMA uint64
 	style     choice
@@ -42,6 +43,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.BoolVar(&o.inlines, "inlines", true, "print inlined frames (default)")
 	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
+	o.search.define(flags)
 	negate(flags, "demangle", "print linkage names as they are")
 	negate(flags, "inlines", "print one frame an address")
 	alias(flags, "obj", "exe", "e")

@@ -15,6 +15,7 @@ const maxOpenModules = 100
 
 // modules opens the files that requests name, and answers from them.
 type modules struct {
+	search *searchFlags
 	bias   uint64
 	names  *demangle.Demangler // nil to leave names as they are
 	files  map[string]*objfile.File
@@ -22,7 +23,7 @@ type modules struct {
 }
 
 func newModules(o *lookupOptions) *modules {
-	m := &modules{bias: o.adjustVMA, files: map[string]*objfile.File{}}
+	m := &modules{search: &o.search, bias: o.adjustVMA, files: map[string]*objfile.File{}}
 	if o.functions.value == "short" {
 		m.names = demangle.New(demangle.NoParams)
 	} else if o.demangle {
@@ -35,7 +36,7 @@ func (m *modules) open(path string) (*objfile.File, error) {
 	if file, ok := m.files[path]; ok {
 		return file, nil
 	}
-	file, err := objfile.Open(path)
+	file, err := m.search.open(path)
 	if err != nil {
 		return nil, err
 	}

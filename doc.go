@@ -1,0 +1,34 @@
+// Package symkit turns addresses into functions, files, lines and inlined
+// frames, in pure Go. This package is only a tour of the others.
+//
+// Most programs need two of them:
+//
+//	f, err := objfile.Open("/usr/lib/x86_64-linux-gnu/libc.so.6")
+//	...
+//	frames, err := f.Resolve(nil, 0x98920)
+//	results, err := symbolize.Batch(ctx, f, addrs)
+//
+// The contract:
+//
+//   - [github.com/symkit/symkit/symbolize] has Resolver and Frame, and
+//     builds resolvers from others: Chain, Lazy, Shift, Observe and Batch.
+//   - [github.com/symkit/symkit/symbolize/resolvertest] checks and
+//     measures a Resolver of your own.
+//
+// Files:
+//
+//   - [github.com/symkit/symkit/symbolize/objfile] opens a binary, finds
+//     its debug files, and chains the sources below.
+//   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust
+//     names readable.
+//   - [github.com/symkit/symkit/elfnote] reads notes and build IDs.
+//
+// Single sources, which take bytes and know no paths:
+//
+//   - [github.com/symkit/symkit/dwarfidx] indexes DWARF.
+//   - [github.com/symkit/symkit/symbolize/pclntab] reads Go's own table.
+//   - [github.com/symkit/symkit/symbolize/symtab] indexes symbol tables.
+//
+// The command in symbolize/cmd/symbolize takes the place of llvm-symbolizer,
+// and the folder examples holds small whole programs.
+package symkit
