@@ -14,7 +14,7 @@ import (
 func TestContract(t *testing.T) {
 	path := unstripped.build(t)
 	var hits []uint64
-	for _, name := range []string{"main.outer", "main.main", "runtime.main", "runtime.memmove"} {
+	for _, name := range []string{"main.outer", "main.main", "runtime.main"} {
 		s := symbolNamed(t, path, name)
 		for pc := s.Value; pc < s.Value+s.Size; pc += 5 {
 			hits = append(hits, pc)

@@ -24,7 +24,7 @@ type decoder struct {
 	lines, files, calls []run
 	tree                []call
 
-	cells []uint64
+	spilt []row
 	keys  []scopeKey
 	// latest has for each call, the function itself first, its latest scope.
 	latest []uint32
@@ -32,7 +32,10 @@ type decoder struct {
 }
 
 // A scopeKey is a scope as the PC tables have it.
-type scopeKey struct{ call, file int32 }
+type scopeKey struct {
+	call, file int32
+	highLine   uint32
+}
 
 // A knownPath spares the many calls inlined from one file their lookups.
 type knownPath struct {
@@ -76,19 +79,23 @@ func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *functio
 	}
 	d.files = extend(d.files, d.size)
 
-	const cellSize, scopeSize = 8, 48
-	need := cellSize*int64(d.size/markSpan+uint32(len(d.lines))) + (cellSize+scopeSize)*int64(len(d.files)+len(d.calls))
+	// A cell takes as many bytes as its code, and each run can start a scope.
+	const scopeSize = 48
+	need := int64(d.size) + scopeSize*int64(d.runCount())
 	if room.Add(-need) < 0 {
-		err = d.header.table.Damage(d.record.at, "the functions decode to over %d times the size of the program", roomPerByte)
-	} else {
-		d.mergeRuns()
-		f, err = d.build(x.entry(place))
-	}
-	if err != nil {
 		room.Add(need)
+		return nil, nil, d.header.table.Damage(d.record.at, "the functions decode to over %d times the size of the program", roomPerByte)
 	}
-	return f, problem, err
+	f = &function{entry: x.entry(place), size: d.size, rowTable: d.mergeRuns(), failure: symbolize.ErrNotFound}
+	if err := d.nameScopes(f); err != nil {
+		room.Add(need)
+		return nil, nil, err
+	}
+	room.Add(scopeSize * int64(d.runCount()-len(d.keys)))
+	return f, problem, nil
 }
+
+func (d *decoder) runCount() int { return len(d.lines) + len(d.files) + len(d.calls) }
 
 // readFunction sets record, size, lines and calls.
 func (d *decoder) readFunction(x *index, place uint32) (err error) {
@@ -112,48 +119,34 @@ func (d *decoder) readFunction(x *index, place uint32) (err error) {
 	return err
 }
 
-// mergeRuns sets cells and keys from the three PC tables.
-func (d *decoder) mergeRuns() {
-	marks := int((d.size + markSpan - 1) / markSpan)
-	most := marks + len(d.lines) + len(d.files) + len(d.calls)
-	cells := slices.Grow(d.cells[:0], most)[:most]
-	clear(cells[:marks])
+// mergeRuns makes rows of the three PC tables, and sets keys to their scopes.
+func (d *decoder) mergeRuns() rowTable {
+	t := rowTable{
+		lineBits: uint8(32 - bits.Len(uint(d.runCount()))),
+		cells:    make([]cell, (d.size+cellSpan-1)/cellSpan),
+		spilt:    d.spilt[:0],
+	}
+	lowLine := uint32(1)<<t.lineBits - 1
 	d.keys = d.keys[:0]
 	d.latest = slices.Grow(d.latest[:0], len(d.tree)+1)[:len(d.tree)+1]
 	clear(d.latest)
 	d.scopeOf(scopeKey{call: -1, file: d.files[0].value})
 
-	lines, files, calls, used := d.lines, d.files, d.calls, marks
+	lines, files, calls := d.lines, d.files, d.calls
 	for pc := uint32(0); pc < d.size; {
-		key, end := scopeKey{call: calls[0].value, file: files[0].value}, min(calls[0].end, files[0].end)
+		key, line := scopeKey{call: calls[0].value, file: files[0].value}, uint32(max(lines[0].value, 0))
 		if key.call < -1 || int(key.call) >= len(d.tree) {
 			// The position is that of a callee which has no name, and would
 			// be wrong under the name of this function.
-			key = scopeKey{call: -1, file: -1}
+			key, line = scopeKey{call: -1, file: -1}, 0
 		}
-		scope, lineMask := d.scopeOf(key), ^(key.file >> 31)
-		for pc < end {
-			line := lines[0]
-			cells[pc/markSpan] |= 1 << (pc % markSpan)
-			cells[used] = uint64(newRow(scope, line.value&lineMask))
-			used++
-			if pc = min(line.end, end); pc == line.end {
-				lines = lines[1:]
-			}
-		}
-		if calls[0].end == end {
-			calls = calls[1:]
-		}
-		if files[0].end == end {
-			files = files[1:]
-		}
+		key.highLine = line &^ lowLine
+		end := min(lines[0].end, files[0].end, calls[0].end)
+		t.add(row(d.scopeOf(key)<<t.lineBits|line&lowLine), pc, end)
+		pc, lines, files, calls = end, after(lines, end), after(files, end), after(calls, end)
 	}
-	last := marks - 1
-	for i, starts := range cells[:marks] {
-		cells[i] |= uint64(last) << 32
-		last += bits.OnesCount64(starts)
-	}
-	d.cells = cells[:used]
+	d.spilt, t.spilt = t.spilt, append([]row(nil), t.spilt...)
+	return t
 }
 
 func (d *decoder) scopeOf(key scopeKey) uint32 {
@@ -165,23 +158,23 @@ func (d *decoder) scopeOf(key scopeKey) uint32 {
 	return *latest
 }
 
-// build copies the function out of scratch, and names its scopes.
-func (d *decoder) build(entry uint64) (*function, error) {
+// nameScopes turns keys into the scopes of f.
+func (d *decoder) nameScopes(f *function) error {
 	name, err := d.header.names.String(uint64(d.record.name))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f := &function{entry: entry, size: d.size, cells: slices.Clone(d.cells), failure: symbolize.ErrNotFound}
 	f.inner = make([]scope, len(d.keys)-1)
 	clear(d.paths[:])
 	for i, key := range d.keys {
 		s := scope{name: name, startLine: max(d.record.startLine, 0)}
 		if key.call >= 0 {
 			c := &d.tree[key.call]
-			s = scope{name: c.name, startLine: max(c.startLine, 0), inlined: true, caller: rowAt(d.cells, c.site)}
+			s = scope{name: c.name, startLine: max(c.startLine, 0), inlined: true, caller: f.at(c.site)}
 		}
+		s.highLine = key.highLine
 		if s.file, err = d.path(key.file); err != nil {
-			return nil, err
+			return err
 		}
 		if i == 0 {
 			f.root = s
@@ -189,7 +182,7 @@ func (d *decoder) build(entry uint64) (*function, error) {
 			f.inner[i-1] = s
 		}
 	}
-	return f, nil
+	return nil
 }
 
 func (d *decoder) path(number int32) (_ string, err error) {

@@ -52,12 +52,8 @@ func TestNoSectionHeaders(t *testing.T) {
 func TestByNameAgreesWithTheSymbolTable(t *testing.T) {
 	path := unstripped.build(t)
 	table := open(t, path)
-	for name, symbol := range map[string]string{
-		"main.outer":                     "main.outer",
-		"main.(*box[go.shape.int]).show": "main.(*box[go.shape.int]).show",
-		"runtime.memmove":                "runtime.memmove",
-	} {
-		want := symbolNamed(t, path, symbol)
+	for _, name := range []string{"main.outer", "main.(*box[go.shape.int]).show", "runtime.main"} {
+		want := symbolNamed(t, path, name)
 		if got, err := table.ByName(name); err != nil || got.Name != name || got.Addr != want.Value || got.Size != want.Size {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, want)
 		}

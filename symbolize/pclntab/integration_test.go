@@ -96,6 +96,16 @@ func TestCodeLinkedInByGo(t *testing.T) {
 	checkCMisses(t, open(t, path), path)
 }
 
+func TestInliningOffIsNoProblem(t *testing.T) {
+	path := recipe{flags: "-gcflags=all=-l", ldflags: "-s -w"}.build(t)
+	table := open(t, path)
+	text, stacks := askRuntime(t, path)
+	checkEveryPC(t, table, text, stacks)
+	if problems := table.Problems(); len(problems) > 0 {
+		t.Errorf("problems: %v", problems)
+	}
+}
+
 func TestLibraries(t *testing.T) {
 	for name, r := range map[string]recipe{
 		"c-shared": {env: withLLD, flags: "-tags=withc -buildmode=c-shared", ldflags: lld},

@@ -3,6 +3,7 @@ package pclntab_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -172,7 +173,7 @@ func (m *model) addFunction(p *parts, place, field int, random *rand.Rand) {
 	for i := range scopes {
 		scopes[i] = symbolize.Frame{Function: fmt.Sprintf("p.f%d_%d", place, i), Entry: entry, Inlined: i > 0, Source: pclntab.Source}
 		if m.release >= 20 {
-			scopes[i].StartLine = 1 + random.IntN(1<<random.IntN(20))
+			scopes[i].StartLine = 1 + random.IntN(1<<random.IntN(31))
 		}
 		nameAt = append(nameAt, p.names.add([]byte(scopes[i].Function+"\x00")))
 	}
@@ -228,7 +229,7 @@ func (f *modelFunction) differs(table *pclntab.Table) error {
 			want, wantErr = f.frames[offset/quantum], nil
 		}
 		if got, err := table.Resolve(nil, f.entry+uint64(offset)); err != wantErr || !slices.Equal(got, want) {
-			return fmt.Errorf("%#x+%d: got %+v, %w; want %+v", f.entry, offset, got, err, want)
+			return errors.Join(fmt.Errorf("%#x+%d: got %+v, want %+v", f.entry, offset, got, want), err)
 		}
 	}
 	return nil

@@ -74,3 +74,11 @@ func extend(runs []run, size uint32) []run {
 	}
 	return append(runs, run{end: size, value: -1})
 }
+
+// after drops the first of runs if it ends at end.
+func after(runs []run, end uint32) []run {
+	if runs[0].end == end {
+		return runs[1:]
+	}
+	return runs
+}
