@@ -7,9 +7,9 @@ import (
 	"math/bits"
 )
 
-// A Cursor reads Data from Pos on. A read that does not fit gives zero and
-// leaves Pos past the end for good, so a decoder reads straight through and
-// asks [Cursor.Short] once.
+// A Cursor reads Data from Pos on. A read that does not fit gives zero, or
+// what there was of a LEB128 number, and leaves Pos past the end for good. So
+// a decoder reads straight through and asks [Cursor.Short] once.
 type Cursor struct {
 	Data      []byte
 	Pos       int

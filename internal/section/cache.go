@@ -21,17 +21,32 @@ const (
 // so they cost no allocation and outlive the file. Reads take no lock.
 type Cache struct {
 	*Section
-	blocks func() []atomic.Pointer[string]
+	blocks func() []atomic.Pointer[block]
 	loaded atomic.Uint64
-	whole  atomic.Pointer[string]
+	whole  atomic.Pointer[block]
+}
+
+type block struct {
+	text string
+	// ended is how much of text lies up to its last NUL. Knowing it spares
+	// searching a long string without an end again and again.
+	ended int
+}
+
+func newBlock(data []byte) *block {
+	return &block{text: string(data), ended: bytes.LastIndexByte(data, 0) + 1}
+}
+
+func (b *block) from(offset uint64) block {
+	return block{text: b.text[offset:], ended: max(b.ended-int(offset), 0)}
 }
 
 var scratch = sync.Pool{New: func() any { return new(Window) }}
 
 // NewCache returns an empty cache of s.
 func NewCache(s *Section) *Cache {
-	return &Cache{Section: s, blocks: sync.OnceValue(func() []atomic.Pointer[string] {
-		return make([]atomic.Pointer[string], min(s.Size, maxCached)/blockSize+1)
+	return &Cache{Section: s, blocks: sync.OnceValue(func() []atomic.Pointer[block] {
+		return make([]atomic.Pointer[block], min(s.Size, maxCached)/blockSize+1)
 	})}
 }
 
@@ -44,11 +59,11 @@ func (c *Cache) String(offset uint64) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	n := strings.IndexByte(rest, 0)
+	n := strings.IndexByte(rest.text[:rest.ended], 0)
 	if n < 0 {
 		return "", c.Damage(offset, "a string has no end")
 	}
-	return rest[:n], nil
+	return rest.text[:n], nil
 }
 
 // Uint returns the number of size bytes, at most 8, at offset.
@@ -58,7 +73,7 @@ func (c *Cache) Uint(offset uint64, size int, bigEndian bool) (uint64, error) {
 		return 0, err
 	}
 	var word [wordSize]byte
-	if copy(word[:], rest) < size {
+	if copy(word[:], rest.text) < size {
 		return 0, c.Damage(offset, "a number runs past the end")
 	}
 	r := cursor.Cursor{Data: word[:], BigEndian: bigEndian}
@@ -66,25 +81,24 @@ func (c *Cache) Uint(offset uint64, size int, bigEndian bool) (uint64, error) {
 }
 
 // from returns enough bytes from offset on for the string or number there.
-func (c *Cache) from(offset uint64) (string, error) {
+func (c *Cache) from(offset uint64) (block, error) {
 	if offset >= min(c.Size, maxCached) {
-		return "", c.Damage(offset, "a reference points past the end at %#x", min(c.Size, maxCached))
+		return block{}, c.Damage(offset, "a reference points past the end at %#x", min(c.Size, maxCached))
 	}
 	slot := &c.blocks()[offset/blockSize]
-	block := slot.Load()
-	if block == nil {
-		text, err := c.load(offset - offset%blockSize)
-		if err != nil {
-			return "", err
+	b := slot.Load()
+	if b == nil {
+		var err error
+		if b, err = c.load(offset - offset%blockSize); err != nil {
+			return block{}, err
 		}
-		block = &text
-		slot.Store(block)
+		slot.Store(b)
 	}
-	return (*block)[offset%blockSize:], nil
+	return b.from(offset % blockSize), nil
 }
 
 // load reads the block at start, and on to the first NUL a word past its end.
-func (c *Cache) load(start uint64) (string, error) {
+func (c *Cache) load(start uint64) (b *block, err error) {
 	// Blocks within one huge string would each hold the rest of it.
 	if c.loaded.Load() > 2*c.Size {
 		return c.shareWhole(start)
@@ -92,27 +106,26 @@ func (c *Cache) load(start uint64) (string, error) {
 	w := scratch.Get().(*Window)
 	defer scratch.Put(w)
 	const least = blockSize + wordSize
-	var block string
-	err := w.Parse(c.Section, start, c.Size, blockSize+512, func(data []byte) bool {
+	err = w.Parse(c.Section, start, c.Size, blockSize+512, func(data []byte) bool {
 		if n := bytes.IndexByte(data[min(least, len(data)):], 0); n >= 0 {
 			data = data[:least+n+1]
 		} else if start+uint64(len(data)) < c.Size {
 			return false
 		}
-		block = string(data)
+		b = newBlock(data)
+		c.loaded.Add(uint64(len(data)))
 		return true
 	})
-	c.loaded.Add(uint64(len(block)))
-	return block, err
+	return b, err
 }
 
-func (c *Cache) shareWhole(start uint64) (string, error) {
+func (c *Cache) shareWhole(start uint64) (*block, error) {
 	if c.whole.Load() == nil {
 		data, err := c.All()
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		c.whole.CompareAndSwap(nil, new(string(data)))
+		c.whole.CompareAndSwap(nil, newBlock(data))
 	}
-	return (*c.whole.Load())[start:], nil
+	return new(c.whole.Load().from(start)), nil
 }

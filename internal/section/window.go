@@ -11,6 +11,10 @@ type Window struct {
 // maxAhead is as far as a window reads ahead on its own accord.
 const maxAhead = 64 << 10
 
+// maxUnproven is the most memory that is taken for bytes on the word of a
+// section's size. For more, the last of them has to exist.
+const maxUnproven = 4 << 20
+
 // Held returns the bytes that the window has from offset on, if any.
 func (w *Window) Held(s *Section, offset uint64) []byte {
 	if w.of != s || offset-w.offset >= uint64(len(w.data)) {
@@ -39,6 +43,11 @@ func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
 		return nil, nil
 	}
 	if size > cap(w.data) {
+		if need > maxUnproven {
+			if _, err := s.fill(make([]byte, 1), offset+need-1, 1); err != nil {
+				return nil, err
+			}
+		}
 		w.data = make([]byte, max(size, min(2*cap(w.data), MaxRead/4)))
 	}
 	n, err := s.fill(w.data[:size], offset, int(need))
