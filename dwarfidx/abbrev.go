@@ -18,6 +18,7 @@ type abbrev struct {
 	tail     uint8 // bytes after the last step
 	kind     kind
 	children bool
+	partial  bool // whether it is the root of a partial unit
 }
 
 func (a *abbrev) has(at attr) bool { return a.attrs&(1<<at) != 0 }
@@ -81,9 +82,6 @@ func (o *object) abbrevTable(s *scratch, key abbrevKey) (*abbrevTable, error) {
 	t.codes = append(t.codes, s.compiled.codes...)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.abbrevs == nil {
-		o.abbrevs = make(map[abbrevKey]*abbrevTable)
-	}
 	o.abbrevs[key] = t
 	return t, nil
 }
@@ -91,16 +89,24 @@ func (o *object) abbrevTable(s *scratch, key abbrevKey) (*abbrevTable, error) {
 // rootAbbrevs returns enough of a table to read an entry with the given code,
 // valid until the next use of s.
 func (o *object) rootAbbrevs(s *scratch, key abbrevKey, code uint64) (*abbrevTable, error) {
+	o.mu.Lock()
+	_, shared := o.abbrevs[key]
+	if !shared {
+		o.abbrevs[key] = nil
+	}
+	o.mu.Unlock()
 	// Go and dwz give many units one table, which must not be read for each.
-	if shared := key == s.rootKey; shared {
+	if shared {
 		return o.abbrevTable(s, key)
 	}
-	s.rootKey = key
 	return &s.compiled, o.compileAbbrevs(s, key, code)
 }
 
 // compileAbbrevs fills s.compiled, stopping after the code until unless that is 0.
 func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
+	if err := o.index.spend(s, 0, o.abbrev, key.offset); err != nil {
+		return err
+	}
 	used := 0
 	s.forms.prepare(key.format)
 	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead+s.abbrevSize*3/2, func(data []byte) bool {
@@ -110,10 +116,7 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 		// A table that ends with the section needs no terminator.
 		return !c.Short() || key.offset+uint64(len(data)) == o.abbrev.Size
 	})
-	if err == nil && !o.index.spend(used) {
-		return o.abbrev.Damage(key.offset, overBudget)
-	}
-	return err
+	return cmp.Or(err, o.index.spend(s, uint64(used), o.abbrev, key.offset))
 }
 
 func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) {
@@ -160,7 +163,8 @@ func (s *formSizes) prepare(f format) {
 }
 
 func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
-	a := abbrev{first: uint32(len(t.steps)), kind: kindOf(c.ULEB()), children: c.U8() != 0}
+	tag := c.ULEB()
+	a := abbrev{first: uint32(len(t.steps)), kind: kindOf(tag), children: c.U8() != 0, partial: tag == tagPartialUnit}
 	wanted := &wantedAttrs[a.kind]
 	for {
 		// Most attributes are unused, of fixed size and described by two bytes.
@@ -191,7 +195,7 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 		case unused && st.enc <= maxFixed && a.tail <= math.MaxUint8-uint8(maxFixed):
 			a.tail += uint8(st.enc)
 		case a.count == maxSteps:
-			t.steps[a.first].enc = asUnknown
+			t.steps[a.first].enc = asTooMany
 		default:
 			t.steps = append(t.steps, st)
 			a.attrs |= 1 << st.attr

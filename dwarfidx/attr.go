@@ -13,9 +13,11 @@ const (
 	kindCount
 )
 
+const tagPartialUnit = 0x3c
+
 func kindOf(tag uint64) kind {
 	switch tag {
-	case 0x11, 0x3c, 0x4a: // compile_unit, partial_unit, skeleton_unit
+	case 0x11, 0x4a, tagPartialUnit: // compile_unit, skeleton_unit
 		return kindUnit
 	case 0x2e: // subprogram
 		return kindFunction

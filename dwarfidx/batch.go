@@ -58,9 +58,9 @@ const (
 func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 	var w work
 	defer w.release()
-	c, err := x.listedCoverage(&w)
+	c, err := x.coverage(&w, false)
 	if err == nil && len(c.units) == 0 {
-		c, err = x.declaredCoverage(&w)
+		c, err = x.coverage(&w, true)
 	}
 	if err != nil {
 		c = new(coverage) // each lookup will report it

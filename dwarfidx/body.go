@@ -61,11 +61,12 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 	return f.bodies[function].Get(func(b *body) error {
 		t, head, s := f.tree, &f.heads[function], w.scratch()
 		if err := t.readCalls(s, head); err != nil {
-			t.index.tolerate(err)
 			return err
 		}
 		b.entry, b.paths = head.entry, lines.files.paths
-		b.keepRuns(s)
+		if !b.keepRuns(s) {
+			return t.info.Damage(t.offset+uint64(head.offset), "the inlined calls of a function spread over more than the limit of 4 GiB")
+		}
 		if err := u.link(w, f, lines, b); err != nil {
 			return err
 		}
@@ -91,14 +92,11 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	if size == 0 {
 		return nil
 	}
-	data, err := s.entries.Read(t.info, start, size, 0)
+	data, err := t.readWhole(s, &s.entries, t.info, start, size, 0)
 	if err != nil {
 		return err
 	}
-	if !t.index.spend(int(size)) {
-		return t.info.Damage(start, overBudget)
-	}
-	r := t.reader(t.abbrevs, data[:size], start)
+	r := t.reader(t.abbrevs, data, start)
 	// For each entry whose children are being read, the call that they are in.
 	const otherFunction = math.MaxUint32
 	open := append(s.scopes[:0], 0)
@@ -117,7 +115,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 			within = otherFunction
 		} else if e.kind == kindInlined && within != otherFunction {
 			if len(open) > maxInlineDepth {
-				return t.info.Damage(at, "inlined calls nest deeper than the limit of %d", maxInlineDepth)
+				return t.info.Damage(at, "inlined calls and their blocks nest deeper than the limit of %d", maxInlineDepth)
 			}
 			if within, err = t.addCall(s, &e, within); err != nil {
 				return err
@@ -142,27 +140,28 @@ func (t *tree) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
 }
 
 // keepRuns flattens the ranges of the calls. An inner call has a greater
-// number than those around it.
-func (b *body) keepRuns(s *scratch) {
+// number than those around it. It reports whether their offsets fit.
+func (b *body) keepRuns(s *scratch) bool {
 	if s.table.Len() == 0 {
-		return
+		return true
 	}
-	b.base = b.entry - min(b.entry, math.MaxInt32) // cold parts may lie below the entry
 	segments := s.table.Flatten(rangetab.Greatest)
-	b.runs = make([]run, 1, 1+len(segments))
+	end := segments[len(segments)-1].Start
+	// The lowest base there can be, so that a site need not end at it.
+	if b.base = end - min(end, math.MaxUint32); segments[0].Start < b.base {
+		return false
+	}
+	b.runs = make([]run, 0, 1+len(segments))
+	if segments[0].Start > b.base {
+		b.runs = append(b.runs, run{})
+	}
 	for _, segment := range segments {
-		offset := max(segment.Start, b.base) - b.base
-		if offset > math.MaxUint32 {
-			break
-		}
 		if segment.Value == rangetab.None {
 			segment.Value = 0
 		}
-		if uint32(offset) == b.runs[len(b.runs)-1].offset {
-			b.runs = b.runs[:len(b.runs)-1]
-		}
-		b.runs = append(b.runs, run{offset: uint32(offset), value: segment.Value})
+		b.runs = append(b.runs, run{offset: uint32(segment.Start - b.base), value: segment.Value})
 	}
+	return true
 }
 
 // link finds the names and paths that the calls in scratch refer to.

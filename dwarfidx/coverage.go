@@ -1,10 +1,6 @@
 package dwarfidx
 
 import (
-	"cmp"
-	"slices"
-
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 )
 
@@ -63,64 +59,37 @@ func (c *coverage) readSet(s *scratch, o *object, offset uint64) (next uint64, e
 
 // declaredCoverage asks every unit where its code is.
 func (x *Index) declaredCoverage(w *work) (*coverage, error) {
-	return x.declared.Get(func(c *coverage) error {
-		listed, err := x.listedCoverage(w)
-		if err != nil {
-			return err
-		}
-		// Where a damaged length breaks the chain of units, the list has the next.
-		known := slices.SortedFunc(slices.Values(listed.units), func(a, b *unit) int { return cmp.Compare(a.offset, b.offset) })
+	return x.declared.Get(func(c *coverage) (err error) {
 		var claims rangetab.Builder
-		for offset := uint64(0); offset < x.main.info.Size; {
-			next, err := c.readClaim(w, &claims, x.main, offset)
-			if err != nil {
-				if x.tolerate(err) != nil {
-					return err
-				}
-				c.damage = cmp.Or(c.damage, err)
-			}
-			for len(known) > 0 && known[0].offset <= offset {
-				known = known[1:]
-			}
-			if offset = next; len(known) > 0 {
-				offset = min(next, known[0].offset)
-			}
-		}
+		c.damage, err = x.main.walkUnits(w, readAhead, func(offset uint64) error {
+			return c.readClaim(w, &claims, x.main, offset)
+		})
 		c.table = claims.Table()
-		return nil
+		return err
 	})
 }
 
 // readClaim adds the ranges of the unit at offset. It reads only the root
 // entry and keeps no abbreviations, since most units are never asked again.
-func (c *coverage) readClaim(w *work, claims *rangetab.Builder, o *object, offset uint64) (next uint64, err error) {
+func (c *coverage) readClaim(w *work, claims *rangetab.Builder, o *object, offset uint64) error {
 	s := w.scratch()
-	e, err := o.readExtent(&s.stray, o.info, offset, readAhead)
-	if err != nil {
-		return o.info.Size, err
-	}
-	if e.start == e.end {
-		return e.end, nil
-	}
 	var h header
-	err = o.readHeader(&s.stray, &h, offset, func(key abbrevKey, code uint64) (*abbrevTable, error) {
+	err := o.readHeader(s, &s.stray, &h, offset, func(key abbrevKey, code uint64) (*abbrevTable, error) {
 		return o.rootAbbrevs(s, key, code)
 	})
 	if err != nil {
-		return e.end, err
+		return err
 	}
 	s.table.Reset()
 	sink := rangeSink{header: &h, s: s}
 	err = sink.addAll(h.code)
 	segments := s.table.Flatten(rangetab.Innermost)
-	if h.code.high.class == classNone && h.code.ranges.class == classNone && h.stmtList.class != classNone {
+	// The partial units of dwz point at line tables that are not their own.
+	if h.code.high.class == classNone && h.code.ranges.class == classNone && h.stmtList.class != classNone && !h.partial {
 		var lines *lineTable
 		if lines, err = o.unitAt(offset).lineTable(w); err == nil {
-			segments = lines.table.Segments()
+			segments, err = lines.table.Segments(), lines.damage
 		}
-	}
-	if err != nil && !once.IsDamage(err) {
-		return 0, err
 	}
 	for i, segment := range segments {
 		if segment.Value != rangetab.None {
@@ -130,5 +99,5 @@ func (c *coverage) readClaim(w *work, claims *rangetab.Builder, o *object, offse
 	if len(segments) > 0 {
 		c.units = append(c.units, o.unitAt(offset))
 	}
-	return e.end, err
+	return err
 }

@@ -22,6 +22,7 @@ const (
 	asImplicit // the value stands in the abbreviation
 	asIndirect // the form stands before the value
 	asUnknown
+	asTooMany // stands first in an abbreviation of over maxSteps
 )
 
 // A class says what a value means.
@@ -36,6 +37,7 @@ const (
 	classUnitRef
 	classInfoRef
 	classSupplementRef
+	// Strings come last.
 	classInlineString // the offset of the text in its own section
 	classString
 	classStringIndex
@@ -134,14 +136,15 @@ type valueReader struct {
 	format
 	base uint64
 	// malformed says why the cursor is short, if not for lack of bytes.
-	malformed string
+	malformed  string
+	rejectedAt int
 }
 
 func (r *valueReader) offset() uint64 { return r.base + uint64(r.Pos) }
 
 func (r *valueReader) reject(why string) {
 	if !r.Short() {
-		r.malformed = why
+		r.malformed, r.rejectedAt = why, r.Pos
 		r.Fail()
 	}
 }
@@ -171,6 +174,8 @@ func (r *valueReader) value(enc encoding, c class) value {
 		return r.value(enc, c)
 	case asImplicit, asUnknown:
 		r.reject("an attribute has an unknown form")
+	case asTooMany:
+		r.reject("an entry exceeds the limit of 256 attributes")
 	case maxFixed:
 		r.Skip(uint64(maxFixed))
 	default:

@@ -81,12 +81,9 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 	if t.children == t.end {
 		return nil
 	}
-	data, err := s.entries.Read(t.info, t.offset, t.end-t.offset, 0)
+	data, err := t.readWhole(s, &s.entries, t.info, t.offset, t.end-t.offset, 0)
 	if err != nil {
 		return err
-	}
-	if data = data[:t.end-t.offset]; !t.index.spend(len(data)) {
-		return t.info.Damage(t.offset, overBudget)
 	}
 	r := t.reader(t.abbrevs, data, t.offset)
 	r.Pos = int(t.children - t.offset)

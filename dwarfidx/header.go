@@ -1,6 +1,10 @@
 package dwarfidx
 
-import "github.com/symkit/symkit/internal/section"
+import (
+	"cmp"
+
+	"github.com/symkit/symkit/internal/section"
+)
 
 // Unit types.
 const (
@@ -19,6 +23,7 @@ type header struct {
 	abbrevOffset uint64
 	children     uint64 // the offset of the entry after the root
 	isType       bool
+	partial      bool
 
 	code               codeRef
 	compDir, splitName value
@@ -36,7 +41,7 @@ type header struct {
 
 // readHeader reads the unit at offset as far as its root entry, with the
 // abbreviations that abbrevs gives for the root's code.
-func (o *object) readHeader(w *section.Window, h *header, offset uint64, abbrevs func(key abbrevKey, code uint64) (*abbrevTable, error)) error {
+func (o *object) readHeader(s *scratch, w *section.Window, h *header, offset uint64, abbrevs func(key abbrevKey, code uint64) (*abbrevTable, error)) error {
 	e, err := o.readExtent(w, o.info, offset, readAhead)
 	if err != nil {
 		return err
@@ -54,6 +59,10 @@ func (o *object) readHeader(w *section.Window, h *header, offset uint64, abbrevs
 			h.isType = kind == unitType || kind == unitSplitType
 			if kind == unitSkeleton || kind == unitSplitCompile {
 				h.splitID = c.U64()
+			}
+			if kind == unitSplitCompile { // its tables start right after their headers
+				lengthSize := 2*uint64(h.offsetSize) - 4
+				h.strOffsetsBase, h.rangeListsBase = lengthSize+4, lengthSize+8
 			}
 		}
 		root = e.start + uint64(c.Pos)
@@ -77,17 +86,18 @@ func (o *object) readHeader(w *section.Window, h *header, offset uint64, abbrevs
 		return err
 	}
 	var ent entry
-	if h.children, err = h.readEntry(w, table, root, &ent); err != nil {
+	if h.children, err = h.readEntry(s, w, table, root, &ent); err != nil {
 		return err
 	}
 	return h.takeRoot(&ent)
 }
 
 func (h *header) takeRoot(e *entry) error {
-	h.code = e.codeRef()
+	h.code, h.partial = e.codeRef(), e.partial
 	h.compDir, h.splitName, h.stmtList = e.get(attrCompDir), e.get(attrSplitName), e.get(attrStmtList)
-	h.addrBase, h.strOffsetsBase = e.constant(attrAddrBase), e.constant(attrStrOffsetsBase)
-	h.rangeListsBase, h.rangesBase = e.constant(attrRangeListsBase), e.constant(attrGNURangesBase)
+	h.addrBase, h.rangesBase = e.constant(attrAddrBase), e.constant(attrGNURangesBase)
+	h.strOffsetsBase = cmp.Or(h.strOffsetsBase, e.constant(attrStrOffsetsBase))
+	h.rangeListsBase = cmp.Or(h.rangeListsBase, e.constant(attrRangeListsBase))
 	h.splitID |= e.constant(attrSplitID)
 	switch e.constant(attrLanguage) {
 	case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x1c: // the kinds of C++, and Rust
@@ -97,7 +107,9 @@ func (h *header) takeRoot(e *entry) error {
 		return nil
 	}
 	var err error
-	h.baseAddress, err = h.address(h.code.low)
+	if h.baseAddress, err = h.address(h.code.low); err != nil {
+		h.baseAddress = h.maxAddress() // so that nothing counts from 0 in its place
+	}
 	return h.index.tolerate(err)
 }
 
@@ -110,15 +122,23 @@ func (h *header) reader(abbrevs *abbrevTable, data []byte, offset uint64) entryR
 }
 
 // readEntry reads the entry at offset, and returns where the next one starts.
-func (h *header) readEntry(w *section.Window, abbrevs *abbrevTable, offset uint64, e *entry) (next uint64, err error) {
+func (h *header) readEntry(s *scratch, w *section.Window, abbrevs *abbrevTable, offset uint64, e *entry) (next uint64, err error) {
+	if err := h.index.spend(s, 0, h.info, offset); err != nil {
+		return 0, err
+	}
 	var r entryReader
 	var found bool
+	var cost int
 	err = w.Parse(h.info, offset, h.end, 256, func(data []byte) bool {
 		r = h.reader(abbrevs, data, offset)
-		found = r.next(e)
+		if found = r.next(e); r.malformed == "" {
+			cost = r.Pos
+		} else {
+			cost = r.rejectedAt
+		}
 		return !r.Short() || r.malformed != ""
 	})
-	switch {
+	switch err := cmp.Or(err, h.index.spend(s, excess(cost), h.info, offset)); {
 	case err != nil:
 		return 0, err
 	case r.Short():
@@ -138,7 +158,31 @@ func (h *header) address(v value) (uint64, error) {
 }
 
 // text returns the string that v stands for, or "" if it is no string.
-func (h *header) text(s *scratch, v value) (string, error) {
+func (h *header) text(s *scratch, v value) (text string, err error) {
+	if v.class < classInlineString {
+		return "", nil
+	}
+	if err := h.index.spend(s, 0, h.info, h.offset); err != nil {
+		return "", err
+	}
+	var cost int
+	if v.class == classInlineString {
+		err = h.window(s, v.n).Parse(h.info, v.n, h.end, 256, func(data []byte) bool {
+			c := h.cursor(data)
+			text, cost = string(c.CString()), c.Pos
+			return !c.Short()
+		})
+	} else {
+		text, err = h.sharedText(v)
+		cost = len(text) / 64 // it is only searched for its end, not copied
+	}
+	if err := cmp.Or(err, h.index.spend(s, excess(cost), h.info, h.offset)); err != nil {
+		return "", err
+	}
+	return text, nil
+}
+
+func (h *header) sharedText(v value) (string, error) {
 	switch v.class {
 	case classString:
 		return h.str.String(v.n)
@@ -156,17 +200,6 @@ func (h *header) text(s *scratch, v value) (string, error) {
 			return "", err
 		}
 		return o.str.String(v.n)
-	case classInlineString:
-		var text string
-		err := h.window(s, v.n).Parse(h.info, v.n, h.end, 256, func(data []byte) bool {
-			c := h.cursor(data)
-			text = string(c.CString())
-			return !c.Short()
-		})
-		if err == nil && !h.index.spend(len(text)) {
-			return "", h.info.Damage(v.n, overBudget)
-		}
-		return text, err
 	}
 	return "", nil
 }

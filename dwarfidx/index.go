@@ -11,9 +11,7 @@ package dwarfidx
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -42,7 +40,7 @@ type Index struct {
 	bigEndian bool
 	main      *object
 	shared    once.Cell[*object] // the supplementary file
-	packages  sync.Map           // the unit indexes of .dwp files, by info section
+	packages  sync.Map           // of .dwp files, by the section that holds their index
 
 	listed   once.Cell[coverage] // from .debug_aranges
 	declared once.Cell[coverage] // from the units themselves
@@ -84,57 +82,3 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	}
 	return s.appendFrames(dst, addr), nil
 }
-
-// Problems returns the first hundred faults that lookups have met so far, also
-// those that they could work around: damage, and supplementary or split files
-// that were not to be had.
-func (x *Index) Problems() []error {
-	x.problems.mu.Lock()
-	defer x.problems.mu.Unlock()
-	return slices.Clone(x.problems.list)
-}
-
-const maxProblems = 100
-
-type problems struct {
-	mu   sync.Mutex
-	list []error
-}
-
-func (p *problems) add(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.list) < maxProblems && !slices.ContainsFunc(p.list, func(e error) bool { return e.Error() == err.Error() }) {
-		p.list = append(p.list, err)
-	}
-}
-
-// errAbsent stands for a supplementary file that could not be opened. The
-// cause is among the problems already.
-var errAbsent = errors.New("the supplementary file is absent")
-
-// tolerate notes damage, so that decoding can go on with what was readable.
-// It returns other errors, since a table built around a failed read would be
-// wrong for good.
-func (x *Index) tolerate(err error) error {
-	switch {
-	case err == nil || err == errAbsent:
-		return nil
-	case once.IsDamage(err):
-		x.problems.add(err)
-		return nil
-	}
-	return err
-}
-
-// Tables can point at the same bytes over and over, making a small file cost
-// its size squared. Real files are decoded about twice at most.
-const (
-	freeWork    = 1 << 20
-	workPerByte = 16
-)
-
-// spend counts n bytes as decoded, and reports whether the budget held them.
-func (x *Index) spend(n int) bool { return x.budget.Add(-int64(n)) >= 0 }
-
-const overBudget = "tables overlap so much that decoding exceeds 16 times their size"

@@ -1,11 +1,5 @@
 package dwarfidx
 
-import (
-	"math"
-	"slices"
-	"strings"
-)
-
 // A lineHeader holds the parameters of a line program.
 type lineHeader struct {
 	minLength      uint8
@@ -13,6 +7,8 @@ type lineHeader struct {
 	lineRange      uint8
 	opcodeBase     uint8
 	operandsByCode []byte
+	dirs           int // how many of the entries in scratch are directories
+	namesEnd       int // where the last entry ends
 }
 
 // A fileEntry is a directory or file as a line header lists it.
@@ -22,25 +18,8 @@ type fileEntry struct {
 	class class
 }
 
-// noFile is the file number for "unknown", which numbers beyond it become.
-const noFile = math.MaxUint16
-
-func fileNumber(n uint64) uint16 { return uint16(min(n, noFile)) }
-
-// A fileTable turns the file numbers of a unit into paths. Most files only
-// declare types, so a path is joined when a table first refers to it.
-type fileTable struct {
-	unit        *header
-	dirs, files []fileEntry
-	inline      string // the header's bytes, if names stand in them
-	inlineBase  uint64
-	compDir     string
-	// A path is written before any table that refers to it is published.
-	paths []string
-}
-
-// readLineHeader leaves r at the start of the program.
-func readLineHeader(s *scratch, r *valueReader, t *fileTable) (h lineHeader) {
+// readLineHeader fills s.files and leaves r at the start of the program.
+func readLineHeader(s *scratch, r *valueReader) (h lineHeader) {
 	version := r.U16()
 	if version < 2 || version > 5 {
 		r.reject("a line table of unknown version")
@@ -65,25 +44,19 @@ func readLineHeader(s *scratch, r *valueReader, t *fileTable) (h lineHeader) {
 	}
 	h.operandsByCode = r.Bytes(uint64(h.opcodeBase - 1))
 
-	list, dirs := s.files[:0], 0
+	list := s.files[:0]
 	if version >= 5 {
 		list = readEntries(r, list)
-		dirs = len(list)
+		h.dirs = len(list)
 		list = readEntries(r, list)
 	} else { // entry 0 is implied in both lists
 		list = readOldEntries(r, append(list, fileEntry{}), false)
-		dirs = len(list)
+		h.dirs = len(list)
 		list = readOldEntries(r, append(list, fileEntry{}), true)
 	}
-	if s.files = list; r.Short() {
-		return h
+	if s.files = list; !r.Short() {
+		h.namesEnd, r.Pos = r.Pos, program
 	}
-	list = slices.Clone(list[:min(len(list), dirs+noFile)])
-	t.dirs, t.files, t.paths = list[:dirs], list[dirs:], make([]string, len(list)-dirs)
-	if slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == classInlineString }) {
-		t.inline, t.inlineBase = string(r.Data[:r.Pos]), r.base
-	}
-	r.Pos = program
 	return h
 }
 
@@ -133,69 +106,4 @@ func readEntries(r *valueReader, list []fileEntry) []fileEntry {
 		list = append(list, file)
 	}
 	return list
-}
-
-// path returns the path of a file that has been through join.
-func (t *fileTable) path(file uint16) string {
-	if int(file) < len(t.paths) {
-		return t.paths[file]
-	}
-	return ""
-}
-
-// join makes the path of file, as compilers recorded it: nothing is cleaned.
-func (t *fileTable) join(s *scratch, file uint16) error {
-	if int(file) >= len(t.paths) || t.paths[file] != "" {
-		return nil
-	}
-	f := t.files[file]
-	name, err := t.name(s, f)
-	if err != nil || name == "" {
-		return t.unit.index.tolerate(err)
-	}
-	var dir string
-	if !isAbsolute(name) && int64(f.dir) < int64(len(t.dirs)) {
-		if dir, err = t.name(s, t.dirs[f.dir]); t.unit.index.tolerate(err) != nil {
-			return err
-		}
-	}
-	path := s.text[:0]
-	// From version 5 on, directory 0 repeats the compilation directory.
-	if !isAbsolute(name) && !isAbsolute(dir) && (f.dir != 0 || dir == "") {
-		path = append(path, t.compDir...)
-	}
-	s.text = appendPath(appendPath(path, dir), name)
-	if len(s.text) > maxPath {
-		return t.unit.index.tolerate(t.unit.line.Damage(t.unit.stmtList.n, "a path exceeds the limit of %d bytes", maxPath))
-	}
-	t.paths[file] = string(s.text)
-	return nil
-}
-
-const maxPath = 4096
-
-func (t *fileTable) name(s *scratch, f fileEntry) (string, error) {
-	if f.class == classInlineString {
-		name, _, _ := strings.Cut(t.inline[f.name-t.inlineBase:], "\x00")
-		return name, nil
-	}
-	return t.unit.text(s, value{n: f.name, class: f.class})
-}
-
-// isAbsolute knows the paths of every system, whichever we run on.
-func isAbsolute(path string) bool {
-	return len(path) > 0 && isSeparator(path[0]) || len(path) > 2 && path[1] == ':' && isSeparator(path[2])
-}
-
-func isSeparator(b byte) bool { return b == '/' || b == '\\' }
-
-func appendPath(path []byte, name string) []byte {
-	if len(path) > 0 && name != "" && !isSeparator(path[len(path)-1]) {
-		separator := byte('/')
-		if len(path) > 2 && path[1] == ':' && path[2] == '\\' {
-			separator = '\\'
-		}
-		path = append(path, separator)
-	}
-	return append(path, name...)
 }

@@ -63,6 +63,7 @@ const (
 
 	opEndSequence = 1
 	opSetAddress  = 2
+	opDefineFile  = 3
 )
 
 // runLineProgram fills s.rows and s.sequences with the live code that r
@@ -175,6 +176,12 @@ func (m *lineMachine) runExtended(r *valueReader) {
 		m.addr = c.Uint(min(c.Left(), 8))
 		if m.dead = !m.unit.isLive(m.addr); m.dead {
 			m.closeAtLastRow()
+		}
+	case opDefineFile:
+		if c := m.unit.cursor(operands[1:]); r.version < 5 && c.CString() != nil {
+			name := r.offset() - uint64(len(c.Data))
+			m.files = append(m.files, fileEntry{name: name, dir: uint32(c.ULEB()), class: classInlineString})
+			m.header.namesEnd = max(m.header.namesEnd, r.Pos)
 		}
 	}
 }

@@ -39,12 +39,9 @@ func (t *lineTable) read(s *scratch, unit *header) error {
 	if err != nil {
 		return err
 	}
-	data, err := s.lines.Read(unit.line, e.start, e.end-e.start, readAhead)
+	data, err := unit.readWhole(s, &s.lines, unit.line, e.start, e.end-e.start, readAhead)
 	if err != nil {
 		return err
-	}
-	if data = data[:e.end-e.start]; !unit.index.spend(len(data)) {
-		return unit.line.Damage(offset, overBudget)
 	}
 	t.files.unit = unit
 	if t.files.compDir, err = unit.text(s, unit.compDir); unit.index.tolerate(err) != nil {
@@ -52,8 +49,9 @@ func (t *lineTable) read(s *scratch, unit *header) error {
 	}
 	r := valueReader{Cursor: unit.cursor(data), format: unit.format, base: e.start}
 	r.offsetSize = e.offsetSize
-	if h := readLineHeader(s, &r, &t.files); !r.Short() {
+	if h := readLineHeader(s, &r); !r.Short() {
 		runLineProgram(s, unit, &h, &r)
+		t.files.keep(s, &h, &r)
 		if err := t.keep(s); err != nil {
 			return err
 		}
@@ -80,9 +78,11 @@ func (t *lineTable) keep(s *scratch) error {
 		}
 	}
 	t.table = s.table.Table()
+	last := uint16(noFile)
 	for _, r := range t.rows {
-		if t.files.path(r.value.file) == "" {
-			if err := t.files.join(s, r.value.file); err != nil {
+		if r.value.file != last {
+			last = r.value.file
+			if err := t.files.join(s, last); err != nil {
 				return err
 			}
 		}

@@ -17,6 +17,9 @@ const maxLinks = 16
 
 // take adds what e says, and reports whether the name came from it.
 func (d *declaration) take(e *entry) (named bool) {
+	if e.kind != kindFunction { // an inlined call, whose position is that of the call
+		return false
+	}
 	if d.line == 0 {
 		d.line = uint32(e.constant(attrLine))
 	}
@@ -41,6 +44,9 @@ func (d *declaration) wantsMore(e *entry) bool {
 	return e.has(attrOrigin) && !(d.linkage && d.line != 0 && d.file != noFile)
 }
 
+// maxNearby is the longest entry that declareNearby reads, outside the budget.
+const maxNearby = 1 << 10
+
 // declareNearby follows the chain from e through the unit that r holds whole.
 // If it leads elsewhere, the declaration is left unknown.
 func declareNearby(r *entryReader, e *entry) declaration {
@@ -57,7 +63,8 @@ func declareNearby(r *entryReader, e *entry) declaration {
 		if link.class != classUnitRef || link.n >= uint64(len(r.Data)) {
 			break
 		}
-		if far.Pos = int(link.n); !far.next(&next) {
+		far.Data, far.Pos = r.Data[:min(int(link.n)+maxNearby, len(r.Data))], int(link.n)
+		if !far.next(&next) {
 			break
 		}
 		if d.take(&next); !d.wantsMore(&next) {
@@ -79,7 +86,10 @@ func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err err
 		if t, offset, err = t.follow(w, link); t == nil {
 			return d, owner, err
 		}
-		if _, err = t.readEntry(t.window(s, offset), t.abbrevs, offset, &e); err != nil {
+		if offset < t.children {
+			return d, owner, t.info.Damage(offset, "a reference points before the entries of its unit")
+		}
+		if _, err = t.readEntry(s, t.window(s, offset), t.abbrevs, offset, &e); err != nil {
 			return d, owner, err
 		}
 		file := d.file
@@ -114,7 +124,7 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 	default:
 		return nil, 0, nil
 	}
-	u, err := o.unitAround(w.scratch(), link.n)
+	u, err := o.unitAround(w, link.n)
 	if err != nil {
 		return nil, 0, err
 	}

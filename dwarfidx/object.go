@@ -3,7 +3,6 @@ package dwarfidx
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/symkit/symkit/internal/cursor"
@@ -23,7 +22,7 @@ type object struct {
 
 	mu      sync.Mutex
 	units   map[uint64]*unit
-	abbrevs map[abbrevKey]*abbrevTable
+	abbrevs map[abbrevKey]*abbrevTable // nil for one that was only looked into
 }
 
 func (x *Index) newObject(sections Sections, suffix string) *object {
@@ -45,6 +44,7 @@ func (x *Index) newObject(sections Sections, suffix string) *object {
 		lineStr:    cached(".debug_line_str"),
 		strOffsets: cached(".debug_str_offsets"),
 		addr:       cached(".debug_addr"),
+		abbrevs:    make(map[abbrevKey]*abbrevTable),
 	}
 	o.rnglistOffsets = section.NewCache(o.rnglists)
 	return o
@@ -87,63 +87,4 @@ func (o *object) unitAt(offset uint64) *unit {
 		o.units[offset] = u
 	}
 	return u
-}
-
-// unitAround returns the unit that holds the entry at offset.
-func (o *object) unitAround(s *scratch, offset uint64) (*unit, error) {
-	offsets, err := o.unitOffsets(s)
-	if err != nil {
-		return nil, err
-	}
-	after, _ := slices.BinarySearch(offsets, offset)
-	if after == 0 {
-		return nil, o.info.Damage(offset, "a reference points outside every unit")
-	}
-	return o.unitAt(offsets[after-1]), nil
-}
-
-// unitOffsets walks the chain of unit lengths, as far as that is whole.
-func (o *object) unitOffsets(s *scratch) ([]uint64, error) {
-	offsets, err := o.offsets.Get(func(offsets *[]uint64) error {
-		for offset := uint64(0); offset < o.info.Size; {
-			e, err := o.readExtent(&s.stray, o.info, offset, 512)
-			if err != nil {
-				return o.index.tolerate(err)
-			}
-			if e.start < e.end { // else padding
-				*offsets = append(*offsets, offset)
-			}
-			offset = e.end
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return *offsets, nil
-}
-
-// An extent is what the length that starts a unit of any section says.
-type extent struct {
-	start, end uint64 // of what follows the length
-	offsetSize uint8
-}
-
-func (o *object) readExtent(w *section.Window, s *section.Section, offset, ahead uint64) (extent, error) {
-	var e extent
-	var length uint64
-	err := w.Parse(s, offset, s.Size, ahead, func(data []byte) bool {
-		c := o.cursor(data)
-		length, e.offsetSize = uint64(c.U32()), 4
-		if length == 0xffffffff {
-			length, e.offsetSize = c.U64(), 8
-		}
-		e.start = offset + uint64(c.Pos)
-		return !c.Short()
-	})
-	if err == nil && length > s.Size-e.start {
-		err = s.Damage(offset, "a unit of %d bytes runs past the end at %#x", length, s.Size)
-	}
-	e.end = e.start + length
-	return e, err
 }

@@ -42,7 +42,8 @@ func Supplement(open func() (Sections, error)) Option {
 // unit, and otherwise says why not. Their names keep the ".dwo" suffix.
 //
 // If find fails, the unit still gives lines, and the error is among
-// [Index.Problems].
+// [Index.Problems]. But if try could not read a candidate, the lookup fails
+// and the next one calls find again.
 func SplitFiles(find func(dir, name string, try func(Sections) error) error) Option {
 	return func(c *config) { c.findSplit = find }
 }

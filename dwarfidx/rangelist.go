@@ -17,8 +17,9 @@ func (r *rangeList) nextPair() (done bool) {
 	case r.Short() || start == 0 && end == 0:
 		return true
 	case start == r.maxAddress():
-		// A base of 0 is how compilers return to absolute addresses.
-		r.base, r.dead = end, end != 0 && !r.isLive(end)
+		// A base of 0 is how compilers return to absolute addresses, and 1 is
+		// what linkers write for discarded code in this section.
+		r.base, r.dead = end, end == 1 || end != 0 && !r.isLive(end)
 	case start != r.maxAddress()-1:
 		r.addOffsets(start, end)
 	}

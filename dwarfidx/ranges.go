@@ -1,6 +1,9 @@
 package dwarfidx
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // A codeRef is the attributes that say where the code of an entry is.
 type codeRef struct{ low, high, ranges value }
@@ -74,26 +77,31 @@ func (k *rangeSink) addList(offset uint64) error {
 		}
 	}
 	r := rangeList{rangeSink: k, base: k.baseAddress}
+	if err := k.index.spend(k.s, 0, list, offset); err != nil {
+		return err
+	}
 	for done := false; !done; {
 		data, err := k.s.ranges.Read(list, offset, min(maxRangeEntry, max(list.Size, offset+1)-offset), readAhead)
 		if err != nil {
 			return err
 		}
 		r.Cursor = k.cursor(data)
+		used := 0
 		for more := true; more && !done && err == nil; more = r.Left() >= maxRangeEntry {
 			if k.version < 5 {
 				done = r.nextPair()
 			} else {
 				done, err = r.nextEntry()
 			}
+			if !r.Short() {
+				used = r.Pos
+			}
 		}
-		switch {
+		switch err := cmp.Or(err, k.index.spend(k.s, uint64(used), list, offset)); {
 		case err != nil:
 			return err
 		case r.Short():
 			return list.Damage(offset, "a range list has no end, or an entry of unknown kind")
-		case !k.index.spend(r.Pos):
-			return list.Damage(offset, overBudget)
 		}
 		offset += uint64(r.Pos)
 	}

@@ -25,7 +25,7 @@ var (
 
 // locate finds the site around addr, decoding whatever that takes.
 func (x *Index) locate(w *work, addr uint64) (site, error) {
-	s := site{Span: rangetab.Everything}
+	s := site{Span: x.code}
 	if addr < x.code.First || addr > x.code.Last {
 		return s, symbolize.ErrNotFound
 	}
@@ -50,6 +50,7 @@ func (x *Index) locate(w *work, addr uint64) (site, error) {
 			}
 			if err != symbolize.ErrNotFound {
 				if !once.IsDamage(err) {
+					x.refund(w)
 					return s, err
 				}
 				x.problems.add(err)
@@ -60,11 +61,16 @@ func (x *Index) locate(w *work, addr uint64) (site, error) {
 	return s, cmp.Or(damage, symbolize.ErrNotFound)
 }
 
-func (x *Index) coverage(w *work, declared bool) (*coverage, error) {
+func (x *Index) coverage(w *work, declared bool) (c *coverage, err error) {
 	if declared {
-		return x.declaredCoverage(w)
+		c, err = x.declaredCoverage(w)
+	} else {
+		c, err = x.listedCoverage(w)
 	}
-	return x.listedCoverage(w)
+	if err != nil {
+		x.refund(w)
+	}
+	return c, err
 }
 
 // locate narrows s and fills it in, if the unit describes addr.

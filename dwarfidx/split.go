@@ -10,8 +10,8 @@ import (
 
 // openSplit returns the tree that the skeleton t stands for. Without its file
 // that is t itself, which has lines, and from clang may have inlined calls.
-func (t *tree) openSplit(w *work) (*tree, error) {
-	x, s := t.index, w.scratch()
+func (t *tree) openSplit(s *scratch) (*tree, error) {
+	x := t.index
 	dir, err := t.text(s, t.compDir)
 	if x.tolerate(err) != nil {
 		return nil, err
@@ -24,10 +24,11 @@ func (t *tree) openSplit(w *work) (*tree, error) {
 	var failedRead error
 	if x.findSplit != nil {
 		err = x.findSplit(dir, name, func(sections Sections) error {
-			full, err := t.matchSplit(w, sections)
+			// The caller's work would escape to the heap here, for warm misses too.
+			full, err := t.matchSplit(&work{borrowed: s}, sections)
 			if err == nil {
 				found = full
-			} else if _, other := err.(otherBuildError); !other && !once.IsDamage(err) {
+			} else if !errors.Is(err, ErrWrongFile) && !once.IsDamage(err) {
 				failedRead = err
 			}
 			return err
@@ -65,15 +66,12 @@ func (t *tree) matchSplit(w *work, sections Sections) (*tree, error) {
 		return err
 	})
 	if found == nil {
-		return nil, cmp.Or[error](err, damage, otherBuildError(t.splitID))
+		return nil, cmp.Or(err, damage, errOtherBuild(t.splitID))
 	}
 	found.split, found.baseAddress, found.addrBase, found.rangesBase = true, t.baseAddress, t.addrBase, t.rangesBase
 	return found, nil
 }
 
-// An otherBuildError is the ID of a unit that a split file lacks.
-type otherBuildError uint64
-
-func (id otherBuildError) Error() string {
-	return fmt.Sprintf("it has no unit with ID %#x, so it is from another build", uint64(id))
+func errOtherBuild(id uint64) error {
+	return fmt.Errorf("%w, with ID %#x", ErrWrongFile, id)
 }

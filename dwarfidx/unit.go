@@ -29,7 +29,7 @@ type tree struct {
 
 // readTree reads through the window for entries, which are mostly wanted next.
 func (o *object) readTree(s *scratch, t *tree, offset uint64) error {
-	return o.readHeader(&s.entries, &t.header, offset, func(key abbrevKey, _ uint64) (table *abbrevTable, err error) {
+	return o.readHeader(s, &s.entries, &t.header, offset, func(key abbrevKey, _ uint64) (table *abbrevTable, err error) {
 		t.abbrevs, err = o.abbrevTable(s, key)
 		return t.abbrevs, err
 	})

@@ -18,7 +18,6 @@ type scratch struct {
 	compiled   abbrevTable
 	forms      formSizes
 	abbrevSize uint64 // of the last table, which the next probably resembles
-	rootKey    abbrevKey
 	specials   specialOpcodes
 	rows       []row
 	sequences  []sequence
@@ -29,6 +28,7 @@ type scratch struct {
 	callees    []value
 	scopes     []uint32
 	text       []byte
+	spent      int64 // of the budget, since the scratch was borrowed
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
@@ -40,6 +40,7 @@ type work struct{ borrowed *scratch }
 func (w *work) scratch() *scratch {
 	if w.borrowed == nil {
 		w.borrowed = scratchPool.Get().(*scratch)
+		w.borrowed.spent = 0
 	}
 	return w.borrowed
 }

@@ -1,0 +1,121 @@
+package dwarfidx
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+)
+
+// noFile is the file number for "unknown", which numbers beyond it become.
+const noFile = math.MaxUint16
+
+func fileNumber(n uint64) uint16 { return uint16(min(n, noFile)) }
+
+// A fileTable turns the file numbers of a unit into paths. Most files only
+// declare types, so a path is joined when a table first refers to it.
+type fileTable struct {
+	unit        *header
+	dirs, files []fileEntry
+	inline      string // the header's bytes, if names stand in them
+	inlineBase  uint64
+	compDir     string
+	// A path is written before any table that refers to it is published.
+	paths []string
+}
+
+// keep takes the entries in scratch, which were read from r.
+func (t *fileTable) keep(s *scratch, h *lineHeader, r *valueReader) {
+	if len(s.files) > h.dirs+noFile {
+		t.unit.index.problems.add(t.damage("a line table exceeds the limit of %d files", noFile))
+	}
+	list := slices.Clone(s.files[:min(len(s.files), h.dirs+noFile)])
+	t.dirs, t.files, t.paths = list[:h.dirs], list[h.dirs:], make([]string, len(list)-h.dirs)
+	if slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == classInlineString }) {
+		t.inline, t.inlineBase = string(r.Data[:h.namesEnd]), r.base
+	}
+}
+
+func (t *fileTable) damage(format string, args ...any) error {
+	return t.unit.line.Damage(t.unit.stmtList.n, format, args...)
+}
+
+// join makes the path of file. Damage leaves it unknown.
+func (t *fileTable) join(s *scratch, file uint16) error {
+	if int(file) >= len(t.files) {
+		if file != noFile && len(t.files) > 0 {
+			t.unit.index.problems.add(t.damage("file %d is not in the line table", file))
+		}
+		return nil
+	}
+	f := &t.files[file]
+	if f.class == classNone {
+		return nil
+	}
+	path, err := t.path(s, *f)
+	if err := t.unit.index.tolerate(err); err != nil {
+		return err
+	}
+	t.paths[file], f.class = path, classNone // once only, since readers take no lock
+	return nil
+}
+
+const maxPath = 4096
+
+// path joins the parts of a path as compilers recorded them: nothing is cleaned.
+func (t *fileTable) path(s *scratch, f fileEntry) (string, error) {
+	x, line, offset := t.unit.index, t.unit.line, t.unit.stmtList.n
+	if err := x.spend(s, 0, line, offset); err != nil {
+		return "", err
+	}
+	name, err := t.name(s, f)
+	if err != nil || name == "" {
+		return "", err
+	}
+	var root, dir string
+	if !isAbsolute(name) {
+		if int64(f.dir) >= int64(len(t.dirs)) {
+			err = t.damage("directory %d is not in the line table", f.dir)
+		} else {
+			dir, err = t.name(s, t.dirs[f.dir])
+		}
+		// From version 5 on, directory 0 repeats the compilation directory.
+		if !isAbsolute(dir) && (f.dir != 0 || dir == "") {
+			root = t.compDir
+		}
+	}
+	s.text = appendPath(appendPath(append(s.text[:0], root...), dir), name)
+	if len(s.text) > maxPath {
+		err = cmp.Or(err, t.damage("a path exceeds the limit of %d bytes", maxPath))
+	}
+	if err := cmp.Or(err, x.spend(s, excess(len(s.text)), line, offset)); err != nil {
+		return "", err
+	}
+	return string(s.text), nil
+}
+
+func (t *fileTable) name(s *scratch, f fileEntry) (string, error) {
+	if f.class == classInlineString {
+		name, _, _ := strings.Cut(t.inline[f.name-t.inlineBase:], "\x00")
+		return name, nil
+	}
+	return t.unit.text(s, value{n: f.name, class: f.class})
+}
+
+// isAbsolute knows the paths of every system, whichever we run on.
+func isAbsolute(path string) bool {
+	return len(path) > 0 && isSeparator(path[0]) || len(path) > 2 && path[1] == ':' && isSeparator(path[2])
+}
+
+func isSeparator(b byte) bool { return b == '/' || b == '\\' }
+
+func appendPath(path []byte, name string) []byte {
+	if len(path) > 0 && name != "" && !isSeparator(path[len(path)-1]) {
+		separator := byte('/')
+		if len(path) > 2 && path[1] == ':' && path[2] == '\\' {
+			separator = '\\'
+		}
+		path = append(path, separator)
+	}
+	return append(path, name...)
+}
