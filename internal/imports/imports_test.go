@@ -16,6 +16,7 @@ var allowed = map[string][]string{
 	"symbolize":              {},
 	"dwarfidx":               {},
 	"elfnote":                {},
+	"wasmmap":                {},
 	"symbolize/symtab":       {},
 	"symbolize/pclntab":      {"symbolize/symtab"},
 	"symbolize/demangle":     {"github.com/ianlancetaylor/demangle"},

@@ -1,0 +1,102 @@
+package wasmmap
+
+import "github.com/symkit/symkit/internal/cursor"
+
+// Kinds of import and export.
+const (
+	kindFunc = iota
+	kindTable
+	kindMemory
+	kindGlobal
+	kindTag
+)
+
+type importTable struct {
+	funcs []importedFunc
+	// With damage here, no function's index can be told from its place.
+	damage error
+}
+
+type importedFunc struct{ module, name []byte }
+
+func (m *Module) importTable() *importTable {
+	t, _ := m.imports.Get(func(t *importTable) error {
+		s := &m.standard[importSection]
+		c := s.cursor()
+		t.damage = s.each(&c, "an import", func() {
+			f := importedFunc{module: c.Bytes(c.ULEB()), name: c.Bytes(c.ULEB())}
+			kind := c.U8()
+			if skipImportType(&c, kind); kind == kindFunc && !c.Short() {
+				t.funcs = append(t.funcs, f)
+			}
+		})
+		return nil
+	})
+	return t
+}
+
+func skipImportType(c *cursor.Cursor, kind byte) {
+	switch kind {
+	case kindFunc:
+		c.ULEB()
+	case kindTable:
+		skipValueType(c)
+		skipLimits(c)
+	case kindMemory:
+		skipLimits(c)
+	case kindGlobal:
+		skipValueType(c)
+		c.U8() // mutability
+	case kindTag:
+		c.U8() // attribute
+		c.ULEB()
+	default:
+		c.Fail()
+	}
+}
+
+func skipValueType(c *cursor.Cursor) {
+	const nullableRef, ref = 0x63, 0x64
+	if t := c.U8(); t == nullableRef || t == ref {
+		c.SLEB()
+	}
+}
+
+func skipLimits(c *cursor.Cursor) {
+	const hasMaximum, hasPageSize = 0x1, 0x8
+	flags := c.U8()
+	if c.ULEB(); flags&hasMaximum != 0 {
+		c.ULEB()
+	}
+	if flags&hasPageSize != 0 {
+		c.ULEB()
+	}
+}
+
+// ImportedFuncs returns how many functions the module imports, which is the
+// index of the first that it defines.
+func (m *Module) ImportedFuncs() (FuncIndex, error) {
+	t := m.importTable()
+	return FuncIndex(len(t.funcs)), t.damage
+}
+
+func (m *Module) exportTable() *nameTable {
+	t, _ := m.exports.Get(func(t *nameTable) error {
+		var text []byte
+		s := &m.standard[exportSection]
+		c := s.cursor()
+		t.damage = s.each(&c, "an export", func() {
+			if name, kind, index := c.Bytes(c.ULEB()), c.U8(), readIndex(&c); kind == kindFunc && !c.Short() {
+				text = append(text, name...)
+				t.add(index, len(name), len(text))
+			}
+		})
+		for i, f := range m.importTable().funcs {
+			text = append(append(append(text, f.module...), '.'), f.name...)
+			t.add(FuncIndex(i), len(f.module)+1+len(f.name), len(text))
+		}
+		t.finish(text, verbatim, firstWins)
+		return nil
+	})
+	return t
+}

@@ -1,0 +1,112 @@
+package wasmmap
+
+import (
+	"bytes"
+	"math"
+)
+
+// parseLines reads a map of "index:name" lines.
+func (t *symbolTable) parseLines(text []byte) {
+	t.scanLines(text, false)
+	// Only where most lines are bad can they be taken for lines of a log.
+	// Otherwise "error in line 5:oops" would rename function 5.
+	if t.skipped > len(t.entries) {
+		logged := symbolTable{title: t.title}
+		if logged.scanLines(text, true); logged.skipped < t.skipped/2+1 && len(logged.entries) > len(t.entries) {
+			t.entries, t.problems, t.skipped = logged.entries, logged.problems, logged.skipped
+		}
+	}
+}
+
+func (t *symbolTable) scanLines(text []byte, prefixed bool) {
+	// Room for the lines that the start of the text suggests, which spares a pass.
+	head := text[:min(len(text), 256<<10)]
+	count := uint64(bytes.Count(head, []byte{':'})+1) * uint64(len(text)) / uint64(len(head)+1)
+	if ends := uint64(bytes.Count(head, []byte{'\n'})); ends > 0 {
+		count = min(count, (ends+1)*uint64(len(text))/uint64(len(head)))
+	}
+	t.entries = make([]nameEntry, 0, min(count+count/8, uint64(len(text)/4)))
+
+	for lines := newLineScanner(text); lines.next(); {
+		start, end := lines.start, lines.end
+		line := text[start:end]
+		index, digits := readDigits(line)
+		if digits > 0 && digits+1 < len(line) && line[digits] == ':' && line[digits+1] > '9' && index <= math.MaxUint32 && !prefixed {
+			t.entries = append(t.entries, nameEntry{index: FuncIndex(index), start: uint32(start + digits + 1), end: uint32(end)})
+		} else if index, name, ok := findEntry(line, prefixed); ok {
+			t.add(index, len(name), end)
+		} else if len(bytes.Trim(line, " \t\x00\x1a\ufeff")) > 0 {
+			t.skip(lines.number, start, line)
+		}
+	}
+}
+
+// A lineScanner finds lines that end in LF, CRLF or CR, without copying them.
+type lineScanner struct {
+	text       []byte
+	start, end int
+	number     int
+	lf, cr     int // there is none of each before these
+}
+
+func newLineScanner(text []byte) lineScanner {
+	return lineScanner{text: text, end: -1, lf: -1, cr: -1}
+}
+
+func (s *lineScanner) next() bool {
+	if s.start = s.end + 1; s.end == s.cr && s.lf == s.start {
+		s.start++
+	}
+	if s.start >= len(s.text) {
+		return false
+	}
+	if s.lf < s.start {
+		s.lf = nextOf(s.text, s.start, '\n')
+	}
+	// Looking only a little ahead keeps to one pass over memory.
+	if s.cr < s.start || s.cr <= s.lf && s.cr < len(s.text) && s.text[s.cr] != '\r' {
+		s.cr = nextOf(s.text[:s.lf+min(len(s.text)-s.lf, 8<<10)], max(s.start, s.cr), '\r')
+	}
+	s.end, s.number = min(s.lf, s.cr), s.number+1
+	return true
+}
+
+func nextOf(text []byte, from int, b byte) int {
+	if i := bytes.IndexByte(text[from:], b); i >= 0 {
+		return from + i
+	}
+	return len(text)
+}
+
+// findEntry reads a line that is not of the plainest form. The name is the end of line.
+func findEntry(line []byte, prefixed bool) (index FuncIndex, name []byte, ok bool) {
+	line = bytes.TrimLeft(line, " \t\ufeff")
+	if !prefixed {
+		index, name, ok = cutEntry(line)
+		// A time such as 12:30:01 is no entry.
+		_, digits := readDigits(name)
+		return index, name, ok && (digits == 0 || digits == len(name) || name[digits] != ':')
+	}
+	// A prefix has numbers and colons of its own. An index after a colon is the last guess.
+	for _, separators := range []string{" \t]|>", ":"} {
+		for i := range line {
+			if i > 0 && bytes.IndexByte([]byte(separators), line[i-1]) < 0 {
+				continue
+			}
+			if index, name, ok = cutEntry(line[i:]); ok && name[0] != ' ' {
+				if _, digits := readDigits(name); digits == 0 || digits == len(name) {
+					return index, name, true
+				}
+			}
+		}
+	}
+	return 0, nil, false
+}
+
+func cutEntry(text []byte) (index FuncIndex, name []byte, ok bool) {
+	number, digits := readDigits(text)
+	if digits == 0 || digits+1 >= len(text) || text[digits] != ':' || number > math.MaxUint32 {
+		return 0, nil, false
+	}
+	return FuncIndex(number), text[digits+1:], true
+}

@@ -1,0 +1,135 @@
+package wasmmap
+
+import (
+	"bytes"
+	"math"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// isObject recognizes Unity's maps by a quoted name soon after a brace.
+func isObject(text []byte) bool {
+	head := text[:min(len(text), 4096)]
+	brace := bytes.IndexByte(head, '{')
+	for i := brace + 1; brace >= 0 && i < len(head); i++ {
+		if _, quote := readKey(head, i); quote > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// readKey reads `"12":` or `12:` at offset, and returns the offset of the
+// opening quote that follows, or 0.
+func readKey(text []byte, at int) (index uint64, quote int) {
+	quoted := isQuote(text[at])
+	if quoted {
+		at++
+	}
+	index, digits := readDigits(text[at:])
+	if at += digits; digits == 0 || quoted && (at == len(text) || !isQuote(text[at])) {
+		return 0, 0
+	}
+	if quoted {
+		at++
+	}
+	if at = skipBlanks(text, at); at == len(text) || text[at] != ':' {
+		return 0, 0
+	}
+	if at = skipBlanks(text, at+1); at == len(text) || !isQuote(text[at]) {
+		return 0, 0
+	}
+	return index, at
+}
+
+func isQuote(b byte) bool { return b == '"' || b == '\'' }
+
+func skipBlanks(text []byte, at int) int {
+	for at < len(text) && (text[at] == ' ' || text[at] == '\t') {
+		at++
+	}
+	return at
+}
+
+// closingQuote returns where the string that opens at quote ends, or -1.
+func closingQuote(text []byte, quote int) int {
+	for at := quote + 1; ; at++ {
+		if at = nextOf(text, at, text[quote]); at == len(text) {
+			return -1
+		}
+		escapes := 0
+		for text[at-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return at
+		}
+	}
+}
+
+// parseObject reads JSON or JavaScript. It looks for entries and passes over
+// what lies between, so that one bad entry or a log's prefixes lose nothing,
+// where encoding/json would give up, and it is many times faster.
+func (t *symbolTable) parseObject(text []byte) {
+	t.entries = make([]nameEntry, 0, min(bytes.Count(text, []byte{','})+1, len(text)/6))
+	for lines := newLineScanner(text); lines.next(); {
+		t.parseObjectLine(text[:lines.end], lines.start, lines.number)
+	}
+}
+
+// parseObjectLine reads text from start on.
+func (t *symbolTable) parseObjectLine(text []byte, start, number int) {
+	entries, skipped := len(t.entries), t.skipped
+	for at := start; at < len(text); {
+		if !isQuote(text[at]) && !isDigit(text[at]) {
+			at++
+			continue
+		}
+		index, quote := readKey(text, at)
+		if quote == 0 && !isQuote(text[at]) {
+			_, digits := readDigits(text[at:])
+			at += digits
+			continue
+		}
+		end := closingQuote(text, max(quote, at))
+		if end < 0 {
+			t.skip(number, at, text[at:])
+			return
+		}
+		if quote > 0 && index <= math.MaxUint32 {
+			t.add(FuncIndex(index), end-quote-1, end)
+		} else if next := skipBlanks(text, end+1); quote > 0 || next < len(text) && text[next] == ':' { // else a bad key's value
+			t.skip(number, at, text[at:])
+		}
+		at = end + 1
+	}
+	line := text[start:]
+	if entries == len(t.entries) && skipped == t.skipped && !bytes.ContainsAny(line, "{}") && len(bytes.Trim(line, " \t,;\x00\x1a")) > 0 {
+		t.skip(number, start, line)
+	}
+}
+
+// decodeQuoted undoes the escapes of a JSON or JavaScript string, and then
+// those of Binaryen, whose names Unity passes on.
+func decodeQuoted(raw []byte) string {
+	var name []byte
+	for {
+		before, after, found := bytes.Cut(raw, []byte{'\\'})
+		if name = append(name, before...); !found || len(after) == 0 {
+			return decodePlain(name)
+		}
+		raw = after[1:]
+		if i := bytes.IndexByte([]byte(`"'\/bfnrt`), after[0]); i >= 0 {
+			name = append(name, "\"'\\/\b\f\n\r\t"[i])
+		} else if r, ok := readHex(raw, 4); ok && after[0] == 'u' {
+			if raw = raw[4:]; utf16.IsSurrogate(r) && bytes.HasPrefix(raw, []byte(`\u`)) {
+				if low, ok := readHex(raw[2:], 4); ok {
+					r, raw = utf16.DecodeRune(r, low), raw[6:]
+				}
+			}
+			name = utf8.AppendRune(name, r)
+		} else {
+			name, raw = append(name, '\\'), after
+		}
+	}
+}
