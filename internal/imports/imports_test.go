@@ -17,6 +17,7 @@ var allowed = map[string][]string{
 	"dwarfidx":               {},
 	"elfnote":                {},
 	"wasmmap":                {},
+	"wasmmap/wasmdebug":      {"wasmmap", "dwarfidx", "symbolize/pclntab", "symbolize/symtab"},
 	"symbolize/symtab":       {},
 	"symbolize/pclntab":      {"symbolize/symtab"},
 	"symbolize/demangle":     {"github.com/ianlancetaylor/demangle"},

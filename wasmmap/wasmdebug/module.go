@@ -1,0 +1,180 @@
+// Package wasmdebug resolves locations in a WebAssembly module to functions,
+// lines and inlined calls, from whatever describes the module.
+//
+// A [Module] asks, in this order: DWARF, in a debug file or in the module; a
+// source map; the table of a Go program; the name section; a symbol map; and
+// the exports. Each is read only when a lookup gets that far, and one that is
+// damaged or from another build leaves the answer to the rest.
+//
+// The package opens no file and follows no URL.
+package wasmdebug
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/wasmmap"
+)
+
+// ErrWrongModule means that a location cannot have come from this module: its
+// index and its offsets are not those of one function.
+var ErrWrongModule = errors.New("the location does not fit the module, which may be from another build")
+
+// An Option gives a [Module] more to answer from.
+//
+// A function in an option is called by the first lookup that needs it, from any
+// goroutine, and again only if it failed. Its bytes must not change afterwards.
+type Option func(*config)
+
+type config struct {
+	debugFile, sourceMap func() ([]byte, error)
+	symbolMap            *wasmmap.SymbolMap
+}
+
+// DebugFile supplies the WebAssembly file that holds the module's DWARF, with or
+// without its code. It may be gzipped.
+func DebugFile(read func() ([]byte, error)) Option {
+	return func(c *config) { c.debugFile = read }
+}
+
+// SourceMap supplies the module's source map. It may be gzipped, or in UTF-16.
+func SourceMap(read func() ([]byte, error)) Option {
+	return func(c *config) { c.sourceMap = read }
+}
+
+// SymbolMap supplies the names that were stripped from the module.
+func SymbolMap(symbols *wasmmap.SymbolMap) Option {
+	return func(c *config) { c.symbolMap = symbols }
+}
+
+// A Module is a [wasmmap.Locator], and a [symbolize.Resolver] over module
+// offsets. In the frames of both, Entry is a module offset.
+//
+// It is safe for concurrent use. Once the tables for a location are decoded, a
+// lookup takes no lock and allocates nothing.
+type Module struct {
+	wasm     *wasmmap.Module
+	byOffset symbolize.Resolver
+	byIndex  symbolize.Resolver
+	problems []func() []error
+}
+
+// New returns the chain for the module that ran, whose bytes must not change
+// afterwards. It reads only section headers, and fails only with
+// [wasmmap.ErrFormat].
+func New(module []byte, opts ...Option) (*Module, error) {
+	wasm, err := wasmmap.NewModule(module)
+	if err != nil {
+		return nil, err
+	}
+	var c config
+	for _, opt := range opts {
+		opt(&c)
+	}
+	m := &Module{wasm: wasm, problems: []func() []error{wasm.Problems}}
+
+	// The links that know lines, those that know names, and those that have to
+	// decode lines to tell a name.
+	var lines, names, costlyNames []symbolize.Resolver
+	addDWARF := func(d *dwarfLink) {
+		lines = append(lines, d)
+		costlyNames = append(costlyNames, atEntry(wasm, d))
+		m.problems = append(m.problems, d.problems)
+	}
+	names = append(names, wasm.NamesByIndex())
+	if c.debugFile != nil {
+		d := &dwarfLink{wasm: wasm, read: c.debugFile}
+		addDWARF(d)
+		names = append(names, symbolize.ResolverFunc(d.resolveName))
+	}
+	if hasDWARF(wasm) {
+		addDWARF(&dwarfLink{wasm: wasm})
+	}
+	if c.symbolMap != nil {
+		names = append(names, c.symbolMap)
+		m.problems = append(m.problems, c.symbolMap.Problems)
+	}
+	lastResort := symbolize.Chain(wasm.ExportsByIndex(), symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
+		if c.debugFile == nil && wasm.CustomSection("external_debug_info") != nil {
+			return dst, symbolize.ErrNoDebugFile
+		}
+		if c.debugFile == nil && c.symbolMap == nil && !hasDWARF(wasm) && wasm.CustomSection("name") == nil {
+			return dst, symbolize.ErrStripped
+		}
+		return dst, symbolize.ErrNotFound
+	}))
+	m.byOffset = symbolize.Chain(append(lines, wasm.ByOffset(symbolize.Chain(append(slices.Clip(names), lastResort)...)))...)
+	m.byIndex = symbolize.Chain(slices.Concat(names, costlyNames, []symbolize.Resolver{lastResort})...)
+	return m, nil
+}
+
+// Resolve implements [symbolize.Resolver] over module offsets.
+func (m *Module) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
+	return m.byOffset.Resolve(dst, offset)
+}
+
+// ResolveBatch implements [symbolize.BatchResolver].
+func (m *Module) ResolveBatch(ctx context.Context, offsets []uint64) ([]symbolize.Result, error) {
+	return symbolize.Batch(ctx, m.byOffset, offsets)
+}
+
+// Locate implements [wasmmap.Locator]. Either offset gives lines and inlined
+// frames, and an index alone gives one frame without a line. If the parts of at
+// contradict each other in this module, the error is [ErrWrongModule].
+func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize.Frame, error) {
+	if at.ModuleOffset == 0 && at.CodeOffset == 0 {
+		return m.locateIndex(dst, at)
+	}
+	offset := at.ModuleOffset
+	if at.CodeOffset != 0 {
+		converted, inCode := m.wasm.ModuleOffset(at.CodeOffset)
+		if inCode && offset != 0 && offset != converted {
+			return dst, ErrWrongModule
+		}
+		offset = converted
+	}
+	f, err := m.wasm.FuncAt(offset)
+	switch {
+	case err == nil && (!at.HasIndex || at.Index == f.Index):
+		return m.byOffset.Resolve(dst, uint64(offset))
+	case !at.HasIndex:
+		return dst, err
+	case err != nil && m.lacksBody(at.Index):
+		return m.locateIndex(dst, at)
+	}
+	return dst, ErrWrongModule
+}
+
+// lacksBody reports whether the module cannot say where a function lies, as it
+// is damaged before that, or is a debug file without code.
+func (m *Module) lacksBody(index wasmmap.FuncIndex) bool {
+	_, err := m.wasm.Func(index)
+	return err != nil && (!errors.Is(err, symbolize.ErrNotFound) || !hasCode(m.wasm))
+}
+
+func (m *Module) locateIndex(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize.Frame, error) {
+	if !at.HasIndex {
+		return dst, symbolize.ErrNotFound
+	}
+	f, err := m.wasm.Func(at.Index)
+	if imported, _ := m.wasm.ImportedFuncs(); err != nil && at.Index >= imported && !m.lacksBody(at.Index) {
+		return dst, symbolize.ErrUnmapped
+	}
+	frames, err := m.byIndex.Resolve(dst, uint64(at.Index))
+	if err == nil {
+		frames[len(dst)].Entry = uint64(f.Start)
+	}
+	return frames, err
+}
+
+// Problems reads every source, and returns why any could not be used and the
+// damage that they answer in spite of. Of damage within DWARF units and Go
+// functions it knows what lookups have met so far.
+func (m *Module) Problems() (problems []error) {
+	for _, find := range m.problems {
+		problems = append(problems, find()...)
+	}
+	return problems
+}
