@@ -2,7 +2,9 @@ package wasmmap
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 // parseLines reads a map of "index:name" lines.
@@ -27,12 +29,13 @@ func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 	}
 	t.entries = make([]nameEntry, 0, min(count+count/8, uint64(len(text)/4)))
 
-	for lines := newLineScanner(text); lines.next(); {
+	lines := lineScanner{text: text}
+	for lines.next() {
 		start, end := lines.start, lines.end
 		line := text[start:end]
-		index, digits := readDigits(line)
-		if digits > 0 && digits+1 < len(line) && line[digits] == ':' && line[digits+1] > '9' && index <= math.MaxUint32 && !prefixed {
-			t.entries = append(t.entries, nameEntry{index: FuncIndex(index), start: uint32(start + digits + 1), end: uint32(end)})
+		index, digits := readShortNumber(line)
+		if digits > 0 && digits+1 < len(line) && line[digits] == ':' && line[digits+1] > '9' && !prefixed {
+			t.entries = append(t.entries, nameEntry{index: index, start: uint32(start + digits + 1), end: uint32(end)})
 		} else if index, name, ok := findEntry(line, prefixed); ok {
 			t.add(index, len(name), end)
 		} else if len(bytes.Trim(line, " \t\x00\x1a\ufeff")) > 0 {
@@ -41,41 +44,18 @@ func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 	}
 }
 
-// A lineScanner finds lines that end in LF, CRLF or CR, without copying them.
-type lineScanner struct {
-	text       []byte
-	start, end int
-	number     int
-	lf, cr     int // there is none of each before these
-}
-
-func newLineScanner(text []byte) lineScanner {
-	return lineScanner{text: text, end: -1, lf: -1, cr: -1}
-}
-
-func (s *lineScanner) next() bool {
-	if s.start = s.end + 1; s.end == s.cr && s.lf == s.start {
-		s.start++
+// readShortNumber reads up to 8 digits at once, where a loop would take a fifth
+// of the time of a parse. It finds none in a text of fewer than 8 bytes.
+func readShortNumber(text []byte) (value FuncIndex, digits int) {
+	if len(text) < 8 {
+		return 0, 0
 	}
-	if s.start >= len(s.text) {
-		return false
-	}
-	if s.lf < s.start {
-		s.lf = nextOf(s.text, s.start, '\n')
-	}
-	// Looking only a little ahead keeps to one pass over memory.
-	if s.cr < s.start || s.cr <= s.lf && s.cr < len(s.text) && s.text[s.cr] != '\r' {
-		s.cr = nextOf(s.text[:s.lf+min(len(s.text)-s.lf, 8<<10)], max(s.start, s.cr), '\r')
-	}
-	s.end, s.number = min(s.lf, s.cr), s.number+1
-	return true
-}
-
-func nextOf(text []byte, from int, b byte) int {
-	if i := bytes.IndexByte(text[from:], b); i >= 0 {
-		return from + i
-	}
-	return len(text)
+	word := binary.LittleEndian.Uint64(text) ^ '0'*each // a digit is now its value
+	digits = bits.TrailingZeros64((word|(word+6*each))&(0xf0*each)) / 8
+	word <<= 64 - 8*digits
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return FuncIndex(word*10000 + word>>32), digits
 }
 
 // findEntry reads a line that is not of the plainest form. The name is the end of line.

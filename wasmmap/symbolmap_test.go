@@ -124,7 +124,7 @@ func TestEveryDialectHoweverSaved(t *testing.T) {
 				if problems := m.Problems(); len(problems) > 0 {
 					t.Fatalf("%s, %s: %v", dialect, way, problems[0])
 				}
-				expectNames(t, m, names)
+				t.Run(dialect+"/"+way, func(t *testing.T) { expectNames(t, m, names) })
 				expectNames(t, m, map[uint64]string{301: "", 1 << 32: "", math.MaxUint64: ""})
 			}
 		}

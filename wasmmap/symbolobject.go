@@ -54,7 +54,8 @@ func skipBlanks(text []byte, at int) int {
 // closingQuote returns where the string that opens at quote ends, or -1.
 func closingQuote(text []byte, quote int) int {
 	for at := quote + 1; ; at++ {
-		if at = nextOf(text, at, text[quote]); at == len(text) {
+		i := bytes.IndexByte(text[at:], text[quote])
+		if at += i; i < 0 {
 			return -1
 		}
 		escapes := 0
@@ -72,7 +73,8 @@ func closingQuote(text []byte, quote int) int {
 // where encoding/json would give up, and it is many times faster.
 func (t *symbolTable) parseObject(text []byte) {
 	t.entries = make([]nameEntry, 0, min(bytes.Count(text, []byte{','})+1, len(text)/6))
-	for lines := newLineScanner(text); lines.next(); {
+	lines := lineScanner{text: text}
+	for lines.next() {
 		t.parseObjectLine(text[:lines.end], lines.start, lines.number)
 	}
 }
@@ -96,9 +98,13 @@ func (t *symbolTable) parseObjectLine(text []byte, start, number int) {
 			t.skip(number, at, text[at:])
 			return
 		}
-		if quote > 0 && index <= math.MaxUint32 {
+		next := skipBlanks(text, end+1)
+		switch isKey := next < len(text) && text[next] == ':'; {
+		case quote > 0 && isKey: // what looked like a key belongs to a log's prefix
+			end = quote - 1
+		case quote > 0 && index <= math.MaxUint32:
 			t.add(FuncIndex(index), end-quote-1, end)
-		} else if next := skipBlanks(text, end+1); quote > 0 || next < len(text) && text[next] == ':' { // else a bad key's value
+		case quote > 0 || isKey: // else it is the value of a bad key
 			t.skip(number, at, text[at:])
 		}
 		at = end + 1
