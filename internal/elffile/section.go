@@ -2,7 +2,9 @@ package elffile
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/internal/cursor"
@@ -125,6 +127,17 @@ func (f *File) SectionOfType(kind uint32) *Section {
 		}
 	}
 	return nil
+}
+
+// GoSections returns the sections of Go's table and module record, either of
+// which may be nil, and whether the file can be a linked Go program at all.
+func (f *File) GoSections() (table, module *Section, possible bool) {
+	// A C linker merges the table of a PIE into .data.rel.ro before Go 1.26,
+	// but leaves the section of the module record.
+	table = cmp.Or(f.Section(".gopclntab"), f.Section(".data.rel.ro.gopclntab"))
+	module = cmp.Or(f.Section(".go.module"), f.Section(".noptrdata"))
+	named := slices.ContainsFunc(f.Sections, func(s Section) bool { return s.Name == ".text" })
+	return table, module, f.Type != Relocatable && (!named || table != nil || module != nil)
 }
 
 // Bytes reads all the contents of s.

@@ -85,6 +85,9 @@ func (f *File) buildChain() {
 	if f.namesOnly {
 		links = []Link{static, dynamic, stubs, golang, dwarf}
 	}
+	if _, _, possible := f.main.GoSections(); !possible { // which spares a batch a whole pass
+		links = slices.DeleteFunc(links, func(l Link) bool { return l.Name == pclntab.Source })
+	}
 	for _, edit := range f.edits {
 		links = edit(links)
 	}

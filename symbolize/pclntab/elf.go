@@ -21,12 +21,8 @@ func FromELF(r io.ReaderAt, size int64) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A C linker merges the table of a PIE into .data.rel.ro before Go 1.26,
-	// but leaves the section of the module record.
-	table := cmp.Or(f.Section(".gopclntab"), f.Section(".data.rel.ro.gopclntab"))
-	home := cmp.Or(f.Section(".go.module"), f.Section(".noptrdata"))
-	named := slices.ContainsFunc(f.Sections, func(s elffile.Section) bool { return s.Name == ".text" })
-	if f.Type == elffile.Relocatable || named && table == nil && home == nil {
+	table, home, possible := f.GoSections()
+	if !possible {
 		return nil, symbolize.ErrStripped
 	}
 	image := Image{WordSize: f.WordSize, BigEndian: f.BigEndian, Regions: elfRegions(f, home)}
