@@ -22,6 +22,11 @@ var allowed = map[string][]string{
 	"symbolize/pclntab":      {"symbolize/symtab"},
 	"symbolize/demangle":     {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest": {"github.com/google/go-cmp"},
+	"wasmmap/wazerotrace": {
+		"wasmmap", "wasmmap/wasmdebug", "dwarfidx", "symbolize/pclntab", "symbolize/symtab", "symbolize/demangle",
+		"github.com/ianlancetaylor/demangle", "github.com/tetratelabs/wazero",
+		"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf", // through wazero
+	},
 	"symbolize/objfile": {
 		"dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
