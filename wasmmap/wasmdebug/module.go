@@ -34,7 +34,7 @@ type config struct {
 }
 
 // DebugFile supplies the WebAssembly file that holds the module's DWARF, with or
-// without its code. It may be gzipped.
+// without its code.
 func DebugFile(read func() ([]byte, error)) Option {
 	return func(c *config) { c.debugFile = read }
 }
@@ -56,6 +56,7 @@ func SymbolMap(symbols *wasmmap.SymbolMap) Option {
 // lookup takes no lock and allocates nothing.
 type Module struct {
 	wasm     *wasmmap.Module
+	golang   goLink
 	byOffset symbolize.Resolver
 	byIndex  symbolize.Resolver
 	problems []func() []error
@@ -73,42 +74,63 @@ func New(module []byte, opts ...Option) (*Module, error) {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	m := &Module{wasm: wasm, problems: []func() []error{wasm.Problems}}
+	m := &Module{wasm: wasm, golang: goLink{wasm: wasm}, problems: []func() []error{wasm.Problems}}
+	m.link(c)
+	return m, nil
+}
 
-	// The links that know lines, those that know names, and those that have to
-	// decode lines to tell a name.
-	var lines, names, costlyNames []symbolize.Resolver
+// link builds the chains. For an index, the tables of names come before DWARF,
+// which has to decode a unit to tell one.
+func (m *Module) link(c config) {
+	var lines, dwarfNames []symbolize.Resolver
 	addDWARF := func(d *dwarfLink) {
-		lines = append(lines, d)
-		costlyNames = append(costlyNames, atEntry(wasm, d))
+		lines, dwarfNames = append(lines, d), append(dwarfNames, atEntry(m.wasm, d))
 		m.problems = append(m.problems, d.problems)
 	}
-	names = append(names, wasm.NamesByIndex())
+	names := []symbolize.Resolver{m.wasm.NamesByIndex()}
 	if c.debugFile != nil {
-		d := &dwarfLink{wasm: wasm, read: c.debugFile}
+		d := &dwarfLink{wasm: m.wasm, read: c.debugFile}
 		addDWARF(d)
 		names = append(names, symbolize.ResolverFunc(d.resolveName))
 	}
-	if hasDWARF(wasm) {
-		addDWARF(&dwarfLink{wasm: wasm})
+	if hasDWARF(m.wasm) {
+		addDWARF(&dwarfLink{wasm: m.wasm})
 	}
+	if c.sourceMap != nil {
+		s := &sourceMapLink{wasm: m.wasm, read: c.sourceMap}
+		lines, m.problems = append(lines, s), append(m.problems, s.problems)
+	}
+	lines, m.problems = append(lines, &m.golang), append(m.problems, m.golang.problems)
 	if c.symbolMap != nil {
-		names = append(names, c.symbolMap)
-		m.problems = append(m.problems, c.symbolMap.Problems)
+		names, m.problems = append(names, c.symbolMap), append(m.problems, c.symbolMap.Problems)
 	}
-	lastResort := symbolize.Chain(wasm.ExportsByIndex(), symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
-		if c.debugFile == nil && wasm.CustomSection("external_debug_info") != nil {
-			return dst, symbolize.ErrNoDebugFile
-		}
-		if c.debugFile == nil && c.symbolMap == nil && !hasDWARF(wasm) && wasm.CustomSection("name") == nil {
-			return dst, symbolize.ErrStripped
-		}
-		return dst, symbolize.ErrNotFound
-	}))
-	m.byOffset = symbolize.Chain(append(lines, wasm.ByOffset(symbolize.Chain(append(slices.Clip(names), lastResort)...)))...)
-	m.byIndex = symbolize.Chain(slices.Concat(names, costlyNames, []symbolize.Resolver{lastResort})...)
-	return m, nil
+	miss := c.reasonForMiss(m.wasm)
+	last := []symbolize.Resolver{m.wasm.ExportsByIndex(), symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
+		return dst, miss
+	})}
+	// The name section spells Go's names with underscores for their punctuation.
+	goNames := []symbolize.Resolver{symbolize.ResolverFunc(m.golang.resolveIndex)}
+
+	m.byOffset = symbolize.Chain(append(lines, m.wasm.ByOffset(symbolize.Chain(slices.Concat(names, last)...)))...)
+	m.byIndex = symbolize.Chain(slices.Concat(goNames, names, dwarfNames, last)...)
 }
+
+func (c *config) reasonForMiss(wasm *wasmmap.Module) error {
+	switch {
+	case c.debugFile != nil || c.sourceMap != nil || c.symbolMap != nil || hasDWARF(wasm):
+		return symbolize.ErrNotFound
+	case wasm.DebugURL() != "" || wasm.SourceMapURL() != "":
+		return symbolize.ErrNoDebugFile
+	case wasm.CustomSection("name") == nil:
+		return symbolize.ErrStripped
+	}
+	return symbolize.ErrNotFound
+}
+
+// GoPCs returns a resolver over the PCs of a Go program's own runtime, as
+// runtime.Callers and its profiles give them. Subtract 1 from a return PC.
+// Entry is such a PC too. In other modules every lookup is a miss.
+func (m *Module) GoPCs() symbolize.Resolver { return symbolize.ResolverFunc(m.golang.resolvePC) }
 
 // Resolve implements [symbolize.Resolver] over module offsets.
 func (m *Module) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
@@ -130,7 +152,7 @@ func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize
 	offset := at.ModuleOffset
 	if at.CodeOffset != 0 {
 		converted, inCode := m.wasm.ModuleOffset(at.CodeOffset)
-		if inCode && offset != 0 && offset != converted {
+		if offset != 0 && offset != converted && (inCode || !at.HasIndex) {
 			return dst, ErrWrongModule
 		}
 		offset = converted

@@ -1,0 +1,105 @@
+package wasmdebug
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"sort"
+
+	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/wasmmap"
+)
+
+// hasGoTable looks for the table's first bytes, which outlast the custom
+// sections that name Go. They hold too few zeros for a linker to cut them.
+func hasGoTable(wasm *wasmmap.Module) (bool, error) {
+	const afterVersion, versions = "\xff\xff\xff\x00\x00\x01\x08", "\xf0\xf1\xfa\xfb"
+	for segment, err := range wasm.Segments() {
+		if err != nil {
+			return false, err
+		}
+		for rest := segment.Data; ; {
+			before, after, found := bytes.Cut(rest, []byte(afterVersion))
+			if !found {
+				break
+			}
+			if n := len(before); n > 0 && bytes.IndexByte([]byte(versions), before[n-1]) >= 0 {
+				return true, nil
+			}
+			rest = after
+		}
+	}
+	return false, nil
+}
+
+// A memory reads as a module's does at its start. It copies nothing, since the
+// addresses are claims and may be gigabytes apart.
+type memory struct {
+	segments []wasmmap.Segment
+	runs     []rangetab.Segment // of places in segments
+}
+
+// Go's linker leaves out runs of zeros. Longer ones than maxZeros end a region,
+// so that the search for the table need not read them.
+const maxZeros = 64 << 10
+
+// goImage returns what it could lay out, even with an error.
+func goImage(wasm *wasmmap.Module) (image pclntab.Image, damage error) {
+	refuse := func(format string, args ...any) error {
+		return &symbolize.DamageError{Section: "data section", Cause: fmt.Sprintf(format, args...)}
+	}
+	var mem memory
+	var ranges rangetab.Builder
+	var held uint64
+	for segment, err := range wasm.Segments() {
+		switch size := uint64(len(segment.Data)); {
+		case err != nil:
+			damage = err
+		case segment.Addr > math.MaxUint32 || segment.Addr+size > math.MaxUint32:
+			if damage == nil {
+				damage = refuse("a segment at %#x lies beyond the 4 GiB of a Go program", segment.Addr)
+			}
+		case size > 0:
+			ranges.Add(segment.Addr, segment.Addr+size, uint32(len(mem.segments)))
+			mem.segments = append(mem.segments, segment)
+			held += size
+		}
+	}
+	mem.runs = ranges.Flatten(rangetab.Greatest)
+
+	image.WordSize = 8
+	limit := 16<<20 + 16*held
+	for first, i, total := 0, 0, uint64(0); i < len(mem.runs); i++ {
+		run := mem.runs[i]
+		if run.Value != rangetab.None || i+1 < len(mem.runs) && mem.runs[i+1].Start-run.Start <= maxZeros {
+			continue
+		}
+		// A record may start and end with zeros, and the search wants it aligned.
+		const margin = 4 << 10
+		start := max(mem.runs[first].Start&^(margin-1), margin) - margin
+		size := run.Start + margin - start
+		if total += size; total > limit {
+			return pclntab.Image{WordSize: 8}, refuse("its %d bytes are spread over more memory than the limit of %d", held, limit)
+		}
+		image.Regions = append(image.Regions, pclntab.Region{Addr: start, Data: io.NewSectionReader(&mem, int64(start), int64(size)), Search: true})
+		first = i + 1
+	}
+	return image, damage
+}
+
+func (m *memory) ReadAt(p []byte, off int64) (int, error) {
+	clear(p)
+	start, end := uint64(off), uint64(off)+uint64(len(p))
+	i := max(sort.Search(len(m.runs), func(i int) bool { return m.runs[i].Start > start })-1, 0)
+	for ; i < len(m.runs) && m.runs[i].Start < end; i++ {
+		if run := m.runs[i]; run.Value != rangetab.None {
+			from, to := max(run.Start, start), min(m.runs[i+1].Start, end)
+			segment := m.segments[run.Value]
+			copy(p[from-start:to-start], segment.Data[from-segment.Addr:])
+		}
+	}
+	return len(p), nil
+}

@@ -1,0 +1,211 @@
+package wasmdebug
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/wasmmap"
+)
+
+// ErrMovedGoFunctions means that a Go module's functions are no longer numbered
+// as its table has them. [Module.GoPCs] still answers.
+var ErrMovedGoFunctions = errors.New("the functions are not where Go's table has them, as happens after wasm-opt")
+
+// A Go PC is a function's number, and below it a counter of its blocks.
+const (
+	counterBits     = 16
+	firstGoFunction = 0x1000
+)
+
+func entryPC(place int) uint64 { return (firstGoFunction + uint64(place)) << counterBits }
+
+// A goLink resolves through the table in a Go program's data.
+type goLink struct {
+	wasm    *wasmmap.Module
+	program once.Cell[goProgram]
+}
+
+type goProgram struct {
+	table  *pclntab.Table // nil if there is none to be had
+	damage error
+	moved  bool
+
+	bodies functions
+	calls  []once.Cell[[]goCall] // for each of bodies
+}
+
+type goCall struct {
+	at int    // within the body
+	pc uint64 // that has the call's line
+}
+
+func (g *goLink) load() *goProgram {
+	p, _ := g.program.Get(func(p *goProgram) error {
+		var isGo bool
+		if isGo, p.damage = hasGoTable(g.wasm); !isGo {
+			return nil
+		}
+		image, damage := goImage(g.wasm)
+		table, err := pclntab.New(image)
+		if p.damage = damage; err != nil {
+			if isDamage(err) {
+				p.damage = cmp.Or(damage, err)
+			} else if g.wasm.CustomSection("go:buildid") != nil { // others may hold those bytes as data
+				p.damage = cmp.Or(damage, error(&symbolize.DamageError{Section: "data section", Cause: "no module record leads to Go's table"}))
+			}
+			return nil
+		}
+		p.table, p.bodies = table, functionsOf(g.wasm)
+		p.calls = make([]once.Cell[[]goCall], p.bodies.count)
+		p.moved = p.hasMoved()
+		return nil
+	})
+	return p
+}
+
+// hasMoved compares the numbers of some functions with the return PCs in them.
+func (p *goProgram) hasMoved() bool {
+	const samples = 16
+	var inPlace, moved int
+	var own bool
+	storesPC := func(f wasmmap.Func) (stores bool) {
+		own = false
+		eachGoCall(f.Body, func(_ instructions, returnPC uint64) {
+			stores = true
+			own = own || returnPC>>counterBits == entryPC(int(f.Index-p.bodies.first))>>counterBits
+		})
+		return stores
+	}
+	for range p.bodies.sample(samples, storesPC) {
+		if own {
+			inPlace++
+		} else {
+			moved++
+		}
+	}
+	// One may be assembly that stores some other function's address.
+	return moved > 1 || moved > inPlace
+}
+
+// eachGoCall finds the calls before which Go pushes a return PC on its own
+// stack: an i64.const, an i64.store, and then straight code up to the call.
+func eachGoCall(body []byte, found func(call instructions, returnPC uint64)) {
+	var previous byte
+	var stored uint64
+	for in := instructionsOf(body); in.next(); previous = in.op {
+		switch {
+		case in.op == opI64Store:
+			if stored = 0; previous == opI64Const {
+				stored = uint64(in.constant)
+			}
+		case (in.op == opCall || in.op == opCallIndirect) && stored >= entryPC(0):
+			found(in, stored)
+			stored = 0
+		case in.op < opDrop:
+			stored = 0
+		}
+	}
+}
+
+func (p *goProgram) callsIn(f wasmmap.Func) []goCall {
+	place := int(f.Index - p.bodies.first)
+	calls, _ := p.calls[place].Get(func(calls *[]goCall) error {
+		entry := entryPC(place)
+		eachGoCall(f.Body, func(call instructions, returnPC uint64) {
+			switch {
+			case returnPC>>counterBits != entry>>counterBits:
+			case call.op == opCall && p.isSigpanic(call.callee):
+				// As after a signal, this PC is the faulting one itself.
+				*calls = append(*calls, goCall{at: call.at, pc: returnPC})
+			case returnPC > entry:
+				*calls = append(*calls, goCall{at: call.at, pc: returnPC - 1})
+			}
+		})
+		return nil
+	})
+	return *calls
+}
+
+func (p *goProgram) isSigpanic(callee uint64) bool {
+	var room [1]symbolize.Frame
+	frames, err := p.table.Resolve(room[:0], entryPC(0)+(callee-uint64(p.bodies.first))<<counterBits)
+	return err == nil && frames[len(frames)-1].Function == "runtime.sigpanic"
+}
+
+// usable says why the table cannot answer for the module's functions.
+func (p *goProgram) usable() error {
+	switch {
+	case p.table == nil:
+		return cmp.Or(p.damage, symbolize.ErrNotFound)
+	case p.moved:
+		return ErrMovedGoFunctions
+	}
+	return nil
+}
+
+// Resolve takes a module offset, and gives a line only for a call.
+func (g *goLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
+	f, err := g.wasm.FuncAt(wasmmap.ModuleOffset(offset))
+	if err != nil {
+		return dst, err
+	}
+	p := g.load()
+	if err := p.usable(); err != nil {
+		return dst, err
+	}
+	calls := p.callsIn(f)
+	i, isCall := slices.BinarySearchFunc(calls, int(offset-uint64(f.Start)), func(c goCall, at int) int { return c.at - at })
+	var frames []symbolize.Frame
+	if isCall {
+		frames, err = p.table.Resolve(dst, calls[i].pc)
+	}
+	if !isCall || err != nil {
+		frames, err = g.resolveIndex(dst, uint64(f.Index))
+	}
+	for i := len(dst); i < len(frames); i++ {
+		frames[i].Entry = uint64(f.Start)
+	}
+	return frames, err
+}
+
+func (g *goLink) resolveIndex(dst []symbolize.Frame, index uint64) ([]symbolize.Frame, error) {
+	p := g.load()
+	if err := p.usable(); err != nil {
+		return dst, err
+	}
+	place := index - uint64(p.bodies.first)
+	if place >= uint64(p.bodies.count) {
+		return dst, symbolize.ErrNotFound
+	}
+	frames, err := p.table.Resolve(dst, entryPC(int(place)))
+	if err != nil {
+		return dst, err
+	}
+	return outermost(frames, len(dst)), nil
+}
+
+func (g *goLink) resolvePC(dst []symbolize.Frame, pc uint64) ([]symbolize.Frame, error) {
+	p := g.load()
+	if p.table == nil {
+		return dst, p.usable()
+	}
+	return p.table.Resolve(dst, pc)
+}
+
+func (g *goLink) problems() (problems []error) {
+	p := g.load()
+	if p.damage != nil {
+		problems = append(problems, p.damage)
+	}
+	if p.moved {
+		problems = append(problems, ErrMovedGoFunctions)
+	}
+	if p.table != nil {
+		problems = append(problems, p.table.Problems()...)
+	}
+	return problems
+}

@@ -1,0 +1,131 @@
+package wasmdebug
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/wasmmap"
+)
+
+// SourceMapSource is the [symbolize.Frame.Source] of a source map's frames.
+const SourceMapSource = "sourcemap"
+
+// ErrWrongSourceMap means that a source map's offsets are not those of the
+// module's instructions. Unlike DWARF, it does not survive a move of the code.
+var ErrWrongSourceMap = errors.New("the source map is from another build, or the module was changed after it")
+
+// A sourceMapLink resolves module offsets through a source map.
+type sourceMapLink struct {
+	wasm  *wasmmap.Module
+	read  func() ([]byte, error)
+	table once.Cell[sourceMap]
+}
+
+type sourceMap struct {
+	sources, names []string
+	mappings       []mapping // by rising offset
+
+	damage error
+	// Damage hides what lies from this offset on.
+	unknownFrom uint64
+	wrong       bool
+}
+
+func (s *sourceMapLink) load() (*sourceMap, error) {
+	return s.table.Get(func(t *sourceMap) error {
+		data, err := s.read()
+		if err != nil {
+			return fmt.Errorf("source map: %w", err)
+		}
+		t.parse(data)
+		t.wrong = !t.fits(s.wasm)
+		return nil
+	})
+}
+
+// from returns the place of the first mapping at or after offset.
+func (t *sourceMap) from(offset wasmmap.ModuleOffset) int {
+	i, _ := slices.BinarySearchFunc(t.mappings, offset, func(m mapping, offset wasmmap.ModuleOffset) int {
+		return cmp.Compare(wasmmap.ModuleOffset(m.offset), offset)
+	})
+	return i
+}
+
+// fits reports whether the mappings point at instructions, which is all the
+// identity that a source map has. By chance, about half of them would.
+func (t *sourceMap) fits(wasm *wasmmap.Module) bool {
+	const samples = 64
+	bodies := functionsOf(wasm)
+	if len(t.mappings) == 0 || bodies.count == 0 {
+		return true
+	}
+	var inBody []mapping
+	isMapped := func(f wasmmap.Func) bool {
+		inBody = t.mappings[t.from(f.Start):t.from(f.Start+wasmmap.ModuleOffset(len(f.Body)))]
+		return len(inBody) > 0
+	}
+	var sampled, good, bad int
+	for f := range bodies.sample(samples, isMapped) {
+		sampled++
+		in := instructionsOf(f.Body)
+		for _, m := range inBody {
+			at := int(wasmmap.ModuleOffset(m.offset) - f.Start)
+			for in.at < at && in.next() {
+			}
+			switch {
+			case in.failed() || m.source == none:
+			case in.at == at || at == 0:
+				good++
+			default:
+				bad++
+			}
+		}
+	}
+	// Mappings that all miss the bodies may be for a part that is cut off.
+	return bad*8 <= good && (sampled > 0 || t.damage != nil || len(wasm.Problems()) > 0)
+}
+
+func (s *sourceMapLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
+	f, err := s.wasm.FuncAt(wasmmap.ModuleOffset(offset))
+	if err != nil {
+		return dst, err
+	}
+	t, err := s.load()
+	switch {
+	case err != nil:
+		return dst, err
+	case t.wrong:
+		return dst, ErrWrongSourceMap
+	case offset >= t.unknownFrom:
+		return dst, t.damage
+	}
+	i := t.from(wasmmap.ModuleOffset(offset)+1) - 1
+	// Nothing marks the end of a function, so its neighbour would inherit a line.
+	if i < 0 || wasmmap.ModuleOffset(t.mappings[i].offset) < f.Start || t.mappings[i].source == none {
+		return dst, symbolize.ErrNotFound
+	}
+	m := &t.mappings[i]
+	frame := symbolize.Frame{File: t.sources[m.source], Line: int(m.line) + 1, Column: int(m.column) + 1, Entry: uint64(f.Start), Source: SourceMapSource}
+	if m.name != none {
+		frame.Function = t.names[m.name]
+	}
+	return append(dst, frame), nil
+}
+
+func (s *sourceMapLink) problems() (problems []error) {
+	t, err := s.load()
+	if err != nil {
+		return []error{err}
+	}
+	if t.damage != nil {
+		problems = append(problems, t.damage)
+	}
+	if t.wrong {
+		problems = append(problems, ErrWrongSourceMap)
+	}
+	return problems
+}
