@@ -1,0 +1,130 @@
+package wasmmap
+
+import (
+	"bufio"
+	"io"
+	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A Rewriter puts names, source lines and inlined calls into stack traces of
+// the kinds that [ParseTrace] reads.
+//
+// It writes each frame in its engine's style, followed by "[from LOCATION]".
+// All else stays byte for byte: other text, line ends, the encoding, and frames
+// that are unknown or rewritten already. It asks a Locator only when it meets a
+// frame, and is safe for concurrent use if its funcs are.
+type Rewriter struct {
+	// Modules holds a Locator for each module, by any name that a trace has
+	// for it: its URL or the end of that ("app.wasm", "v2/app.wasm"), the name
+	// in its name section, or the hash in V8's "wasm://wasm/HASH".
+	Modules map[string]Locator
+
+	// Default, if set, answers for frames that name none of Modules.
+	Default Locator
+
+	// Demangle, if set, gives the name to show for a function.
+	Demangle func(name string) string
+
+	// Unresolved, if set, learns why a frame got no answer. For a frame that
+	// has no Locator, err is [symbolize.ErrUnmapped].
+	Unresolved func(frame TraceFrame, err error)
+}
+
+// Rewrite copies src to dst and rewrites the frames in it. It writes each line
+// before it waits for the next, and fails only if reading or writing does.
+func (r *Rewriter) Rewrite(dst io.Writer, src io.Reader) error {
+	out := bufio.NewWriter(dst)
+	lines := textio.NewVerbatim(flushFirst{out, src})
+	line := traceLine{lineEnd: lines.LineEnd}
+	var copied int
+	write := func(text string) { out.Write(lines.Encode(out.AvailableBuffer(), text)) }
+	line.replace = func(start, end int, text string) {
+		write(line.text[copied:start])
+		write(text)
+		copied = end
+	}
+	var answer []symbolize.Frame
+	scanner := traceScanner{found: func(f *foundFrame, line *traceLine) {
+		if answer = r.locate(answer[:0], f); len(answer) > 0 {
+			f.rewrite(line, answer)
+		}
+	}}
+	for {
+		if _, err := lines.Next(); err != nil {
+			if failed := out.Flush(); err == io.EOF {
+				return failed
+			}
+			return err
+		}
+		text, rest := lines.Text()
+		line.text, line.frames, copied = text, 0, 0
+		scanner.scanLine(&line)
+		write(text[copied:])
+		out.Write(rest)
+	}
+}
+
+// RewriteString is like [Rewriter.Rewrite] for a trace in memory.
+func (r *Rewriter) RewriteString(trace string) string {
+	var out strings.Builder
+	r.Rewrite(&out, strings.NewReader(trace)) // neither can fail
+	return out.String()
+}
+
+// flushFirst empties a buffer before each read, since a read may wait for
+// someone who waits for that output.
+type flushFirst struct {
+	out *bufio.Writer
+	src io.Reader
+}
+
+func (f flushFirst) Read(p []byte) (int, error) {
+	if err := f.out.Flush(); err != nil {
+		return 0, err
+	}
+	return f.src.Read(p)
+}
+
+// locate appends the frames to show for f, if there is anything to add to it.
+func (r *Rewriter) locate(dst []symbolize.Frame, f *foundFrame) []symbolize.Frame {
+	if f.done || f.Location == (Location{}) {
+		return dst
+	}
+	frames, err := dst, error(symbolize.ErrUnmapped)
+	if locator := r.locatorFor(&f.TraceFrame); locator != nil {
+		frames, err = locator.Locate(dst, f.Location)
+	}
+	if err != nil && r.Unresolved != nil {
+		r.Unresolved(f.TraceFrame, err)
+	}
+	if err != nil || len(frames) == 0 {
+		return dst
+	}
+	outer := &frames[len(frames)-1]
+	if outer.Function == "" { // a source map has only lines
+		outer.Function = f.Function
+	}
+	for i := range frames {
+		if r.Demangle != nil {
+			frames[i].Function = r.Demangle(frames[i].Function)
+		}
+	}
+	named := outer.Function == f.Function || strings.HasSuffix(f.Function, "."+outer.Function)
+	if len(frames) == 1 && outer.File == "" && (named || f.style == wazeroSourceStyle) {
+		return dst
+	}
+	return frames
+}
+
+func (r *Rewriter) locatorFor(f *TraceFrame) Locator {
+	best, bestName, locator := 0, "", r.Default
+	for name, candidate := range r.Modules {
+		if match := f.moduleMatch(name); match > best || match == best && name < bestName {
+			best, bestName, locator = match, name, candidate
+		}
+	}
+	return locator
+}

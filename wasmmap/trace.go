@@ -1,0 +1,72 @@
+package wasmmap
+
+import (
+	"io"
+	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
+)
+
+// A TraceFrame is what a stack trace says about one WebAssembly frame.
+type TraceFrame struct {
+	// Module is as the engine names it: a URL, a name, a placeholder such as
+	// "<unknown>", or "".
+	Module string
+	// Function is the name that the engine printed, or "". V8, SpiderMonkey
+	// and wazero start it with the module's name and a dot.
+	Function string
+	// Location is zero if the engine printed only a name.
+	Location Location
+}
+
+// ParseTrace returns the WebAssembly frames in text, in order. It reads the
+// traces of V8, SpiderMonkey, JavaScriptCore, wasmtime and wazero, also within
+// logs and JSON strings, in UTF-8 or UTF-16. It skips lines longer than 1 MiB.
+//
+// It fails only if reading does, and then returns the frames read so far.
+func ParseTrace(text io.Reader) (frames []TraceFrame, err error) {
+	scanner := traceScanner{found: func(f *foundFrame, _ *traceLine) {
+		if f.style == wazeroSourceStyle { // more about the frame above
+			frames[len(frames)-1].Location = f.Location
+			return
+		}
+		// Clones, so that a frame does not keep its whole line alive.
+		frames = append(frames, TraceFrame{strings.Clone(f.Module), strings.Clone(f.Function), f.Location})
+	}}
+	lines := textio.NewVerbatim(text)
+	for {
+		if _, err := lines.Next(); err == io.EOF {
+			return frames, nil
+		} else if err != nil {
+			return frames, err
+		}
+		line, _ := lines.Text()
+		scanner.scanLine(&traceLine{text: line})
+	}
+}
+
+const v8Scheme = "wasm://wasm/"
+
+// moduleMatch rates how surely f is in the module called name; 0 means not.
+// What the engine calls the module beats the start of the function's name, and
+// then a longer name beats a shorter.
+func (f *TraceFrame) moduleMatch(name string) int {
+	path := f.Module
+	if i := strings.IndexAny(path, "?#"); i >= 0 {
+		path = path[:i]
+	}
+	matches := name == f.Module || name == path || strings.HasSuffix(path, "/"+name)
+	if id, ok := strings.CutPrefix(f.Module, v8Scheme); ok {
+		if i := strings.LastIndexByte(id, '-'); i >= 0 { // the name, then a hash
+			matches = matches || name == id[:i] || name == id[i+1:]
+		}
+	}
+	switch {
+	case name == "":
+	case matches:
+		return textio.MaxLine + len(name)
+	case strings.HasPrefix(f.Function, name+"."):
+		return len(name)
+	}
+	return 0
+}

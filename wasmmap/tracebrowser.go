@@ -1,0 +1,242 @@
+package wasmmap
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Each function that finds a frame takes text[from:] as what no other frame has
+// claimed, and an anchor at text[i]. It returns the zero frame if there is none.
+
+const (
+	functionAnchor = "wasm-function["
+	safariSuffix   = "@[wasm code]"
+	dumpAnchor     = "], function #"
+)
+
+var v8Tiers = [...]string{"-liftoff", "-turbofan"}
+
+// browserFrame reads the shapes around "wasm-function[N]".
+func browserFrame(text string, from, i int) (f foundFrame) {
+	end := f.readBrackets(text, i+len(functionAnchor))
+	if end == 0 {
+		return foundFrame{}
+	}
+	rest := text[end:]
+	switch offset, after := hexAt(rest, min(1, len(rest))); {
+	case strings.HasPrefix(rest, safariSuffix):
+		start := wordStart(text[:i], from)
+		f.Module = strings.TrimSuffix(text[start:i], ".")
+		f.keepAll(start, end+len(safariSuffix))
+		return f
+	case strings.HasPrefix(rest, "@"): // a name that old Firefox made up
+		return foundFrame{}
+	case strings.HasPrefix(rest, ":") && after > 1:
+		f.Location.ModuleOffset, end = ModuleOffset(offset), end+after
+	case strings.HasPrefix(rest, ":") && skipAny(rest, 1, decimalDigits) > 1:
+		end += skipAny(rest, 1, decimalDigits+"x"+hexDigits) // old V8 counts from the function
+	case strings.HasPrefix(rest, "-"):
+		digits := skipAny(rest, 1, decimalDigits)
+		if tier := tierAt(rest[digits:]); tier > 0 {
+			f.keepAll(wordStart(text[:i], from), end+digits+tier)
+			return f
+		}
+	}
+	f.readLeft(text, from, i, end)
+	return f
+}
+
+// readBrackets reads an index, Unity's "name@index" or old Safari's name from
+// text[i:], and returns what follows the closing bracket, or 0.
+func (f *foundFrame) readBrackets(text string, i int) (end int) {
+	if end = skipAny(text, i, decimalDigits); strings.HasPrefix(text[end:], "]") {
+		if !f.setIndex(text[i:end]) {
+			return 0
+		}
+		return end + 1
+	}
+	inside := upTo(upTo(text[i:], functionAnchor), originOpen)
+	for n := range len(inside) {
+		if inside[n] != ']' {
+			continue
+		}
+		digits := skipAnyBack(inside[:n], 0, decimalDigits)
+		if name, ok := strings.CutSuffix(inside[:digits], "@"); ok && f.setIndex(inside[digits:n]) {
+			f.Function = name
+			return i + n + 1
+		}
+		if strings.HasPrefix(inside[n+1:], safariSuffix) {
+			f.Function = inside[:n]
+			return i + n + 1
+		}
+	}
+	return 0
+}
+
+// readLeft reads the module and name before the location in text[i:end].
+func (f *foundFrame) readLeft(text string, from, i, end int) {
+	moduleEnd, module := i, i
+	if i > from && isAny(text[i-1], ":.") {
+		moduleEnd--
+		module = moduleStart(text[:moduleEnd], from)
+	}
+	f.Module = text[module:moduleEnd]
+	f.keepAll(module, end)
+
+	left, name := text[from:module], ""
+	switch at := lastAt(left); {
+	case strings.HasSuffix(left, "@"):
+		f.style, f.start = atSignStyle, nameStart(text[:module-1], from)
+		f.lead, name = f.start, text[f.start:module-1]
+	case at >= 0 && at+len("at ") == len(left):
+		f.style, f.lead = v8Style, from+at
+	case strings.HasSuffix(left, " (") && strings.HasPrefix(text[end:], ")"):
+		start := wordStart(text[:module-2], from)
+		switch word := text[start : module-2]; {
+		case f.Module == "" && f.readWeChat(word):
+			f.keepAll(start, end+1)
+		case at >= 0 && at+len("at ") <= len(left)-2:
+			f.start, f.end = from+at+len("at "), end+1
+			name = text[f.start : module-2]
+		}
+		if at >= 0 && from+at+len("at ") == f.start {
+			f.style, f.lead = v8Style, from+at
+		}
+	}
+	index := strconv.Itoa(int(f.Location.Index))
+	if madeUp := name == index || name == "$func"+index || name == functionAnchor+index+"]"; !madeUp && name != "" {
+		f.Function = name
+	}
+}
+
+// readWeChat reads the name "jN" that WeChat gives a function whose index was N
+// before it split the module.
+func (f *foundFrame) readWeChat(name string) bool {
+	printed := f.Location.Index
+	if digits, ok := strings.CutPrefix(name, "j"); !ok || !f.setIndex(digits) {
+		return false
+	}
+	if f.Location.Index != printed { // so the offset is in another module too
+		f.Location.ModuleOffset = 0
+	}
+	return true
+}
+
+// lastAt returns where the last word "at" is in text, or -1.
+func lastAt(text string) int {
+	for {
+		i := strings.LastIndex(text, "at ")
+		if i <= 0 || !isWordByte(text[i-1]) || endsInEscape(text[:i]) {
+			return i
+		}
+		text = text[:i]
+	}
+}
+
+// moduleStart returns where the URL or name that ends text starts.
+func moduleStart(text string, from int) int {
+	origin := strings.LastIndex(text[from:], originOpen)
+	if origin >= 0 {
+		from += origin + len(originOpen)
+	}
+	// SpiderMonkey adds how the script made the module: " line 2 > eval line 1 > WebAssembly.Module".
+	script := text
+	for {
+		line := from + len(strings.TrimRightFunc(script[from:], func(r rune) bool { return r != ' ' }))
+		if !strings.HasSuffix(script[from:line], " > ") {
+			break
+		}
+		line = skipAnyBack(script[:line-len(" > ")], from, decimalDigits)
+		if !strings.HasSuffix(script[from:line], " line ") {
+			break
+		}
+		script = script[:line-len(" line ")]
+	}
+	start := wordStart(script, from)
+	word := script[start:]
+	if i := strings.IndexByte(upTo(word, "://"), '@'); i >= 0 { // a URL may have its own
+		return start + i + 1
+	}
+	if strings.Contains(word, "://") {
+		return start
+	}
+	// Only these two may hold blanks.
+	if i := strings.LastIndexByte(script[from:], '@'); (i >= 0 || origin >= 0) && len(script) < len(text) {
+		return from + i + 1
+	}
+	if i := strings.LastIndex(text[from:], v8Scheme); i >= 0 && lastAt(text[from+i:]) < 0 {
+		return from + i
+	}
+	return start
+}
+
+// v8DumpFrame reads "WASM [module], function #N ('name'), pc=0x1 (+0x1), pos=D (+D)".
+func v8DumpFrame(text string, from, i int) (f foundFrame) {
+	const opening = "wasm ["
+	if !strings.HasPrefix(text[i:], dumpAnchor) {
+		return f
+	}
+	from = max(from, i-maxDumpField)
+	module := from + strings.LastIndexByte(text[from:i], '[') + 1
+	start, digits := module-len(opening), i+len(dumpAnchor)
+	end := skipAny(text, digits, decimalDigits)
+	if start < from || !strings.EqualFold(text[start:module], opening) || !f.setIndex(text[digits:end]) {
+		return foundFrame{}
+	}
+	f.Module = text[module:i]
+	if rest, ok := strings.CutPrefix(text[end:min(len(text), end+maxDumpField)], " ('"); ok {
+		if name, _, ok := strings.Cut(upTo(rest, originOpen), "')"); ok {
+			f.Function, end = name, end+len(" ('")+len(name)+len("')")
+		}
+	}
+	// field skips a number between two texts.
+	field := func(before, after string) (number string) {
+		if strings.HasPrefix(text[end:], before) {
+			n := skipAny(text, end+len(before), hexDigits+"x")
+			if strings.HasPrefix(text[n:], after) {
+				number, end = text[end+len(before):n], n+len(after)
+			}
+		}
+		return number
+	}
+	field(", pc=", "")
+	field(" (+", ")")
+	// Before V8 also printed the offset within the function, pos may have been that.
+	if pos, err := strconv.ParseUint(field(", pos=", ""), 10, 32); err == nil && field(" (+", ")") != "" {
+		f.Location.ModuleOffset = ModuleOffset(pos)
+	}
+	f.keepAll(start, end)
+	return f
+}
+
+// maxDumpField bounds the search for the ends of a name that V8 logs.
+const maxDumpField = 1024
+
+// v8PerfFrame reads "JS:name-N-liftoff", as V8 names code for perf.
+func v8PerfFrame(text string, from, i int) (f foundFrame) {
+	const opening = "JS:"
+	tier := tierAt(text[i:])
+	if tier == 0 {
+		return f
+	}
+	from = max(from, i-maxDumpField)
+	digits := skipAnyBack(text[:i], from, decimalDigits)
+	name, ok := strings.CutSuffix(text[from:digits], "-")
+	start := strings.LastIndex(name, opening)
+	if !ok || start < 0 || !f.setIndex(text[digits:i]) {
+		return foundFrame{}
+	}
+	f.Function = name[start+len(opening):]
+	f.keepAll(from+start, i+tier)
+	return f
+}
+
+// tierAt returns the length of the compiler's name that text starts with, or 0.
+func tierAt(text string) int {
+	for _, tier := range v8Tiers {
+		if strings.HasPrefix(text, tier) {
+			return len(tier)
+		}
+	}
+	return 0
+}
