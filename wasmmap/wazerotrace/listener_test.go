@@ -2,6 +2,7 @@ package wazerotrace_test
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -113,6 +114,29 @@ func TestSharedIteratorGivesNoWrongNames(t *testing.T) {
 			checkStack(t, stack, gap)
 		} else {
 			checkStack(t, stack, "leaf", "middle trap.cpp:15", "run trap.cpp:22", at(t, "across", "across"))
+		}
+	})
+}
+
+func TestInstanceOfAClosedCompiledModule(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := newRig(t, e.config)
+		compiled, err := r.Compile(r.keepingLast(), fixture.Read(t, "wasm/dwarf5.wasm"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		instance, err := r.Instantiate(t.Context(), compiled, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		compiled.Close(t.Context())
+		runtime.GC()
+		stack, err := r.lastStack(instance, "run", 3)
+		checkStack(t, asTrap(t, err).Stack, trapStack...)
+		if e.compiles() {
+			checkStack(t, stack, gap)
+		} else {
+			checkStack(t, stack, "leaf", "middle trap.cpp:15", "run trap.cpp:22")
 		}
 	})
 }
