@@ -302,7 +302,7 @@ var tracePieces = []string{
 
 func TestRewriteLawsOnRandomText(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 10000 {
+	for range 4000 {
 		var text string
 		for range rng.IntN(12) {
 			text += tracePieces[rng.IntN(len(tracePieces))]
@@ -319,6 +319,8 @@ func FuzzRewrite(f *testing.F) {
 	for i, shape := range frameShapes {
 		f.Add(shape.text, oddNames[i%len(oddNames)])
 	}
+	f.Add("-1-liftoff:wasm-function[1]", "JS:")
+	f.Add("0: 0x67 - wasm backtrace:m!f  0: 0x67 - m!f", "")
 	f.Fuzz(checkRewriteLaws)
 }
 

@@ -3,6 +3,7 @@ package wasmmap
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -52,12 +53,19 @@ func (f *foundFrame) newLine(line *traceLine, answer []symbolize.Frame) string {
 	case len(answer) == 1 && (f.style != wasmtimeStyle || answer[0].File == ""):
 	case line.frames > 0, f.lead > maxLogPrefix, skipAny(line.text, f.end, blanks) < len(line.text):
 	case f.style == wasmtimeStyle && f.start > maxLogPrefix:
+	case holdsPartOfFrame(line.text[:f.lead]):
 	default:
 		if end := line.lineEnd(); end != "" {
 			return end + strings.TrimPrefix(line.text[:f.lead], byteOrderMark)
 		}
 	}
 	return ""
+}
+
+// holdsPartOfFrame reports whether prefix could start a frame if other text followed it.
+func holdsPartOfFrame(prefix string) bool {
+	return nextWasmtimeFrame(prefix, 0) < len(prefix) ||
+		slices.ContainsFunc(anchors[:], func(anchor string) bool { return strings.Contains(prefix, anchor) })
 }
 
 // wasmtimeLines writes as WASMTIME_BACKTRACE_DETAILS does.

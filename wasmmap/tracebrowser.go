@@ -223,7 +223,7 @@ func v8PerfFrame(text string, from, i int) (f foundFrame) {
 	digits := skipAnyBack(text[:i], from, decimalDigits)
 	name, ok := strings.CutSuffix(text[from:digits], "-")
 	start := strings.LastIndex(name, opening)
-	if !ok || start < 0 || !f.setIndex(text[digits:i]) {
+	if !ok || start < 0 || strings.Contains(name[start:], originOpen) || !f.setIndex(text[digits:i]) {
 		return foundFrame{}
 	}
 	f.Function = name[start+len(opening):]
