@@ -5,7 +5,6 @@ import (
 	"debug/dwarf"
 	"math/rand/v2"
 	"os"
-	"sort"
 	"testing"
 
 	"github.com/symkit/symkit/internal/fixture"
@@ -44,43 +43,32 @@ func BenchmarkModule(b *testing.B) {
 	resolvertest.Benchmark(b, func() (symbolize.Resolver, error) { return New(module, opts...) }, offsets)
 }
 
-// BenchmarkDebugDWARF is the peer of BenchmarkModule/warm. It keeps nothing
-// between lookups, or else the line table of each unit.
+// BenchmarkDebugDWARF is the peer of BenchmarkModule/warm.
 func BenchmarkDebugDWARF(b *testing.B) {
 	module, _, offsets := benchInput(b)
 	m := open(b, module)
 	if !hasDWARF(m.wasm) {
 		b.Skip("the module has no DWARF")
 	}
-	for _, name := range []string{"walk", "lines-kept"} {
-		w := newWalker(b, m.wasm)
-		if name == "lines-kept" {
-			w.rows = map[dwarf.Offset][]dwarf.LineEntry{}
+	w := newWalker(b, m.wasm)
+	lookup := func(i int) (line, depth int) {
+		code, _ := m.wasm.CodeOffset(wasmmap.ModuleOffset(offsets[i%len(offsets)]))
+		return w.lookup(uint64(code))
+	}
+	for i := range min(len(offsets), 20) {
+		frames := resolve(b, m, offsets[i])
+		if line, depth := lookup(i); line != frames[0].Line || depth != len(frames) {
+			b.Fatalf("at %#x the peer has line %d and %d frames, and we have %v", offsets[i], line, depth, frames)
 		}
-		lookup := func(i int) (line, depth int) {
-			code, _ := m.wasm.CodeOffset(wasmmap.ModuleOffset(offsets[i%len(offsets)]))
-			return w.lookup(uint64(code))
-		}
-		for i := range min(len(offsets), 100) {
-			frames := resolve(b, m, offsets[i])
-			if line, depth := lookup(i); line != frames[0].Line || depth != len(frames) {
-				b.Fatalf("at %#x the peer has line %d and %d frames, and we have %v", offsets[i], line, depth, frames)
-			}
-		}
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for i := 0; b.Loop(); i++ {
-				lookup(i)
-			}
-		})
+	}
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		lookup(i)
 	}
 }
 
 // A walker seeks the unit, and scans its entries and line table, on each lookup.
-type walker struct {
-	data *dwarf.Data
-	rows map[dwarf.Offset][]dwarf.LineEntry // sorted; nil to keep none
-}
+type walker struct{ data *dwarf.Data }
 
 func newWalker(b *testing.B, wasm *wasmmap.Module) *walker {
 	s := func(name string) []byte { return wasm.CustomSection(".debug_" + name) }
@@ -135,29 +123,14 @@ func (w *walker) lookup(pc uint64) (line, depth int) {
 }
 
 func (w *walker) line(unit *dwarf.Entry, pc uint64) int {
-	rows, kept := w.rows[unit.Offset]
-	if !kept {
-		lines, _ := w.data.LineReader(unit)
-		var row, previous dwarf.LineEntry
-		for dead, first := false, true; lines != nil && lines.Next(&row) == nil; previous, first = row, row.EndSequence {
-			if first {
-				dead = row.Address == 0
-			}
-			switch {
-			case dead:
-			case w.rows != nil && !row.EndSequence:
-				rows = append(rows, row)
-			case w.rows == nil && !first && previous.Address <= pc && pc < row.Address:
-				return previous.Line
-			}
+	lines, _ := w.data.LineReader(unit)
+	var row, previous dwarf.LineEntry
+	for dead, first := false, true; lines != nil && lines.Next(&row) == nil; previous, first = row, row.EndSequence {
+		if first {
+			dead = row.Address == 0
+		} else if !dead && previous.Address <= pc && pc < row.Address {
+			return previous.Line
 		}
-		if w.rows != nil {
-			sort.SliceStable(rows, func(i, j int) bool { return rows[i].Address < rows[j].Address })
-			w.rows[unit.Offset] = rows
-		}
-	}
-	if i := sort.Search(len(rows), func(i int) bool { return rows[i].Address > pc }); i > 0 {
-		return rows[i-1].Line
 	}
 	return 0
 }

@@ -149,6 +149,9 @@ func (p *goProgram) usable() error {
 
 // Resolve takes a module offset, and gives a line only for a call.
 func (g *goLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
+	if p := g.program.Peek(); p != nil && p.table == nil && p.damage == nil {
+		return dst, symbolize.ErrNotFound // other languages pass by here for every name
+	}
 	f, err := g.wasm.FuncAt(wasmmap.ModuleOffset(offset))
 	if err != nil {
 		return dst, err

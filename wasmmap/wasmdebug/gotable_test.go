@@ -29,7 +29,7 @@ import (
 func buildGo(t testing.TB, goos string, flags ...string) []byte {
 	dir := t.TempDir()
 	cmd := exec.Command(cmp.Or(os.Getenv("SYMKIT_GO"), "go"), slices.Concat([]string{"build", "-o", "go.wasm"}, flags, []string{fixture.Path(t, "src/gowasm.go")})...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS="+goos, "GOARCH=wasm", "GOFLAGS=")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS="+goos, "GOARCH=wasm", "GOFLAGS=-trimpath")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

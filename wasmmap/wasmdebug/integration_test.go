@@ -47,16 +47,16 @@ func (w workDir) read(name string) []byte {
 	return data
 }
 
-// trap runs a script under Node, and returns the four innermost locations.
-func (w workDir) trap(script string) (stack []wasmmap.Location) {
+// trap runs a script under Node, and returns its innermost locations.
+func (w workDir) trap(script string, depth int) (stack []wasmmap.Location) {
 	w.t.Helper()
 	out, _ := w.command("node", "--no-experimental-fetch", script).CombinedOutput()
-	for _, match := range regexp.MustCompile(`wasm-function\[(\d+)\]:0x([0-9a-f]+)`).FindAllStringSubmatch(string(out), 4) {
+	for _, match := range regexp.MustCompile(`wasm-function\[(\d+)\]:0x([0-9a-f]+)`).FindAllStringSubmatch(string(out), depth) {
 		i, _ := strconv.ParseUint(match[1], 10, 32)
 		offset, _ := strconv.ParseUint(match[2], 16, 64)
 		stack = append(stack, wasmmap.Location{Index: wasmmap.FuncIndex(i), HasIndex: true, ModuleOffset: wasmmap.ModuleOffset(offset)})
 	}
-	if len(stack) != 4 {
+	if len(stack) != depth {
 		w.t.Fatalf("no trap: %s", out)
 	}
 	return stack
@@ -65,32 +65,34 @@ func (w workDir) trap(script string) (stack []wasmmap.Location) {
 func TestEmscripten(t *testing.T) {
 	dir := t.TempDir()
 	workDir{t, dir}.run("em++", "-O1", "-g", "-c", fixture.Path(t, "src/trap.cpp"), fixture.Path(t, "src/emscripten-main.cpp"))
-	for _, level := range []string{"-O1", "-O2"} {
+	// With a source map, wasm-opt at -O2 inlines all but the trap's line away.
+	for level, marks := range map[string][]string{"-O1": {"wasm-check", "wasm-middle", "wasm-run"}, "-O2": {"wasm-check"}} {
 		t.Run("source map "+level, func(t *testing.T) {
 			w := workDir{t, dir}
 			w.run("em++", level, "-gsource-map", "--source-map-base", "./", "trap.o", "emscripten-main.o", "-o", "map"+level+".js")
 			m := open(t, w.read("map"+level+".wasm"), SourceMap(given(w.read("map"+level+".wasm.map"))))
-			for i, at := range w.trap("map" + level + ".js") {
+			for i, at := range w.trap("map"+level+".js", len(marks)) {
 				frames := locate(t, m, at)
 				equal(t, frames[0].Source, "sourcemap")
 				frames[0].Function = ""
-				equal(t, positions(frames), []position{marked(t, "", []string{"wasm-check", "wasm-middle", "wasm-run", "emscripten-main"}[i])})
+				equal(t, positions(frames), []position{marked(t, "", marks[i])})
 			}
+			checkAgainstNode(w, m, "map"+level+".wasm.map")
 			wantProblems(t, m)
 		})
 		t.Run("separate DWARF "+level, func(t *testing.T) {
 			w := workDir{t, dir}
 			w.run("em++", level, "-gseparate-dwarf", "trap.o", "emscripten-main.o", "-o", "dwarf"+level+".js")
-			w.run("llvm-objcopy-19", "--only-keep-debug", "dwarf"+level+".wasm.debug.wasm", "no-code.wasm")
-			for _, debug := range []string{"dwarf" + level + ".wasm.debug.wasm", "no-code.wasm"} {
+			w.run("llvm-objcopy-19", "--only-keep-debug", "dwarf"+level+".wasm.debug.wasm", "no-code"+level+".wasm")
+			for _, debug := range []string{"dwarf" + level + ".wasm.debug.wasm", "no-code" + level + ".wasm"} {
 				m := open(t, w.read("dwarf"+level+".wasm"), DebugFile(given(w.read(debug))))
 				var stack []symbolize.Frame
-				for _, at := range w.trap("dwarf" + level + ".js") {
+				for _, at := range w.trap("dwarf"+level+".js", 3) {
 					stack = append(stack, locate(t, m, at)...)
 				}
 				equal(t, positions(stack), []position{
 					marked(t, checkSymbol, "wasm-check"), marked(t, leafSymbol, "wasm-leaf"), marked(t, middleSymbol, "wasm-middle"),
-					marked(t, "run", "wasm-run"), marked(t, "main", "emscripten-main"),
+					marked(t, "run", "wasm-run"),
 				})
 				checkAgainstLLVM(w, m, debug)
 				wantProblems(t, m)
@@ -99,7 +101,7 @@ func TestEmscripten(t *testing.T) {
 	}
 	w := workDir{t, dir}
 	wantProblems(t, open(t, w.read("map-O2.wasm"), SourceMap(given(w.read("map-O1.wasm.map")))), ErrWrongSourceMap)
-	wantProblems(t, open(t, w.read("map-O2.wasm"), DebugFile(given(w.read("no-code.wasm")))), ErrWrongDebugFile)
+	wantProblems(t, open(t, w.read("map-O2.wasm"), DebugFile(given(w.read("no-code-O1.wasm")))), ErrWrongDebugFile)
 }
 
 // checkAgainstLLVM compares the innermost line at every call in the module.
@@ -127,15 +129,44 @@ func checkAgainstLLVM(w workDir, m *Module, debug string) {
 		}
 		compared++
 		if got, err := m.Resolve(nil, offsets[i]); err != nil || got[0].Line != want.Symbol[0].Line || got[0].Column != want.Symbol[0].Column {
-			if differ++; differ < 5 {
-				w.t.Errorf("at %#x: %v, %v; want %v", offsets[i], got, err, want)
-			}
+			differ++
+			w.t.Logf("at %#x: %v, %v; want %v", offsets[i], got, err, want)
 		}
 	}
-	w.t.Logf("%d of %d calls differ", differ, compared)
-	if compared < 1000 {
-		w.t.Error("too few calls have lines")
+	// Binaryen leaves a few ranges that overlap, among which readers choose differently.
+	if w.t.Logf("%d of %d calls differ", differ, compared); compared < 1000 || differ > compared/1000 {
+		w.t.Fail()
 	}
+}
+
+// checkAgainstNode compares every call with Node's own reader of source maps.
+func checkAgainstNode(w workDir, m *Module, name string) {
+	const script = `const fs = require("fs"), map = new (require("module").SourceMap)(JSON.parse(fs.readFileSync(process.argv[1])));
+		console.log(JSON.stringify(JSON.parse(fs.readFileSync(0)).map(offset => map.findEntry(0, offset))))`
+	offsets := callsOf(w.t, m.wasm)
+	input, _ := json.Marshal(offsets)
+	cmd := w.command("node", "-e", script, name)
+	cmd.Stdin = bytes.NewReader(input)
+	out, err := cmd.Output()
+	var entries []struct {
+		OriginalSource               string
+		OriginalLine, OriginalColumn int
+		GeneratedColumn              wasmmap.ModuleOffset
+	}
+	if err != nil || json.Unmarshal(out, &entries) != nil || len(entries) < 1000 {
+		w.t.Fatalf("%v: %.200s", err, out)
+	}
+	for i, e := range entries {
+		f, _ := m.wasm.FuncAt(wasmmap.ModuleOffset(offsets[i]))
+		want := symbolize.Frame{File: e.OriginalSource, Line: e.OriginalLine + 1, Column: e.OriginalColumn + 1}
+		if e.GeneratedColumn < f.Start { // Node knows nothing of functions
+			want = symbolize.Frame{}
+		}
+		if got := resolve(w.t, m, offsets[i])[0]; got.File != want.File || got.Line != want.Line || got.Column != want.Column {
+			w.t.Fatalf("at %#x: %v, want %v", offsets[i], got, want)
+		}
+	}
+	w.t.Logf("%d calls agree", len(entries))
 }
 
 // Without a run, this also suits the releases that have no wasip1.

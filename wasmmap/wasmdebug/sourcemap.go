@@ -1,10 +1,8 @@
 package wasmdebug
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
@@ -49,10 +47,16 @@ func (s *sourceMapLink) load() (*sourceMap, error) {
 
 // from returns the place of the first mapping at or after offset.
 func (t *sourceMap) from(offset wasmmap.ModuleOffset) int {
-	i, _ := slices.BinarySearchFunc(t.mappings, offset, func(m mapping, offset wasmmap.ModuleOffset) int {
-		return cmp.Compare(wasmmap.ModuleOffset(m.offset), offset)
-	})
-	return i
+	// A callback or a branch here would cost more than the rest of a lookup.
+	first, n := 0, len(t.mappings)
+	for ; n > 1; n -= n / 2 {
+		below := (int64(t.mappings[first+n/2].offset) - int64(offset)) >> 63
+		first += n / 2 & int(below)
+	}
+	if n == 1 && wasmmap.ModuleOffset(t.mappings[first].offset) < offset {
+		first++
+	}
+	return first
 }
 
 // fits reports whether the mappings point at instructions, which is all the
