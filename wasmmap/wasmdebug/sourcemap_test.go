@@ -60,6 +60,7 @@ func TestSourceMapAsSaved(t *testing.T) {
 		"guarded":         []byte(")]}'\n" + string(clean)),
 		"logged":          []byte("\n[12:00:01] {worker 1} map: " + string(clean) + "\n[12:00:02] done\n"),
 		"gzipped":         gzipped(clean),
+		"version 3.0":     bytes.Replace(clean, []byte(":3,"), []byte(":3.0,"), 1),
 		"escaped":         bytes.Replace(clean, []byte(`"mE`), []byte(`"\u006dE`), 1),
 		"long first line": bytes.Replace(clean, []byte("null"), []byte(`["`+strings.Repeat("x", 2<<20)+`"]`), 1),
 	} {

@@ -39,9 +39,10 @@ func (t *sourceMap) parse(data []byte) {
 	var f sourceMapFields
 	t.damage = cmp.Or(t.damage, f.decode(text))
 
+	version, _ := f.version.Float64() // some tools save it as 3.0
 	var refusal string
 	switch {
-	case f.version != "" && f.version != "3":
+	case f.version != "" && version != 3:
 		refusal = fmt.Sprintf("it has version %.20s: want 3", f.version)
 	case f.hasSections:
 		refusal = `it is an index of "sections", which WebAssembly does not use`
