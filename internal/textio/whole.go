@@ -20,9 +20,9 @@ func (e LimitError) Error() string {
 }
 
 // ReadAll reads r to its end, expecting about size bytes.
-func ReadAll(r io.Reader, size int64) ([]byte, error) { return readAll(r, size, MaxText) }
+func ReadAll(r io.Reader, size int64) ([]byte, error) { return readUpTo(r, size, MaxText) }
 
-func readAll(r io.Reader, size, limit int64) ([]byte, error) {
+func readUpTo(r io.Reader, size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, LimitError(limit)
 	}
@@ -63,7 +63,7 @@ func gunzip(data []byte) ([]byte, error) {
 	limit := min(max(16<<20, 100*int64(len(data))), MaxText)
 	// In a file that is cut, the size at the end is whatever stands there.
 	size := int64(binary.LittleEndian.Uint32(data[len(data)-4:]))
-	text, err := readAll(r, min(size, 20*int64(len(data)), limit), limit)
+	text, err := readUpTo(r, min(size, 20*int64(len(data)), limit), limit)
 	switch {
 	case errors.Is(err, gzip.ErrChecksum): // nothing says which bytes are wrong
 		return nil, fmt.Errorf("cannot decompress: %w", err)
