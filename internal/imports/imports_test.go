@@ -13,15 +13,16 @@ const module = "github.com/symkit/symkit/"
 // allowed lists, for each public package, the other public packages and the
 // outside modules that it may depend on.
 var allowed = map[string][]string{
-	"symbolize":         {},
-	"dwarfidx":          {},
-	"elfnote":           {},
-	"elfnote/luajit":    {"elfnote", "symbolize/symtab", "golang.org/x/arch"},
-	"wasmmap":           {},
-	"wasmmap/wasmdebug": {"wasmmap", "dwarfidx", "symbolize/pclntab", "symbolize/symtab"},
-	"symbolize/symtab":  {},
-	"symbolize/jit":     {},
-	"symbolize/jit/etw": {"symbolize/jit"},
+	"symbolize":           {},
+	"dwarfidx":            {},
+	"elfnote":             {},
+	"elfnote/luajit":      {"elfnote", "symbolize/symtab", "golang.org/x/arch"},
+	"wasmmap":             {},
+	"wasmmap/wasmdebug":   {"wasmmap", "dwarfidx", "symbolize/pclntab", "symbolize/symtab"},
+	"symbolize/symtab":    {},
+	"symbolize/jit":       {},
+	"symbolize/jit/v8log": {"symbolize/jit"},
+	"symbolize/jit/etw":   {"symbolize/jit"},
 	"symbolize/jit/gdbjit": {
 		"symbolize/jit", "symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",

@@ -1,0 +1,145 @@
+package v8log
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"strings"
+
+	"github.com/symkit/symkit/symbolize/jit"
+)
+
+// A function is what V8 calls a SharedFunctionInfo. All its tiers share it.
+type function struct {
+	logged       string // "name url:line:column", with only the url escaped
+	located      int    // the length of "name url"
+	name, url    string
+	line, column int
+
+	script *script
+	// An embedder may say that a script starts further down or to the right.
+	lineShift, columnShift int
+}
+
+func (fn *function) label(code *jit.Code) {
+	code.Name, code.File, code.StartLine = fn.title(), fn.url, fn.line
+}
+
+func (fn *function) title() string { return cmp.Or(fn.name, "(anonymous)") }
+
+func parseFunction(logged []byte) *function {
+	fn := &function{logged: string(logged)}
+	rest, columnText, _ := cutLast(logged, ':')
+	rest, lineText, _ := cutLast(rest, ':')
+	line, lineOK := parsePosition(lineText)
+	column, columnOK := parsePosition(columnText)
+	space := guessSeparator(fn.logged[:len(rest)])
+	if !lineOK || !columnOK || space < 0 {
+		fn.name = fn.logged // as for WebAssembly
+		return fn
+	}
+	fn.located, fn.line, fn.column = len(rest), max(line, 0), column
+	fn.name, fn.url = fn.logged[:space], unescape(rest[space+1:])
+	return fn
+}
+
+func parsePosition(text []byte) (int, bool) {
+	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	n, ok := parseDecimal(digits)
+	if ok = ok && n <= math.MaxInt32; negative {
+		return -int(n), ok
+	}
+	return int(n), ok
+}
+
+// guessSeparator finds the space between a name and a url, which may both hold
+// spaces. The script's own record settles it later, if there is one.
+func guessSeparator(text string) int {
+	last := -1
+	for i := range len(text) {
+		if text[i] != ' ' {
+			continue
+		}
+		if last = i; i == 0 || startsURL(text[i+1:]) {
+			break
+		}
+	}
+	return last
+}
+
+func startsURL(text string) bool {
+	word, _, _ := strings.Cut(text, " ")
+	return strings.HasPrefix(word, "/") || strings.HasPrefix(word, `\\`) || strings.HasPrefix(word, "node:") ||
+		strings.Contains(word, ":/") || strings.Contains(word, `:\\`)
+}
+
+// cutFunctionFields takes the descriptor and the tier's mark from the right,
+// since a function's name may hold commas.
+func cutFunctionFields(text []byte) (name []byte, descriptor uint64, mark byte, ok bool) {
+	text, marks, _ := cutLast(text, ',')
+	name, address, _ := cutLast(text, ',')
+	descriptor, ok = parseAddress(address)
+	if len(marks) > 0 {
+		mark = marks[0]
+	}
+	return name, descriptor, mark, ok && len(marks) <= 2 && len(bytes.Trim(marks, "~^+*'o")) == 0
+}
+
+func isFunctionTag(tag []byte) bool {
+	switch string(tag) {
+	case "JS", "Eval", "Script", "Function", "LazyCompile":
+		return true
+	}
+	return false
+}
+
+// A brokenName is a code-creation record whose function has line ends in its name.
+type brokenName struct {
+	text   []byte // after the keyword; nil if there is no such record
+	at     place
+	prefix int // the length of the log prefix
+}
+
+// startsRecord tells the next record from more of a name, so that a record that
+// was cut does not swallow those after it.
+func startsRecord(keyword string, rest []byte) bool {
+	f := fields{rest: rest}
+	switch keyword {
+	case "code-creation":
+		f.creation()
+	case "tick", "code-source-info", "code-move", "sfi-move", "code-delete":
+		f.address()
+	case "script-source":
+		f.decimal()
+	case "shared-library":
+		f.next()
+		f.address()
+	default:
+		return false
+	}
+	return f.fault == ""
+}
+
+func (r *Reader) continueName(line []byte) bool {
+	b := &r.broken
+	if line = line[min(b.prefix, len(line)):]; len(trimEnd(line)) == 0 {
+		return false
+	}
+	if b.text = append(append(b.text, '\n'), line...); len(b.text) > maxRecord {
+		r.dropBrokenName()
+		return false
+	}
+	if _, _, _, ok := cutFunctionFields(trimEnd(line)); !ok {
+		return false
+	}
+	f := fields{rest: trimEnd(b.text)}
+	b.text = nil
+	return r.create(&f) != 0
+}
+
+func (r *Reader) dropBrokenName() {
+	if r.broken.text != nil {
+		r.broken.text = nil
+		r.skip(r.broken.at, "skipped code-creation: the function's name has no end")
+	}
+}
