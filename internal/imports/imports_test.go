@@ -21,6 +21,7 @@ var allowed = map[string][]string{
 	"wasmmap/wasmdebug":   {"wasmmap", "dwarfidx", "symbolize/pclntab", "symbolize/symtab"},
 	"symbolize/symtab":    {},
 	"symbolize/jit":       {},
+	"symbolize/jit/mlpd":  {"symbolize/jit"},
 	"symbolize/jit/v8log": {"symbolize/jit"},
 	"symbolize/jit/etw":   {"symbolize/jit"},
 	"symbolize/jit/gdbjit": {
