@@ -28,6 +28,8 @@ var allowed = map[string][]string{
 		"symbolize/jit", "symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
 	},
+	"symbolize/jit/perfmap":  {"symbolize/jit"},
+	"symbolize/jit/jitdump":  {"symbolize/jit"},
 	"symbolize/pclntab":      {"symbolize/symtab"},
 	"symbolize/demangle":     {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest": {"github.com/google/go-cmp"},

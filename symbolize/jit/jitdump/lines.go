@@ -1,0 +1,177 @@
+package jitdump
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"unique"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/symbolize/jit"
+)
+
+const (
+	entryFieldsSize = 16 // address, line and discriminator
+	minEntrySize    = entryFieldsSize + 1
+
+	// A table comes just before its load, but for those of other threads.
+	maxWaiting      = 256
+	maxWaitingBytes = 2 * maxRecord
+
+	// V8 and LLVM add the size of the ELF header that perf puts before the code.
+	elfHeader64, elfHeader32 = 0x40, 0x34
+
+	v8Pad      = 0xDEADBEEF
+	sameAsLast = "\xff" // as a file's name
+)
+
+// A table is a debug record that waits for its code.
+type table struct {
+	start   uint64
+	count   int
+	entries []byte
+	offset  uint64 // in the file
+}
+
+// lineTables turns debug records into positions.
+type lineTables struct {
+	bigEndian, isV8 bool
+
+	excess  uint64 // by which addresses are too high
+	settled bool
+
+	waiting      []table // oldest first
+	waitingBytes int
+
+	scripts scripts
+}
+
+func newLineTables(machine, pad uint32, bigEndian bool) lineTables {
+	t := lineTables{bigEndian: bigEndian, isV8: pad == v8Pad}
+	if t.isV8 {
+		t.excess, t.settled = elfHeader64, true
+		const i386, ppc, arm = 3, 20, 40
+		if machine == i386 || machine == ppc || machine == arm {
+			t.excess = elfHeader32
+		}
+	}
+	return t
+}
+
+func (t *lineTables) await(start uint64, count int, entries []byte, offset uint64) {
+	t.take(start)
+	for len(t.waiting) == maxWaiting || t.waitingBytes+len(entries) > maxWaitingBytes {
+		t.take(t.waiting[0].start)
+	}
+	t.waiting = append(t.waiting, table{start: start, count: count, entries: bytes.Clone(entries), offset: offset})
+	t.waitingBytes += len(entries)
+}
+
+func (t *lineTables) take(start uint64) (taken table, ok bool) {
+	i := slices.IndexFunc(t.waiting, func(w table) bool { return w.start == start })
+	if i < 0 {
+		return table{}, false
+	}
+	taken = t.waiting[i]
+	t.waiting, t.waitingBytes = slices.Delete(t.waiting, i, i+1), t.waitingBytes-len(taken.entries)
+	return taken, true
+}
+
+// fill gives code its positions, or says why it cannot.
+func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause string) {
+	w := walk{Cursor: cursor.Cursor{Data: table.entries, BigEndian: t.bigEndian}, start: code.Start, size: code.Size}
+	if t.isV8 {
+		w.start += t.excess
+		w.scripts, w.own = &t.scripts, parseV8Name(code.Name)
+	} else {
+		w.size += elfHeader64
+	}
+	positions := make([]jit.Position, table.count)
+	var file string
+	for i := range positions {
+		w.isLast = i == len(positions)-1
+		offset, line, discriminator := w.U64()-w.start, w.U32(), w.U32()
+		if file = w.file(file); w.Short() || offset > min(w.size, math.MaxUint32) {
+			return fmt.Sprintf("entry %d of the line table of %.60q is cut or lies outside the code", i+1, code.Name)
+		}
+		positions[i] = jit.Position{Offset: uint32(offset), File: file, Line: number(line)}
+		if t.isV8 {
+			positions[i].Column = number(discriminator)
+		}
+	}
+	if t.isV8 {
+		code.StartLine = w.own.line
+	} else {
+		t.removeExcess(positions, code.Size, vma)
+	}
+	code.Positions = positions
+	return ""
+}
+
+// number takes what would be negative as unknown.
+func number(n uint32) int { return max(int(int32(n)), 0) }
+
+// removeExcess decides whether a producer other than V8 adds to its addresses,
+// which no flag tells. One entry too low for that settles it for the file.
+func (t *lineTables) removeExcess(positions []jit.Position, size, vma uint64) {
+	least, most := uint32(math.MaxUint32), uint32(0)
+	for _, p := range positions {
+		least, most = min(least, p.Offset), max(most, p.Offset)
+	}
+	switch {
+	case t.settled:
+	case least < elfHeader64:
+		t.excess, t.settled = 0, true
+	case vma == 0, least == elfHeader64, uint64(most) > size: // LLVM leaves vma 0
+		t.excess = elfHeader64
+	}
+	for i := range positions {
+		positions[i].Offset -= uint32(t.excess)
+	}
+}
+
+// A walk goes through the entries of one table.
+type walk struct {
+	cursor.Cursor
+	start, size uint64 // of the addresses that entries may have
+	isLast      bool
+
+	// For V8 only.
+	scripts *scripts
+	own     v8Name
+}
+
+// file reads the name that ends an entry.
+func (w *walk) file(previous string) string {
+	if w.Short() {
+		return ""
+	}
+	from := w.Pos
+	name := w.CString()
+	if w.scripts != nil && (w.Short() || !w.entryEndsAt(w.Pos) || string(name) != previous && !isPlain(name)) {
+		w.Pos = from
+		return w.garbledFile()
+	}
+	switch string(name) {
+	case previous, sameAsLast:
+		if len(name) > 0 {
+			return previous
+		}
+	case "<unknown>":
+		return ""
+	}
+	return unique.Make(string(name)).Value()
+}
+
+// entryEndsAt reports whether what follows pos is an entry, or else padding.
+func (w *walk) entryEndsAt(pos int) bool {
+	if pos > len(w.Data) || w.Data[pos-1] != 0 {
+		return false
+	}
+	if w.isLast {
+		return len(w.Data)-pos < 8
+	}
+	next := cursor.Cursor{Data: w.Data, Pos: pos, BigEndian: w.BigEndian}
+	return next.Left() >= minEntrySize && next.U64()-w.start <= w.size
+}

@@ -1,0 +1,142 @@
+package perfmap
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/symkit/symkit/internal/follow"
+	"github.com/symkit/symkit/internal/problems"
+	"github.com/symkit/symkit/internal/textio"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/jit"
+)
+
+// A name may go on over this many more lines.
+const maxNameLines = 16
+
+// A decoder splits a file into entries.
+type decoder struct {
+	loader   loader
+	problems *problems.List
+
+	encoding textio.Decoder
+	text     []byte // between chunks, the line that has not ended
+	tooLong  bool   // the start of that line was dropped
+	tried    bool   // it has been tried as it stands
+	offset   uint64 // of the next line, in the decoded text
+	number   int    // of the last line that ended
+
+	last        entry
+	prefixWords int     // on the line of last
+	strays      []stray // the lines after it, which may be the rest of its name
+}
+
+// A stray is a line that is no entry.
+type stray struct {
+	text   string
+	number int
+	offset uint64
+}
+
+func newDecoder(code *jit.Map, list *problems.List) follow.Decoder {
+	return &decoder{loader: loader{code: code}, problems: list}
+}
+
+func (d *decoder) Decode(chunk []byte) error {
+	held := len(d.text)
+	d.text = d.encoding.Append(d.text, chunk)
+	d.tried = d.tried && len(d.text) == held
+	if i := bytes.LastIndexByte(d.text[held:], '\n'); i >= 0 {
+		lines := string(d.text[:held+i+1]) // one allocation for all the names
+		d.text = d.text[:copy(d.text, d.text[len(lines):])]
+		d.takeLines(lines)
+	}
+	if len(d.text) > textio.MaxLine {
+		d.offset += uint64(len(d.text))
+		d.text, d.tooLong = d.text[:0], true
+	}
+	return nil
+}
+
+func (d *decoder) takeLines(lines string) {
+	for rest := lines; rest != ""; {
+		end := strings.IndexByte(rest, '\n')
+		d.number++
+		d.takeLine(rest[:end])
+		d.offset += uint64(end + 1)
+		rest = rest[end+1:]
+	}
+	d.loader.endChunk(len(lines))
+}
+
+func (d *decoder) takeLine(line string) {
+	if d.tooLong || len(line) > textio.MaxLine {
+		d.endEntry()
+		d.report(d.number, d.offset, textio.ErrTooLong.Error())
+		d.tooLong = false
+		return
+	}
+	if e, words, ok := parseLine(line); ok {
+		if len(d.strays) > 0 {
+			d.endEntry()
+		}
+		d.last, d.prefixWords = e, words
+		d.loader.add(e)
+		return
+	}
+	if line = trim(line); line == "" {
+		return
+	}
+	d.strays = append(d.strays, stray{text: dropWords(line, d.prefixWords), number: d.number, offset: d.offset})
+	switch {
+	case !mayGoOn(d.last.name) || len(d.strays) > maxNameLines:
+		d.endEntry()
+	case endsInPosition(line):
+		for _, s := range d.strays {
+			d.last.name += "\n" + s.text
+		}
+		d.loader.add(d.last) // which evicts the same code under its shorter name
+		d.strays = nil
+	}
+}
+
+// endEntry gives up on more of the last name.
+func (d *decoder) endEntry() {
+	for _, s := range d.strays {
+		if !d.problems.Full() {
+			d.report(s.number, s.offset, fmt.Sprintf("%.60q is not a start and a size in 64-bit hexadecimal, and a name", s.text))
+		}
+	}
+	d.last, d.strays = entry{}, nil
+}
+
+func (d *decoder) report(number int, offset uint64, cause string) {
+	d.problems.Add(&symbolize.DamageError{Section: "perf map", Offset: offset, Cause: fmt.Sprintf("line %d: %s", number, cause)})
+}
+
+func (d *decoder) Pause(state follow.State) error {
+	switch {
+	case state == follow.Finished:
+		d.takeLines(string(d.text) + "\n")
+		d.endEntry()
+	case state == follow.Still && !d.tried && !d.tooLong && len(d.text) > 0:
+		d.tryUnended()
+	}
+	d.loader.finish()
+	d.text = bytes.Clone(d.text) // an idle file needs no room for a chunk
+	return nil
+}
+
+// tryUnended adds the last line, if it is an entry, and still awaits its rest.
+// A line that has begun its name has its final range, so the whole one will
+// evict exactly this.
+func (d *decoder) tryUnended() {
+	trial := decoder{problems: new(problems.List), last: d.last, prefixWords: d.prefixWords}
+	trial.strays = append(trial.strays, d.strays...)
+	trial.takeLine(string(d.text))
+	for _, e := range trial.loader.batch {
+		d.loader.add(e)
+	}
+	d.tried = true
+}

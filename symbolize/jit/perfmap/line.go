@@ -1,0 +1,163 @@
+package perfmap
+
+import (
+	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
+)
+
+// An entry is one line of a map.
+type entry struct {
+	start, size uint64
+	name        string
+}
+
+// Detect reports whether head, the first 4 KiB of a file, is that of a perf map.
+// The format has no mark, so ask about other formats first.
+func Detect(head []byte) bool {
+	text := string(new(textio.Decoder).Append(nil, head))
+	good, bad := 0, 0
+	for line := range strings.SplitSeq(text, "\n") {
+		if _, _, ok := parseLine(line); ok {
+			good++
+		} else if trim(line) != "" {
+			bad++
+		}
+	}
+	// A title and the line that head cuts are not held against it.
+	return good > 0 && good+2 >= bad && !strings.Contains(text, "\x00")
+}
+
+const notHex = 0xFF
+
+var hexValue = func() (table [256]byte) {
+	for c := range table {
+		table[c] = byte(strings.IndexByte("0123456789abcdef", byte(c)))
+		if 'A' <= c && c <= 'F' {
+			table[c] = byte(c - 'A' + 10)
+		}
+	}
+	return table
+}()
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+// hexWord reads the number at line[i:] and the blanks after it. It returns
+// where more text follows, or 0 if any of the three is missing.
+func hexWord(line string, i int) (value uint64, next int) {
+	if i+1 < len(line) && line[i] == '0' && line[i+1]|0x20 == 'x' {
+		i += 2
+	}
+	first := i
+	for ; uint(i) < uint(len(line)); i++ {
+		digit := hexValue[line[i]]
+		if digit == notHex {
+			break
+		}
+		value = value<<4 | uint64(digit)
+	}
+	end := i
+	for i < len(line) && isBlank(line[i]) {
+		i++
+	}
+	if end == first || i == end || i == len(line) || end-first > 16 && strings.Trim(line[first:end-16], "0") != "" {
+		return 0, 0
+	}
+	return value, i
+}
+
+func parseEntry(text string) (e entry, ok bool) {
+	var i int
+	if e.start, i = hexWord(text, 0); i == 0 {
+		return entry{}, false
+	}
+	if e.size, i = hexWord(text, i); i == 0 {
+		return entry{}, false
+	}
+	end := len(text)
+	for isBlank(text[end-1]) {
+		end--
+	}
+	e.name = text[i:end]
+	return e, true
+}
+
+// A log's prefix has numbers too: "Dec 25" is a start and a size. These are how
+// much a pair of numbers looks like code.
+const (
+	unlikely = iota
+	possible
+	typical
+)
+
+func (e *entry) likelihood() int {
+	switch {
+	case e.start >= 1<<16 && e.size < 1<<20:
+		return typical
+	case e.start >= 1<<12 && e.size <= e.start:
+		return possible
+	}
+	return unlikely
+}
+
+// isPadded reports whether a line starts with 16 digits that are not a time in
+// microseconds.
+func isPadded(line string) bool {
+	return strings.IndexAny(line, " \t") == 16 && (line[0] == '0' || line[0] > '1')
+}
+
+func trim(line string) string { return strings.Trim(line, " \t\uFEFF") }
+
+// parseLine finds the entry in a line, after a log's prefix of so many words.
+func parseLine(line string) (e entry, prefixWords int, ok bool) {
+	if e, ok = parseEntry(line); ok && (e.likelihood() == typical || isPadded(line)) {
+		return e, 0, true
+	}
+	line = trim(line)
+	if e, ok = parseEntry(line); strings.HasPrefix(line, "Dec ") || strings.HasPrefix(line, "Feb ") {
+		e, ok = entry{}, false
+	}
+	const maxPrefix = 512
+	for i, words := 1, 0; i < min(len(line), maxPrefix) && e.likelihood() != typical; i++ {
+		before := line[i-1]
+		if isBlank(before) && !isBlank(line[i]) {
+			words++
+		} else if before != ':' && before != ']' && before != '|' && before != '>' {
+			continue
+		}
+		if other, found := parseEntry(line[i:]); found && other.likelihood() > e.likelihood() {
+			e, prefixWords, ok = other, words, true
+		}
+	}
+	return e, prefixWords, ok
+}
+
+// dropWords returns line without its first n words.
+func dropWords(line string, n int) string {
+	for ; n > 0; n-- {
+		line = trim(line[strings.IndexAny(line, " \t")+1:])
+	}
+	return line
+}
+
+// endsInPosition reports whether name ends in ":LINE:COLUMN".
+func endsInPosition(name string) bool {
+	for range 2 {
+		rest := strings.TrimRight(name, "0123456789")
+		if len(rest) == len(name) || !strings.HasSuffix(rest, ":") {
+			return false
+		}
+		name = rest[:len(rest)-1]
+	}
+	return true
+}
+
+// mayGoOn reports whether name could be the first line of several. V8 writes
+// the line ends in a function's name as they are, and then its position.
+func mayGoOn(name string) bool {
+	switch tag, _, _ := strings.Cut(name, ":"); tag {
+	case "JS", "LazyCompile", "Function", "InterpretedFunction", "Script", "Eval":
+		return !endsInPosition(name)
+	}
+	return false
+}

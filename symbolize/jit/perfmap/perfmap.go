@@ -1,0 +1,77 @@
+// Package perfmap reads and writes perf maps: the files perf-PID.map in which
+// Node, Java, Python, .NET, LuaJIT and wazero list their code, one
+// "START SIZE NAME" a line.
+//
+// A later line evicts all that it overlaps. Names are kept as written, and
+// frames have no file or line. The format has no times.
+//
+// In a file that is followed, a last line without a line end waits for its rest.
+// Once the file has been still for a second the line counts, and a rest that
+// comes even later corrects the name.
+package perfmap
+
+import (
+	"io"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/symkit/symkit/internal/follow"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/jit"
+)
+
+// Source is the [symbolize.Frame.Source] of this package's frames.
+const Source = "perfmap"
+
+// Path returns where a process writes its perf map, as the process itself sees
+// both its ID and the path.
+func Path(pid int) string { return path.Join("/tmp", "perf-"+strconv.Itoa(pid)+".map") }
+
+// A File is a [symbolize.Resolver] over the addresses of the process that wrote
+// a perf map. It is safe for concurrent use, and holds no descriptor.
+type File struct{ file *follow.File }
+
+// Follow returns a File that keeps up with the perf map at path. It reads
+// nothing until it is first used, so the file need not exist yet.
+func Follow(path string, opts ...jit.Option) *File { return FollowIn("", path, opts...) }
+
+// FollowIn is like [Follow] for a process whose root directory is root, such as
+// /proc/PID/root. Neither ".." nor a symbolic link leads outside.
+func FollowIn(root, path string, opts ...jit.Option) *File {
+	return &File{follow.Path(format(opts), root, path)}
+}
+
+// Read reads a finished perf map to its end. With an error, the File has what
+// came before.
+func Read(r io.Reader, opts ...jit.Option) (*File, error) {
+	file, err := follow.Read(format(opts), r)
+	return &File{file}, err
+}
+
+func format(opts []jit.Option) follow.Format {
+	return follow.Format{Source: Source, Options: opts, NewDecoder: newDecoder}
+}
+
+// Resolve implements [symbolize.Resolver]. It refreshes first if that is due.
+// After a refresh that failed, known code still answers, and other addresses get
+// the error. That of a missing file also matches [symbolize.ErrNotFound].
+func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	return f.file.Resolve(dst, addr)
+}
+
+// Refresh reads what has been appended. If the file was replaced or truncated,
+// it starts again with an empty map. After [Read] it does nothing.
+func (f *File) Refresh() error { return f.file.Refresh() }
+
+// SetInterval sets the least time between the refreshes that lookups make, which
+// is 100 ms at first. If it is negative, they make none but the first.
+func (f *File) SetInterval(d time.Duration) { f.file.SetInterval(d) }
+
+// Map returns the code, refreshed as for a lookup. A file that is replaced gets
+// a new map.
+func (f *File) Map() *jit.Map { return f.file.Map() }
+
+// Problems returns a [*symbolize.DamageError] for each of the first 100 lines
+// that were skipped.
+func (f *File) Problems() []error { return f.file.Problems() }
