@@ -13,13 +13,14 @@ import (
 
 func init() {
 	commands[defaultCommand] = command{
-		usage:  `[--obj FILE] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
+		usage:  `[--obj FILE | --jit FILE] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
 		define: defineLookup,
 	}
 }
 
 type lookupOptions struct {
 	search    searchFlags
+	jit       jitFlags
 	obj       string
 	adjustVMA uint64
 	style     choice
@@ -44,6 +45,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
 	o.search.define(flags)
+	o.jit.define(flags)
 	negate(flags, "demangle", "print linkage names as they are")
 	negate(flags, "inlines", "print one frame an address")
 	alias(flags, "obj", "exe", "e")
@@ -84,10 +86,8 @@ func (o *lookupOptions) run(c *console, args []string) error {
 		printer: &textPrinter{o}, out: bufio.NewWriterSize(c.out, 64<<10),
 	}
 	defer l.modules.close()
-	if o.obj != "" {
-		if _, err := l.modules.open(o.obj); err != nil {
-			return err
-		}
+	if err := l.openDefault(); err != nil {
+		return err
 	}
 	json := &jsonPrinter{pretty: o.pretty, inArray: len(args) > 0}
 	if o.style.value == "JSON" {
@@ -103,6 +103,22 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	l.answer(requests)
 	l.out.Write(json.finish())
 	return l.out.Flush()
+}
+
+// openDefault opens the module for requests that name none, if a flag gives one.
+func (l *lookup) openDefault() (err error) {
+	switch {
+	case l.jit.path != "" && l.obj != "":
+		return usageError("give --obj or --jit, not both")
+	case l.jit.path != "":
+		l.obj = l.jit.path
+		l.modules.given[l.obj], err = l.jit.open(l.console)
+	case l.jit.hasPID:
+		return usageError("--jit-pid needs --jit")
+	case l.obj != "":
+		_, err = l.modules.open(l.obj)
+	}
+	return err
 }
 
 // serve answers all the requests that have arrived before it waits for more.

@@ -20,10 +20,13 @@ type modules struct {
 	names  *demangle.Demangler // nil to leave names as they are
 	files  map[string]*objfile.File
 	opened []string // the keys of files, oldest first
+
+	given map[string]symbolize.Resolver // modules that are no object files
 }
 
 func newModules(o *lookupOptions) *modules {
 	m := &modules{search: &o.search, bias: o.adjustVMA, files: map[string]*objfile.File{}}
+	m.given = map[string]symbolize.Resolver{}
 	if o.functions.value == "short" {
 		m.names = demangle.New(demangle.NoParams)
 	} else if o.demangle {
@@ -77,9 +80,14 @@ func (m *modules) resolve(requests []request) {
 }
 
 func (m *modules) resolveIn(path string, requests []*request) error {
-	file, err := m.open(path)
-	if err != nil {
-		return err
+	resolver, ok := m.given[path]
+	var file *objfile.File
+	if !ok {
+		var err error
+		if file, err = m.open(path); err != nil {
+			return err
+		}
+		resolver = file
 	}
 	addrs := make([]uint64, 0, len(requests))
 	for _, r := range requests {
@@ -87,9 +95,8 @@ func (m *modules) resolveIn(path string, requests []*request) error {
 			addrs = append(addrs, r.addr-m.bias)
 		}
 	}
-	var resolver symbolize.Resolver = file
 	if m.names != nil {
-		resolver = m.names.Wrap(file)
+		resolver = m.names.Wrap(resolver)
 	}
 	results, err := symbolize.Batch(context.Background(), resolver, addrs)
 	if err != nil {
@@ -111,6 +118,9 @@ func (m *modules) resolveIn(path string, requests []*request) error {
 }
 
 func (m *modules) variable(file *objfile.File, addr uint64) (variable, error) {
+	if file == nil {
+		return variable{}, symbolize.ErrNotFound
+	}
 	symbol, err := file.Data(addr)
 	if err != nil {
 		return variable{}, err

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/jit/etw"
+	"github.com/symkit/symkit/symbolize/jit/jitdump"
+	"github.com/symkit/symkit/symbolize/jit/mlpd"
+	"github.com/symkit/symkit/symbolize/jit/perfmap"
+	"github.com/symkit/symkit/symbolize/jit/v8log"
+)
+
+// jitFlags choose a file of JIT code to look in.
+type jitFlags struct {
+	path   string
+	pid    uint32
+	hasPID bool
+}
+
+func (j *jitFlags) define(flags *flag.FlagSet) {
+	flags.StringVar(&j.path, "jit", "", "look in a `FILE` of JIT code: a perf map, jitdump, V8 log, .etl file or Mono profile")
+	flags.Func("jit-pid", "the `PID` of the process to look in, where an .etl file has several", func(value string) error {
+		pid, err := strconv.ParseUint(value, 10, 32)
+		if err != nil {
+			return errors.New("want a process ID")
+		}
+		j.pid, j.hasPID = uint32(pid), true
+		return nil
+	})
+}
+
+// jitCode is what each format's package makes of a file.
+type jitCode interface {
+	symbolize.Resolver
+	Problems() []error
+}
+
+// open reads the whole file, and reports what it skipped.
+func (j *jitFlags) open(c *console) (symbolize.Resolver, error) {
+	file, _, err := regular.Open(j.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	code, err := j.read(bufio.NewReader(file))
+	if code != nil {
+		for _, problem := range code.Problems() {
+			c.report(fmt.Errorf("%s: %w", j.path, problem))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", j.path, err)
+	}
+	return code, nil
+}
+
+func (j *jitFlags) read(src *bufio.Reader) (jitCode, error) {
+	head, err := src.Peek(4 << 10)
+	switch {
+	case err != nil && err != io.EOF:
+		return nil, err
+	case len(head) == 0:
+		return nil, errors.New("the file is empty")
+	case etw.Detect(head):
+		return j.readETL(src)
+	case j.hasPID:
+		return nil, usageError("--jit-pid is only for .etl files")
+	case jitdump.Detect(head):
+		return jitdump.Read(src)
+	case mlpd.Detect(head):
+		return readMonoCode(src)
+	case v8log.Detect(head):
+		return v8log.Load(src)
+	case perfmap.Detect(head): // last, since it has no mark
+		return perfmap.Read(src)
+	}
+	return nil, errors.New("not a perf map, jitdump, V8 log, .etl file or Mono profile")
+}
+
+// readCode joins a resolver and problems that come apart.
+type readCode struct {
+	symbolize.Resolver
+	problems []error
+}
+
+func (r readCode) Problems() []error { return r.problems }
+
+func readMonoCode(src io.Reader) (jitCode, error) {
+	profile, err := mlpd.Read(src)
+	code := readCode{profile, profile.Problems()}
+	if err != nil && profile.Map().Len() > 0 { // what came before still answers
+		code.problems, err = append(code.problems, err), nil
+	} else if err == nil && profile.Incomplete() {
+		code.problems = append(code.problems, errors.New("the file is cut short"))
+	}
+	return code, err
+}
+
+func (j *jitFlags) readETL(src io.Reader) (jitCode, error) {
+	tracker := etw.NewTracker()
+	if err := tracker.ReadETL(src); err != nil {
+		return nil, err
+	}
+	code := readCode{problems: tracker.Problems()}
+	pids, pid := tracker.PIDs(), j.pid
+	switch {
+	case len(pids) == 0:
+		return code, errors.New("the trace has no JIT code")
+	case !j.hasPID && len(pids) > 1:
+		return code, fmt.Errorf("choose a process with --jit-pid: %s", listProcesses(tracker))
+	case !j.hasPID:
+		pid = pids[0]
+	case tracker.Map(pid) == nil:
+		return code, fmt.Errorf("the trace has no code of process %d, only of %s", pid, listProcesses(tracker))
+	}
+	code.Resolver = tracker.Map(pid)
+	return code, nil
+}
+
+func listProcesses(tracker *etw.Tracker) string {
+	var list []string
+	for _, pid := range tracker.PIDs() {
+		list = append(list, fmt.Sprintf("%d (%d live)", pid, tracker.Map(pid).Len()))
+	}
+	return strings.Join(list, ", ")
+}
