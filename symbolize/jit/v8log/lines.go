@@ -36,6 +36,7 @@ type lines struct {
 	at             place // of the line last returned
 	continued      bool  // the piece last returned is not its line's first
 	open           bool  // nor its last
+	unended        bool  // the log stops in this line
 }
 
 // next returns a line, or a piece of one; ends says whether it is the last piece.
@@ -65,6 +66,7 @@ func (l *lines) take(end int, ends bool) []byte {
 		l.at = place{l.at.line + 1, l.consumed}
 		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	}
+	l.unended = end == len(l.text)
 	next := min(end+1, len(l.text))
 	l.consumed += uint64(next - l.start)
 	l.start, l.scanned = next, next

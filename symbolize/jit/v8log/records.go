@@ -180,11 +180,21 @@ func (r *Reader) tick(f *fields) Kind {
 			f.fault = "the stack is too deep"
 		}
 	}
+	if f.fault == "" && r.lines.unended && r.endsInHalfAnAddress() {
+		f.fault = "the log ends within an address"
+	}
 	if f.fault != "" {
 		return 0
 	}
 	r.advance(time + 1) // so that a move, which has no time, comes after the tick
 	return r.emit(Event{Kind: Tick, Time: time, State: State(min(state, 255)), Stack: r.stack, Frames: r.frames})
+}
+
+// endsInHalfAnAddress tells a tick that was cut from one that only lost its line
+// end: the last address is in no known code, and far below the one before it.
+func (r *Reader) endsInHalfAnAddress() bool {
+	n, last := len(r.stack), r.frames[len(r.frames)-1]
+	return n > 1 && last.Function == "" && last.File == "" && r.stack[n-1] < r.stack[n-2]/8
 }
 
 func (r *Reader) originAt(addr uint64) origin {
