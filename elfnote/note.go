@@ -1,4 +1,5 @@
-// Package elfnote reads the notes of ELF files, such as build IDs.
+// Package elfnote reads the notes of ELF files: build IDs, and USDT probes with
+// their arguments.
 //
 // It reads headers and notes only, whatever the size of the file, and takes
 // files of either class and byte order.
@@ -46,8 +47,7 @@ func Notes(r io.ReaderAt, size int64) iter.Seq2[Note, error] {
 // alignment, for callers that have their own ELF reader. The notes point into data.
 func Parse(data []byte, order binary.ByteOrder, align int) iter.Seq2[Note, error] {
 	return func(yield func(Note, error) bool) {
-		raw := area{Section: section.New("notes", nil), data: data, bigEndian: cursor.IsBigEndian(order), align: uint64(align)}
-		raw.each(func(n placedNote, err error) bool { return yield(n.Note, err) })
+		rawNotes(data, order, align)(func(n placedNote, err error) bool { return yield(n.Note, err) })
 	}
 }
 
@@ -58,10 +58,15 @@ type placedNote struct {
 	offset uint64
 }
 
+func rawNotes(data []byte, order binary.ByteOrder, align int) iter.Seq2[placedNote, error] {
+	raw := area{Section: section.New("notes", nil), data: data, bigEndian: cursor.IsBigEndian(order), align: uint64(align)}
+	return func(yield func(placedNote, error) bool) { raw.each(yield) }
+}
+
 func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 	return func(yield func(placedNote, error) bool) {
 		left := uint64(f.Size) // headers could all point at the same bytes
-		read := func(name string, offset, size, align uint64) bool {
+		read := func(name string, index int, offset, size, align uint64) bool {
 			a := area{bigEndian: f.BigEndian, align: align}
 			start := min(offset, uint64(f.Size))
 			held := min(size, uint64(f.Size)-start)
@@ -71,23 +76,39 @@ func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 				return false
 			}
 			var err error
-			if a.data, err = a.All(); err != nil {
+			if a.data, err = a.All(); err == nil && f.Type == elffile.Relocatable && name == probeSection {
+				err = relocate(f, index, a.data)
+			}
+			if err != nil {
 				return yield(placedNote{}, err)
 			}
 			left, a.cut = left-held, held < size
 			return a.each(yield)
 		}
-		for _, s := range f.Sections {
-			if s.Type == elffile.SectionNote && !read(s.Name, s.Offset, s.Size, s.Align) {
+		for i, s := range f.Sections {
+			if s.Type == elffile.SectionNote && !read(s.Name, i, s.Offset, s.Size, s.Align) {
 				return
 			}
 		}
 		for _, s := range f.Segments {
-			if len(f.Sections) == 0 && s.Type == elffile.SegmentNote && !read("note segment", s.Offset, s.FileSize, s.Align) {
+			if len(f.Sections) == 0 && s.Type == elffile.SegmentNote && !read("note segment", 0, s.Offset, s.FileSize, s.Align) {
 				return
 			}
 		}
 	}
+}
+
+// relocate fills in the addresses of the probes of a kernel module or .o file.
+func relocate(f *elffile.File, index int, data []byte) error {
+	table := f.RelocationsFor(index)
+	if table == nil || f.Section(probeSection) != &f.Sections[index] {
+		return nil
+	}
+	symbols, err := f.Symbols(elffile.SectionSymbols)
+	if err != nil {
+		return err
+	}
+	return f.Relocate(data, table, symbols)
 }
 
 // An area is a run of notes.

@@ -7,9 +7,13 @@ import (
 
 // Place gives the sections of a relocatable file their addresses.
 //
-// With none given, they follow each other from 0, code first. Otherwise those
-// that addrs does not name count as not loaded.
+// With none given, they follow each other from 0, code first, unless a JIT has
+// written where it loaded them. Otherwise those that addrs does not name count
+// as not loaded.
 func (f *File) Place(addrs map[string]uint64) {
+	if addrs == nil && f.isPlaced() {
+		return
+	}
 	var next uint64
 	for _, code := range []bool{true, false} {
 		for i := range f.Sections {
@@ -28,6 +32,17 @@ func (f *File) Place(addrs map[string]uint64) {
 			}
 		}
 	}
+}
+
+func (f *File) isPlaced() (placed bool) {
+	for i := range f.Sections {
+		if s := &f.Sections[i]; s.IsCode() && s.Size > 0 {
+			if placed = s.Addr != 0; !placed {
+				return false
+			}
+		}
+	}
+	return placed
 }
 
 // RelocationsFor returns the section that relocates the one at index, or nil.

@@ -45,3 +45,13 @@ func (f *File) readSegments(t table) error {
 	}
 	return nil
 }
+
+// OffsetOf returns the file offset of addr, given the loaded segments.
+func OffsetOf(loaded []Segment, addr uint64) (offset uint64, ok bool) {
+	for _, s := range loaded {
+		if addr >= s.Addr && addr-s.Addr < s.FileSize {
+			return s.Offset + addr - s.Addr, true
+		}
+	}
+	return 0, false
+}

@@ -26,10 +26,8 @@ func (f *File) AddrOfOffset(offset uint64) (uint64, error) {
 
 // OffsetOfAddr is the inverse of [File.AddrOfOffset], as uprobes need it.
 func (f *File) OffsetOfAddr(addr uint64) (uint64, error) {
-	for _, s := range f.loaded() {
-		if addr >= s.Addr && addr-s.Addr < s.FileSize {
-			return s.Offset + addr - s.Addr, nil
-		}
+	if offset, ok := elffile.OffsetOf(f.loaded(), addr); ok {
+		return offset, nil
 	}
 	return 0, symbolize.ErrUnmapped
 }
