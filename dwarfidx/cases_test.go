@@ -211,3 +211,14 @@ func TestMoreFunctionsInAPageThanTilesFit(t *testing.T) {
 		wantStack(t, x, addr, fmt.Sprint(addr))
 	}
 }
+
+func TestRangeThatWrapsToZeroIsDropped(t *testing.T) {
+	for _, format := range allFormats() {
+		if format.maxAddress() != 1<<32-1 {
+			continue
+		}
+		f := newFile(format)
+		x := f.whole([]*die{function("endless", 0x1008, 1<<32), function("live", 0x1000, 0x1010)}, f.lines(oneLine(0x1000, 0x1010, 7))).index()
+		wantStack(t, x, 0x100c, "live:7")
+	}
+}

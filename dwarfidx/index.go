@@ -17,6 +17,7 @@ import (
 
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -47,7 +48,7 @@ type Index struct {
 	tiles    tileCache
 
 	budget   atomic.Int64
-	problems problems
+	problems problems.List
 }
 
 // New returns an index of sections, which are in the given byte order and

@@ -62,7 +62,7 @@ func (x *Index) supplement() (*object, error) {
 			sections, err = x.openSupplement()
 		}
 		if err != nil {
-			x.problems.add(fmt.Errorf("supplementary DWARF: %w", err))
+			x.problems.Add(fmt.Errorf("supplementary DWARF: %w", err))
 			return nil
 		}
 		*o = x.newObject(sections, "")

@@ -27,7 +27,7 @@ type fileTable struct {
 // keep takes the entries in scratch, which were read from r.
 func (t *fileTable) keep(s *scratch, h *lineHeader, r *valueReader) {
 	if len(s.files) > h.dirs+noFile {
-		t.unit.index.problems.add(t.damage("a line table exceeds the limit of %d files", noFile))
+		t.unit.index.problems.Add(t.damage("a line table exceeds the limit of %d files", noFile))
 	}
 	list := slices.Clone(s.files[:min(len(s.files), h.dirs+noFile)])
 	t.dirs, t.files, t.paths = list[:h.dirs], list[h.dirs:], make([]string, len(list)-h.dirs)
@@ -44,7 +44,7 @@ func (t *fileTable) damage(format string, args ...any) error {
 func (t *fileTable) join(s *scratch, file uint16) error {
 	if int(file) >= len(t.files) {
 		if file != noFile && len(t.files) > 0 {
-			t.unit.index.problems.add(t.damage("file %d is not in the line table", file))
+			t.unit.index.problems.Add(t.damage("file %d is not in the line table", file))
 		}
 		return nil
 	}

@@ -30,7 +30,8 @@ type rangeSink struct {
 }
 
 func (k *rangeSink) add(start, end uint64) {
-	if start < end && k.isLive(start) {
+	// Binaryen gives a range whose end it has lost the end 0, as a length that wraps.
+	if start < end && end <= k.maxAddress() && k.isLive(start) {
 		if k.count++; k.count == 1 {
 			k.first = start
 		}

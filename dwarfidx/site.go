@@ -53,7 +53,7 @@ func (x *Index) locate(w *work, addr uint64) (site, error) {
 					x.refund(w)
 					return s, err
 				}
-				x.problems.add(err)
+				x.problems.Add(err)
 				damage = cmp.Or(damage, err)
 			}
 		}

@@ -41,7 +41,7 @@ func (t *tree) openSplit(s *scratch) (*tree, error) {
 		if err == nil {
 			err = errors.New("no file was given")
 		}
-		x.problems.add(fmt.Errorf("split DWARF %q: %w", name, err))
+		x.problems.Add(fmt.Errorf("split DWARF %q: %w", name, err))
 		return t, nil
 	}
 	return found, nil

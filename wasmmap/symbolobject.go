@@ -3,8 +3,7 @@ package wasmmap
 import (
 	"bytes"
 	"math"
-	"unicode/utf16"
-	"unicode/utf8"
+	"strings"
 )
 
 // isObject recognizes Unity's maps by a quoted name soon after a brace.
@@ -118,24 +117,13 @@ func (t *symbolTable) parseObjectLine(text []byte, start, number int) {
 // decodeQuoted undoes the escapes of a JSON or JavaScript string, and then
 // those of Binaryen, whose names Unity passes on.
 func decodeQuoted(raw []byte) string {
-	var name []byte
-	for {
-		before, after, found := bytes.Cut(raw, []byte{'\\'})
-		if name = append(name, before...); !found || len(after) == 0 {
-			return decodePlain(name)
-		}
-		raw = after[1:]
-		if i := bytes.IndexByte([]byte(`"'\/bfnrt`), after[0]); i >= 0 {
-			name = append(name, "\"'\\/\b\f\n\r\t"[i])
-		} else if r, ok := readHex(raw, 4); ok && after[0] == 'u' {
-			if raw = raw[4:]; utf16.IsSurrogate(r) && bytes.HasPrefix(raw, []byte(`\u`)) {
-				if low, ok := readHex(raw[2:], 4); ok {
-					r, raw = utf16.DecodeRune(r, low), raw[6:]
-				}
-			}
-			name = utf8.AppendRune(name, r)
+	name := make([]byte, 0, len(raw))
+	for text, size := string(raw), 0; text != ""; text = text[size:] {
+		if strings.HasPrefix(text, `\'`) {
+			name, size = append(name, '\''), 2
 		} else {
-			name, raw = append(name, '\\'), after
+			name, size = appendUnescaped(name, text)
 		}
 	}
+	return decodePlain(name)
 }

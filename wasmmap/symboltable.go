@@ -3,11 +3,13 @@ package wasmmap
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
 	"strings"
 
+	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -19,8 +21,6 @@ type symbolTable struct {
 	problems []error
 	skipped  int
 }
-
-const maxProblems = 100
 
 func (t *symbolTable) load(source *mapSource) error {
 	t.title = strings.TrimSpace("symbol map " + source.name)
@@ -66,7 +66,7 @@ func (t *symbolTable) fault(offset int, format string, args ...any) error {
 
 // skip reports what starts at offset on the given line.
 func (t *symbolTable) skip(line, offset int, what []byte) {
-	if t.skipped++; len(t.problems) < maxProblems {
+	if t.skipped++; len(t.problems) < problems.Max {
 		t.problems = append(t.problems, t.fault(offset, "line %d: skipped %q, which is no function index with a name", line, what[:min(len(what), 60)]))
 	}
 }
@@ -99,23 +99,12 @@ func decodePlain(raw []byte) string {
 		if name.Write(before); !found {
 			return name.String()
 		}
-		if b, ok := readHex(after, 2); ok {
-			name.WriteByte(byte(b))
+		var b [1]byte
+		if n, _ := hex.Decode(b[:], after[:min(len(after), 2)]); n == 1 {
 			raw = after[2:]
 		} else {
-			name.WriteByte('\\')
-			raw = after
+			b[0], raw = '\\', after
 		}
+		name.WriteByte(b[0])
 	}
-}
-
-func readHex(text []byte, digits int) (value rune, ok bool) {
-	for _, b := range text[:min(len(text), digits)] {
-		digit := strings.IndexByte("0123456789abcdef", b|0x20)
-		if digit < 0 || b < '0' {
-			return 0, false
-		}
-		value = value<<4 | rune(digit)
-	}
-	return value, len(text) >= digits
 }

@@ -20,16 +20,14 @@ func (e LimitError) Error() string {
 }
 
 // ReadAll reads r to its end, expecting about size bytes.
-func ReadAll(r io.Reader, size int64) ([]byte, error) { return readUpTo(r, size, MaxText) }
-
-func readUpTo(r io.Reader, size, limit int64) ([]byte, error) {
-	if size > limit {
-		return nil, LimitError(limit)
+func ReadAll(r io.Reader, size int64) ([]byte, error) {
+	if size > MaxText {
+		return nil, LimitError(MaxText)
 	}
 	b := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	n, err := b.ReadFrom(io.LimitReader(r, limit+1))
-	if n > limit {
-		return nil, LimitError(limit)
+	n, err := b.ReadFrom(io.LimitReader(r, MaxText+1))
+	if n > MaxText {
+		return nil, LimitError(MaxText)
 	}
 	return b.Bytes(), err
 }
@@ -54,21 +52,37 @@ func Unpack(data []byte) (text []byte, err error) {
 	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
 }
 
+// gunzip keeps only as much as a plausible size says, and counts the rest before
+// it makes room, so that a bomb costs little memory.
 func gunzip(data []byte) ([]byte, error) {
+	// Real texts shrink 5 to 20 times.
+	limit := min(max(16<<20, 100*int64(len(data))), MaxText)
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("cannot decompress: %w", err)
 	}
-	// Real texts shrink 5 to 20 times.
-	limit := min(max(16<<20, 100*int64(len(data))), MaxText)
-	// In a file that is cut, the size at the end is whatever stands there.
-	size := int64(binary.LittleEndian.Uint32(data[len(data)-4:]))
-	text, err := readUpTo(r, min(size, 20*int64(len(data)), limit), limit)
-	switch {
+	// The size at the end is only a guess: the file may be cut, or have several members.
+	guess := int64(binary.LittleEndian.Uint32(data[len(data)-4:]))
+	if guess > min(limit, 20*int64(len(data)), 32<<20) {
+		guess = 0
+	}
+	text := bytes.NewBuffer(make([]byte, 0, guess+bytes.MinRead))
+	var rest int64
+	if _, err = text.ReadFrom(io.LimitReader(r, guess)); err == nil {
+		rest, err = io.Copy(io.Discard, io.LimitReader(r, limit+1-guess))
+	}
+	switch size := int64(text.Len()) + rest; {
+	case size > limit:
+		return nil, LimitError(limit)
 	case errors.Is(err, gzip.ErrChecksum): // nothing says which bytes are wrong
 		return nil, fmt.Errorf("cannot decompress: %w", err)
-	case err != nil:
-		return text, fmt.Errorf("cannot decompress: %w", err)
+	case rest > 0:
+		text = bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+		r.Reset(bytes.NewReader(data)) // which worked the first time
+		_, err = text.ReadFrom(r)
 	}
-	return text, nil
+	if err != nil {
+		err = fmt.Errorf("cannot decompress: %w", err)
+	}
+	return text.Bytes(), err
 }

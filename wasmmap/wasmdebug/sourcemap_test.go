@@ -147,7 +147,7 @@ func TestWrongSourceMap(t *testing.T) {
 func TestGzipBomb(t *testing.T) {
 	bomb := bytes.Repeat(gzipped(make([]byte, 8<<20)), 16) // members add up
 	m := open(t, read(t, "names.wasm"), SourceMap(given(bomb)))
-	if size := allocated(func() { equal(t, resolve(t, m, middleCall)[0].Function, middleName) }); size >= 16*8<<20 { // what it would unpack to
+	if size := allocated(func() { equal(t, resolve(t, m, middleCall)[0].Function, middleName) }); size >= 1<<20 {
 		t.Errorf("allocated %d bytes", size)
 	}
 	if problems := m.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Error(), "over the limit") {
