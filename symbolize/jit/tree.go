@@ -1,8 +1,10 @@
 package jit
 
+import "math/bits"
+
 // A tree is a B+ tree of entries by start. General ones compare through a
-// function and keep keys among values, which costs a lookup among a million
-// several more cache misses.
+// function and search by halves, which costs a lookup among a million several
+// more cache misses.
 //
 // An inner node has the exact least key of each child, so the entry at or
 // before any key is in the leaf that the key leads to.
@@ -19,36 +21,40 @@ type child struct {
 }
 
 const (
-	// Leaves are about 1.5 KiB. Searching goes by groups of a cache line.
-	width = 32
-	group = 8
-	// The tree grows only when a full root splits, so reaching
-	// this height would take over 2⁶⁰ changes.
-	maxHeight = 16
+	width = 16
+	// The tree grows only when a full root splits, so reaching this height
+	// would take over 2⁶⁰ changes.
+	maxHeight = 21
 )
 
+// A node keeps each key beside its value. A search reads all the keys at once,
+// so the value that it picks has arrived with them and a level costs one cache
+// miss.
 type node[V any] struct {
-	n      int
-	keys   [width]uint64
-	values [width]V
+	items [width]item[V]
+	n     int
 }
 
-// upTo returns the place of the last key that is at most key, or -1. It
-// counts rather than branches, so that its loads overlap.
+type item[V any] struct {
+	notKey uint64 // so that an unused item has the greatest
+	value  V
+}
+
+func (n *node[V]) key(i int) uint64 { return ^n.items[i].notKey }
+
+// upTo returns the place of the last key that is at most key, or -1. It counts
+// and does not branch, since a mispredicted branch would hold back the loads.
 func (n *node[V]) upTo(key uint64) int {
-	first := 0
-	for i := group; i < n.n; i += group {
-		if n.keys[i%width] <= key {
-			first = i
-		}
+	var above uint64
+	for i := 0; i < width; i += 4 {
+		above += less(n.items[i].notKey, ^key) + less(n.items[i+1].notKey, ^key) + less(n.items[i+2].notKey, ^key) + less(n.items[i+3].notKey, ^key)
 	}
-	last := first - 1
-	for i := first; i < min(first+group, n.n); i++ {
-		if n.keys[i%width] <= key {
-			last = i
-		}
-	}
-	return last
+	return min(width-int(above), n.n) - 1
+}
+
+func less(a, b uint64) uint64 {
+	_, borrow := bits.Sub64(a, b, 0)
+	return borrow
 }
 
 // insert puts a value at place i. If that takes a split, it returns the new
@@ -65,36 +71,33 @@ func (n *node[V]) insert(i int, key uint64, value V, atEnd bool) (right *node[V]
 			n, i = right, i-keep
 		}
 	}
-	copy(n.keys[i+1:], n.keys[i:n.n])
-	copy(n.values[i+1:], n.values[i:n.n])
-	n.keys[i], n.values[i] = key, value
+	copy(n.items[i+1:], n.items[i:n.n])
+	n.items[i] = item[V]{notKey: ^key, value: value}
 	n.n++
 	return right
 }
 
-// moveTo appends the values from place first on to other.
+// moveTo appends the items from place first on to other.
 func (n *node[V]) moveTo(other *node[V], first int) {
-	copy(other.keys[other.n:], n.keys[first:n.n])
-	other.n += copy(other.values[other.n:], n.values[first:n.n])
-	clear(n.values[first:n.n])
+	other.n += copy(other.items[other.n:], n.items[first:n.n])
+	clear(n.items[first:n.n])
 	n.n = first
 }
 
 func (n *node[V]) remove(i int) {
-	copy(n.keys[i:], n.keys[i+1:n.n])
-	copy(n.values[i:], n.values[i+1:n.n])
+	copy(n.items[i:], n.items[i+1:n.n])
 	n.n--
-	clear(n.values[n.n:][:1])
+	n.items[n.n] = item[V]{}
 }
 
 func (t *tree) floor(key uint64) (uint64, *entry) {
 	c := t.root
 	for range t.height {
-		c = c.inner.values[max(c.inner.upTo(key), 0)]
+		c = c.inner.items[max(c.inner.upTo(key), 0)].value
 	}
 	if c.leaf != nil {
 		if i := c.leaf.upTo(key); i >= 0 {
-			return c.leaf.keys[i], &c.leaf.values[i]
+			return c.leaf.key(i), &c.leaf.items[i].value
 		}
 	}
 	return 0, nil
@@ -113,11 +116,11 @@ func (t *tree) seek(at *cursor, key uint64) (uint64, *entry) {
 	c := t.root
 	for level := range t.height {
 		i := max(c.inner.upTo(key), 0)
-		at.inner[level], at.places[level], c = c.inner, uint8(i), c.inner.values[i]
+		at.inner[level], at.places[level], c = c.inner, uint8(i), c.inner.items[i].value
 	}
 	if at.leaf, at.place = c.leaf, -1; c.leaf != nil {
 		if at.place = c.leaf.upTo(key); at.place >= 0 {
-			return c.leaf.keys[at.place], &c.leaf.values[at.place]
+			return c.leaf.key(at.place), &c.leaf.items[at.place].value
 		}
 	}
 	return 0, nil
@@ -129,11 +132,11 @@ func (t *tree) ceiling(key uint64) (uint64, *entry) {
 		return start, e
 	}
 	if i := at.place + 1; i < at.leaf.n {
-		return at.leaf.keys[i], &at.leaf.values[i]
+		return at.leaf.key(i), &at.leaf.items[i].value
 	}
 	for level := t.height - 1; level >= 0; level-- {
 		if i := int(at.places[level]) + 1; i < at.inner[level].n {
-			return t.floor(at.inner[level].keys[i])
+			return t.floor(at.inner[level].key(i))
 		}
 	}
 	return 0, nil
@@ -142,7 +145,7 @@ func (t *tree) ceiling(key uint64) (uint64, *entry) {
 // setLeast tells the nodes above level that the one there has a new least key.
 func (at *cursor) setLeast(level int, key uint64) {
 	for level--; level >= 0; level-- {
-		if at.inner[level].keys[at.places[level]] = key; at.places[level] != 0 {
+		if at.inner[level].items[at.places[level]].notKey = ^key; at.places[level] != 0 {
 			return
 		}
 	}
@@ -165,16 +168,16 @@ func (t *tree) insert(at *cursor, key uint64, e entry) {
 	if right == nil {
 		return
 	}
-	added, least := child{leaf: right}, at.leaf.keys[0]
-	key = right.keys[0]
+	added, least := child{leaf: right}, at.leaf.key(0)
+	key = right.key(0)
 	for level := t.height - 1; level >= 0; level-- {
 		right := at.inner[level].insert(int(at.places[level])+1, key, added, atEnd)
 		if right == nil {
 			return
 		}
-		added, key, least = child{inner: right}, right.keys[0], at.inner[level].keys[0]
+		added, key, least = child{inner: right}, right.key(0), at.inner[level].key(0)
 	}
-	t.root = child{inner: &node[child]{n: 2, keys: [width]uint64{least, key}, values: [width]child{t.root, added}}}
+	t.root = child{inner: &node[child]{n: 2, items: [width]item[child]{{notKey: ^least, value: t.root}, {notKey: ^key, value: added}}}}
 	t.height++
 }
 
@@ -183,26 +186,26 @@ func (t *tree) insert(at *cursor, key uint64, e entry) {
 func (t *tree) remove(at *cursor) {
 	t.len--
 	if at.leaf.remove(at.place); at.place == 0 && at.leaf.n > 0 {
-		at.setLeast(t.height, at.leaf.keys[0])
+		at.setLeast(t.height, at.leaf.key(0))
 	}
 	size := at.leaf.n
 	for level := t.height - 1; level >= 0 && size < width/4; level-- {
 		parent, i := at.inner[level], int(at.places[level])
 		switch {
 		case size == 0:
-		case i > 0 && join(parent.values[i-1], parent.values[i]):
-		case i+1 < parent.n && join(parent.values[i], parent.values[i+1]):
+		case i > 0 && join(parent.items[i-1].value, parent.items[i].value):
+		case i+1 < parent.n && join(parent.items[i].value, parent.items[i+1].value):
 			i++
 		default:
 			return
 		}
 		if parent.remove(i); i == 0 && parent.n > 0 {
-			at.setLeast(level, parent.keys[0])
+			at.setLeast(level, parent.key(0))
 		}
 		size = parent.n
 	}
 	for t.height > 0 && t.root.inner.n <= 1 {
-		t.root = t.root.inner.values[0]
+		t.root = t.root.inner.items[0].value
 		if t.height--; t.len == 0 {
 			*t = tree{}
 		}

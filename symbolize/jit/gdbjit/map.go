@@ -1,0 +1,206 @@
+// Package gdbjit resolves code that a JIT has registered through GDB's JIT
+// interface, as those built on LLVM do, Julia among them.
+//
+// Such a JIT keeps a list of ELF objects in its own memory, with symbols and
+// often DWARF. This package reads them through the caller's memory reader, and
+// gives lines and inlined frames. It never stops or changes the process.
+package gdbjit
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/problems"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/jit"
+)
+
+// Source is the [symbolize.Frame.Source] of this package's frames.
+const Source = "gdbjit"
+
+// DescriptorSymbol names the head of the list. It is in the library that has
+// the JIT, such as libLLVM, which need not be the executable.
+const DescriptorSymbol = "__jit_debug_descriptor"
+
+// A Process says where the list is, and how it is laid out.
+type Process struct {
+	Memory     io.ReaderAt // read at run-time addresses, as /proc/PID/mem is
+	Descriptor uint64      // the run-time address of [DescriptorSymbol]
+
+	WordSize  int              // 4 or 8; 0 means 8
+	ByteOrder binary.ByteOrder // nil means little-endian
+	Packed    bool             // a uint64 is aligned to 4 bytes only, as on i386
+}
+
+// A Reader keeps a map in step with the list of one process. It is safe for
+// concurrent use.
+type Reader struct {
+	process  Process
+	code     *jit.Map
+	problems problems.List
+
+	mu      sync.Mutex
+	objects map[identity][]jit.Code
+	bytes   uint64
+}
+
+// An identity tells objects apart. A JIT may free one and put another of the
+// same size in its place, which then has other addresses in its section headers.
+type identity struct {
+	addr, size uint64
+	ends       uint32 // a checksum of its first and last bytes, where those are
+}
+
+// The list changes under us, so whatever it says may be garbage.
+const (
+	maxEntries    = 1 << 20
+	maxObjectSize = 256 << 20
+	maxTotalSize  = 1 << 30
+)
+
+// NewReader returns a reader whose map is empty until the first [Reader.Refresh].
+func NewReader(process Process, opts ...jit.Option) *Reader {
+	if process.WordSize != 4 {
+		process.WordSize = 8
+	}
+	return &Reader{process: process, code: jit.New(Source, opts...), objects: make(map[identity][]jit.Code)}
+}
+
+// Map returns the code as of the last refresh, over run-time addresses. The
+// list has no times: for a history, call its Advance before each refresh.
+func (r *Reader) Map() *jit.Map { return r.code }
+
+// Problems returns why objects were skipped, for the first hundred.
+func (r *Reader) Problems() []error { return r.problems.All() }
+
+// Refresh walks the list, copies the objects that are new, and removes the
+// code of those that are gone. If the list cannot be walked to its end, as
+// when it changes meanwhile, it adds what it found and removes nothing.
+func (r *Reader) Refresh() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listed, err := r.walk()
+	if err == nil {
+		r.removeAllBut(listed)
+	}
+	for _, id := range slices.Backward(listed) { // the newest is at the head, and must win
+		if _, known := r.objects[id]; !known {
+			r.add(id)
+		}
+	}
+	return err
+}
+
+func (r *Reader) read(addr, size uint64) ([]byte, error) {
+	if addr > math.MaxInt64-size {
+		return nil, fmt.Errorf("reading memory at %#x: no such address", addr)
+	}
+	data := make([]byte, size)
+	if n, err := r.process.Memory.ReadAt(data, int64(addr)); n < len(data) {
+		return nil, fmt.Errorf("reading memory at %#x: %w", addr+uint64(n), err)
+	}
+	return data, nil
+}
+
+func (r *Reader) record(addr uint64, size int) (cursor.Cursor, error) {
+	data, err := r.read(addr, uint64(size))
+	return cursor.Cursor{Data: data, BigEndian: r.process.ByteOrder != nil && cursor.IsBigEndian(r.process.ByteOrder)}, err
+}
+
+func listDamage(addr uint64, format string, args ...any) error {
+	return &symbolize.DamageError{Section: "JIT object list", Offset: addr, Cause: fmt.Sprintf(format, args...)}
+}
+
+func (r *Reader) walk() (listed []identity, err error) {
+	word := r.process.WordSize
+	c, err := r.record(r.process.Descriptor, 8+2*word)
+	if err != nil {
+		return nil, err
+	}
+	if version := c.U32(); version != 1 {
+		return nil, listDamage(r.process.Descriptor, "its descriptor has version %d, not 1", version)
+	}
+	c.Skip(uint64(4 + word)) // the last action, and its entry
+	sizeAt := 3 * word
+	if word == 4 && !r.process.Packed {
+		sizeAt += 4
+	}
+	seen := make(map[uint64]bool)
+	for entry := c.Uint(word); entry != 0; {
+		if seen[entry] || len(seen) == maxEntries {
+			return listed, listDamage(entry, "it runs in a circle, or past the limit of %d entries", maxEntries)
+		}
+		seen[entry] = true
+		if c, err = r.record(entry, sizeAt+8); err != nil {
+			return listed, err
+		}
+		next, _, object := c.Uint(word), c.Uint(word), c.Uint(word)
+		c.Pos = sizeAt
+		if id, err := r.identify(object, c.U64()); err != nil {
+			r.problems.Add(err)
+		} else {
+			listed = append(listed, id)
+		}
+		entry = next
+	}
+	return listed, nil
+}
+
+func (r *Reader) identify(addr, size uint64) (identity, error) {
+	id := identity{addr: addr, size: size}
+	if size > maxObjectSize {
+		return id, listDamage(addr, "an object of %d bytes is over the limit of %d", size, maxObjectSize)
+	}
+	part := min(size, 2<<10)
+	for _, at := range []uint64{addr, addr + size - part} {
+		data, err := r.read(at, part)
+		if err != nil {
+			return id, err
+		}
+		id.ends = crc32.Update(id.ends, crc32.IEEETable, data)
+	}
+	return id, nil
+}
+
+func (r *Reader) add(id identity) {
+	if r.bytes+id.size > maxTotalSize {
+		r.problems.Add(listDamage(id.addr, "the objects are over the limit of %d bytes in all", maxTotalSize))
+		return
+	}
+	object, err := r.read(id.addr, id.size)
+	if err != nil { // which the next refresh tries again
+		r.problems.Add(err)
+		return
+	}
+	functions, err := Functions(object)
+	if err != nil {
+		r.problems.Add(fmt.Errorf("the object at %#x: %w", id.addr, err))
+	}
+	r.objects[id], r.bytes = functions, r.bytes+id.size
+	r.code.Add(functions...)
+}
+
+func (r *Reader) removeAllBut(listed []identity) {
+	kept := make(map[identity]bool, len(listed))
+	for _, id := range listed {
+		kept[id] = true
+	}
+	for id, functions := range r.objects {
+		if kept[id] {
+			continue
+		}
+		for _, f := range functions {
+			if live, _ := r.code.Find(f.Start); live.Detail == f.Detail { // else other code has evicted it
+				r.code.Remove(f.Start)
+			}
+		}
+		delete(r.objects, id)
+		r.bytes -= id.size
+	}
+}
