@@ -125,7 +125,7 @@ func (r *Reader) readBuffer() error {
 		return err
 	}
 	h := readBufferHeader(r.stored.Bytes())
-	if h.compressed {
+	if h.compressed && h.size != r.fixedSize {
 		r.fixedSize = 0
 	}
 	size := h.size

@@ -35,10 +35,7 @@ type process struct {
 	place   *list.Element
 	code    *jit.Map
 	hadCode bool
-
-	// Code known only from a rundown, and the span in which it counts as loaded.
-	early                 *jit.Map
-	earlyFrom, earlyUntil uint64
+	early   earlyCode
 }
 
 // NewTracker returns a tracker whose maps have the given options.
@@ -98,20 +95,19 @@ func (t *Tracker) apply(e *Event, offset uint64) {
 	}
 	t.byActivity.MoveToFront(p.place)
 	p.code.Advance(e.Time)
+	p.early.watch(e)
 	source := sourceKey{life: p.life, context: e.Context, id: e.SourceID}
 	switch e.Kind {
 	case Load, Rundown:
 		p.load(e, t.sources.url(source))
 	case Unload:
 		p.code.Remove(e.Start)
-		p.early.Remove(e.Start)
 	case Move:
 		p.code.Move(e.Start, e.To)
-		p.early.Remove(e.Start)
 	case Reset:
 		p.code.Reset()
 		t.lives++
-		p.life, p.early, p.earlyFrom = t.lives, jit.New(Source), e.Time
+		p.life, p.early = t.lives, earlyCode{from: e.Time}
 	case SourceLoad:
 		t.sources.add(source, e.Name)
 	case SourceUnload:
@@ -128,10 +124,7 @@ func (p *process) load(e *Event, file string) {
 		if ok && old.Start == e.Start && old.Size == e.Size && (old.Name == e.Name || e.Name == "") {
 			return
 		}
-		p.early.Add(code)
-		p.earlyUntil = e.Time
-	} else if old, ok := p.early.Find(e.Start); ok {
-		p.early.Remove(old.Start)
+		p.early.add(code, e.Time)
 	}
 	p.code.Add(code)
 }
@@ -145,7 +138,7 @@ func (t *Tracker) newProcess(pid uint32, offset uint64) *process {
 		t.drop(silent)
 	}
 	t.lives++
-	p := &process{pid: pid, life: t.lives, code: jit.New(Source, t.opts...), early: jit.New(Source)}
+	p := &process{pid: pid, life: t.lives, code: jit.New(Source, t.opts...)}
 	p.place, t.processes[pid] = t.byActivity.PushFront(p), p
 	return p
 }
@@ -194,30 +187,34 @@ func (t *Tracker) Map(pid uint32) *jit.Map {
 // [jit.Map.At], but it also takes code known only from a later rundown to have
 // been there all along: a trace often ends with one, after its samples.
 func (t *Tracker) At(pid uint32, time uint64) symbolize.Resolver {
-	return symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-		code, early := t.mapsAt(pid, time)
-		if code == nil {
-			return dst, symbolize.ErrNotFound
-		}
-		frames, err := code.At(time).Resolve(dst, addr)
-		if err == symbolize.ErrNotFound && early != nil { // not where other code was forgotten
-			return early.Resolve(dst, addr)
-		}
-		return frames, err
-	})
+	return &moment{tracker: t, pid: pid, time: time}
+}
+
+type moment struct {
+	tracker *Tracker
+	pid     uint32
+	time    uint64
+}
+
+func (m *moment) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	code, early := m.tracker.mapsAt(m.pid, m.time)
+	if code == nil {
+		return dst, symbolize.ErrNotFound
+	}
+	frames, err := code.At(m.time).Resolve(dst, addr)
+	if err == symbolize.ErrNotFound && early != nil { // not where other code was forgotten
+		return early.Resolve(dst, addr)
+	}
+	return frames, err
 }
 
 func (t *Tracker) mapsAt(pid uint32, time uint64) (code, early *jit.Map) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := t.processes[pid]
-	switch {
-	case p == nil:
-		return nil, nil
-	case time < p.earlyFrom || time >= p.earlyUntil:
-		return p.code, nil
+	if p := t.processes[pid]; p != nil {
+		return p.code, p.early.at(time)
 	}
-	return p.code, p.early
+	return nil, nil
 }
 
 // Problems returns the first 100 faults that were worked around, each a
