@@ -21,13 +21,29 @@
 //     its debug files, and chains the sources below.
 //   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust
 //     names readable.
-//   - [github.com/symkit/symkit/elfnote] reads notes and build IDs.
+//   - [github.com/symkit/symkit/elfnote] reads build IDs and USDT
+//     probes, and [github.com/symkit/symkit/elfnote/luajit] finds
+//     LuaJIT's structure offsets.
 //
 // Single sources, which take bytes and know no paths:
 //
 //   - [github.com/symkit/symkit/dwarfidx] indexes DWARF.
 //   - [github.com/symkit/symkit/symbolize/pclntab] reads Go's own table.
 //   - [github.com/symkit/symkit/symbolize/symtab] indexes symbol tables.
+//
+// WebAssembly:
+//
+//   - [github.com/symkit/symkit/wasmmap] reads symbol maps and modules,
+//     and parses and rewrites stack traces.
+//   - [github.com/symkit/symkit/wasmmap/wasmdebug] adds lines and inlined
+//     frames, from DWARF, source maps or Go's table.
+//   - [github.com/symkit/symkit/wasmmap/wazerotrace] gives stacks and
+//     traps of code that runs in wazero.
+//
+// JIT code:
+//
+//   - [github.com/symkit/symkit/symbolize/jit] follows code as it appears,
+//     moves and dies. The packages below it read one producer's format each.
 //
 // The command in symbolize/cmd/symbolize takes the place of llvm-symbolizer,
 // and the folder examples holds small whole programs.
