@@ -89,8 +89,9 @@ func (d *decoder) stack(e *Event) {
 		d.fault = "has a stack past the limit of 1024 frames"
 		return
 	}
-	for range n {
-		e.Stack = append(e.Stack, d.method())
+	e.Stack = slices.Grow(e.Stack, n)[:n]
+	for i := range e.Stack {
+		e.Stack[i] = d.method()
 	}
 	if e.Kind != KindSample {
 		slices.Reverse(e.Stack)

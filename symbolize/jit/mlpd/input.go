@@ -40,11 +40,10 @@ func (w *window) offset() uint64 { return w.base + uint64(w.pos) }
 // since n is a claim.
 func (w *window) need(n int) error {
 	for len(w.rest()) < n {
-		if w.pos > 0 {
+		if len(w.data) == cap(w.data) {
 			w.base = w.offset()
 			w.data, w.pos = w.data[:copy(w.data, w.rest())], 0
-		}
-		if len(w.data) == cap(w.data) {
+			// Room for as much again keeps the copying linear.
 			w.data = slices.Grow(w.data, max(readSize, len(w.data)))
 		}
 		got, err := io.ReadAtLeast(w.source, w.data[len(w.data):cap(w.data)], 1)

@@ -41,6 +41,7 @@ type Profile struct {
 	updating sync.Mutex
 	reader   *Reader
 	key      []byte
+	calls    map[uint64][]uint64 // by thread, outermost first
 
 	mu          sync.RWMutex
 	header      Header
@@ -93,6 +94,7 @@ func New(r io.Reader, opts ...jit.Option) *Profile {
 		code:      jit.New(Source, append([]jit.Option{jit.History(defaultHistory)}, opts...)...),
 		reader:    NewReader(r),
 		room:      maxMemory,
+		calls:     map[uint64][]uint64{},
 		symbols:   map[uint64]symbol{},
 		openShots: map[uint64]*shot{},
 	}
@@ -157,7 +159,12 @@ func (p *Profile) apply(e *Event) {
 		}
 	case KindSample:
 		p.addSample(e)
+	case KindEnter:
+		p.enter(e)
+	case KindLeave:
+		p.leave(e)
 	case KindAllocation:
+		p.fillStack(e)
 		p.addObject(&p.allocations, e)
 	case KindHeapStart:
 		delete(p.openShots, e.Thread)
@@ -175,15 +182,16 @@ func (p *Profile) apply(e *Event) {
 	}
 }
 
-// addCode reports whether there is more live code than before.
+// addCode reports whether the live code takes more memory than before.
 func (p *Profile) addCode(e *Event) bool {
 	if e.Address == 0 {
 		return false
 	}
 	before := p.code.Len()
+	old, _ := p.code.Find(e.Address)
 	p.code.Advance(e.Time)
 	p.code.Add(jit.Code{Start: e.Address, Size: e.Size, Name: e.Name})
-	return p.code.Len() > before
+	return p.code.Len() > before || e.Size > 0 && len(e.Name) > len(old.Name)
 }
 
 func (p *Profile) openShot(e *Event) *shot {
@@ -198,7 +206,8 @@ func (p *Profile) openShot(e *Event) *shot {
 
 func (p *Profile) addSample(e *Event) {
 	code, _ := p.codeAt(e.Address, e.Time)
-	p.key = append(append(p.key[:0], code.name...), 0)
+	// Part of a long name tells code at one address apart, at a bounded cost for each sample.
+	p.key = append(appendNumber(p.key[:0], len(code.name)), code.name[:min(len(code.name), 256)]...)
 	p.add(&p.samples, e.Address, e).code = code
 }
 

@@ -19,7 +19,7 @@ const (
 	bufferHeaderSize = 48
 
 	maxBuffer = 64 << 20 // Mono's are 64 KiB unless one event needs more
-	maxName   = 64 << 10
+	maxName   = 16 << 10
 	maxDepth  = 1024 // Mono stops at 32
 )
 

@@ -1,0 +1,37 @@
+package mlpd
+
+import "slices"
+
+// With the option "calls", Mono records entries and exits in place of the
+// stacks of allocations. One thread's events are in order, so they replay.
+
+// maxCallFrames is how many of the innermost calls an allocation gets.
+const maxCallFrames = 128
+
+func (p *Profile) enter(e *Event) {
+	p.calls[e.Thread] = append(p.calls[e.Thread], e.Method)
+	p.room -= frameCost
+}
+
+// leave also drops the calls whose own exits were not recorded.
+func (p *Profile) leave(e *Event) {
+	calls := p.calls[e.Thread]
+	for i := len(calls) - 1; i >= max(len(calls)-maxCallFrames, 0); i-- {
+		if calls[i] == e.Method {
+			p.room += frameCost * (len(calls) - i)
+			if p.calls[e.Thread] = calls[:i]; i == 0 {
+				delete(p.calls, e.Thread)
+			}
+			return
+		}
+	}
+}
+
+// fillStack gives an event without a stack the open calls of its thread.
+func (p *Profile) fillStack(e *Event) {
+	if len(e.Stack) == 0 {
+		calls := p.calls[e.Thread]
+		e.Stack = append(e.Stack, calls[max(len(calls)-maxCallFrames, 0):]...)
+		slices.Reverse(e.Stack)
+	}
+}
