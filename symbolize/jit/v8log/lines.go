@@ -3,6 +3,7 @@ package v8log
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"slices"
 
 	"github.com/symkit/symkit/internal/textio"
@@ -85,8 +86,18 @@ func (l *lines) fill() {
 }
 
 func isScriptSource(line []byte) bool {
-	keyword, _, _ := findRecord(line)
+	keyword, _, _ := findRecord(withoutColour(line[:2*maxPrefix]))
 	return keyword == "script-source"
+}
+
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// withoutColour undoes a logger's colours, which start with the line or end with it.
+func withoutColour(line []byte) []byte {
+	if len(line) > 0 && line[0] == '\x1b' || bytes.HasSuffix(line, []byte("\x1b[0m")) {
+		return colour.ReplaceAll(line, nil)
+	}
+	return line
 }
 
 // maxPrefix is the most that a logger may put before a record.

@@ -122,17 +122,17 @@ func startsRecord(keyword string, rest []byte) bool {
 
 func (r *Reader) continueName(line []byte) bool {
 	b := &r.broken
-	if line = line[min(b.prefix, len(line)):]; len(trimEnd(line)) == 0 {
+	if line = trimEnd(line[min(b.prefix, len(line)):]); len(line) == 0 {
 		return false
 	}
 	if b.text = append(append(b.text, '\n'), line...); len(b.text) > maxRecord {
 		r.dropBrokenName()
 		return false
 	}
-	if _, _, _, ok := cutFunctionFields(trimEnd(line)); !ok {
+	if _, _, _, ok := cutFunctionFields(line); !ok {
 		return false
 	}
-	f := fields{rest: trimEnd(b.text)}
+	f := fields{rest: b.text}
 	b.text = nil
 	return r.create(&f) != 0
 }

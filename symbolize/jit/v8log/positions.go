@@ -69,7 +69,7 @@ func (t *positionTable) readCalls(text []byte, inlined []*function) bool {
 			callee = inlined[n]
 		}
 		at, ok := t.cutPosition(&text)
-		if !ok {
+		if !ok || t.depth(at.Within) >= maxInlining {
 			return false
 		}
 		t.functions = append(t.functions, callee)
@@ -78,6 +78,16 @@ func (t *positionTable) readCalls(text []byte, inlined []*function) bool {
 		})
 	}
 	return true
+}
+
+// maxInlining bounds the frames of one address. V8 stops far sooner.
+const maxInlining = 128
+
+func (t *positionTable) depth(within int) (n int) {
+	for ; within > 0; within = t.calls[within-1].Within {
+		n++
+	}
+	return n
 }
 
 // readPositions reads runs of C<code offset>O<offset>[I<call>].

@@ -106,7 +106,7 @@ func Detect(head []byte) bool {
 		if err != nil {
 			return false
 		}
-		keyword, rest, _ := findRecord(line)
+		keyword, rest, _ := findRecord(withoutColour(line))
 		f := fields{rest: rest}
 		switch keyword {
 		case "v8-version":

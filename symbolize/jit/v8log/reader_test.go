@@ -126,6 +126,17 @@ func TestBadLineIsSkipped(t *testing.T) {
 	}
 }
 
+func TestInliningIsBounded(t *testing.T) {
+	calls := "FO0"
+	for depth := 1; depth <= maxInlining+1; depth++ {
+		r, _ := readAll(t, addF+"code-source-info,0x1000,1,0,1,,"+calls+",\n")
+		if refused := len(r.Problems()) > 0; refused != (depth > maxInlining) {
+			t.Fatalf("depth %d: %v", depth, r.Problems())
+		}
+		calls += fmt.Sprintf("FO0I%d", depth-1)
+	}
+}
+
 func TestLastLine(t *testing.T) {
 	const tick = "tick,0x1004,9,0,0x0,0,0x1008"
 	if r, ticks := readAll(t, addF+tick); len(ticks) != 1 || len(r.Problems()) != 0 {
@@ -210,6 +221,7 @@ func TestSavedFormsThatGrow(t *testing.T) {
 		"clean": log, "BOM": "\uFEFF" + log, "CRLF": strings.ReplaceAll(log, "\n", "\r\n"),
 		"blank lines": "\n" + strings.ReplaceAll(log, "\n", "\n \n"),
 		"UTF-16LE":    toUTF16(log, binary.LittleEndian), "UTF-16BE": toUTF16(log, binary.BigEndian),
+		"colours": "\x1b[32m" + strings.ReplaceAll(log, "\n", "\x1b[0m\n\x1b[32m"), "spaces": strings.ReplaceAll(log, "\n", "  \n"),
 		"time": prefixed("Fri, 2026-01-02 03:04:05,678 [info] "), "container": prefixed("web-1  | "),
 	} {
 		if !Detect([]byte(text[:4096])) {

@@ -11,9 +11,10 @@ import (
 // apply takes a line or a piece of one, and reports whether it made an event.
 func (r *Reader) apply(line []byte, ends bool) bool {
 	if r.lines.continued {
-		r.scanScript(line, ends)
+		r.scanScript(line, ends) // a colour at its end moves no line start
 		return false
 	}
+	line = withoutColour(line)
 	keyword, rest, prefix := findRecord(line)
 	if r.broken.text != nil {
 		if ends && !startsRecord(keyword, rest) {
@@ -32,7 +33,7 @@ func (r *Reader) apply(line []byte, ends bool) bool {
 		kind = r.tick(&f)
 	case "code-creation":
 		if kind = r.create(&f); kind == 0 && f.fault == "" {
-			r.broken = brokenName{text: bytes.Clone(rest), at: r.lines.at, prefix: prefix}
+			r.broken = brokenName{text: bytes.Clone(trimEnd(rest)), at: r.lines.at, prefix: prefix}
 		}
 	case "code-source-info":
 		kind = r.describe(&f)
@@ -146,8 +147,8 @@ func (r *Reader) addLibrary(f *fields) {
 
 // Limits of a tick. V8 records at most 255 addresses.
 const (
-	maxStack  = 4096
-	maxFrames = 1 << 16
+	maxStack  = 1024
+	maxFrames = 8192
 )
 
 func (r *Reader) tick(f *fields) Kind {
