@@ -8,13 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// Node 20 frees the path of a CommonJS script before it writes it. What it
-// writes has the path's length, but the allocator's pointers in the first bytes,
-// with NULs among them. The whole path is in the names of the script's functions.
-const overwritten = 16
-
 const (
-	maxScripts     = 1 << 16
 	maxPathLength  = 4096
 	maxPathGuesses = 16
 )
@@ -23,9 +17,8 @@ const (
 type v8Name struct {
 	// Both function and path may have spaces, so this has each reading of
 	// an absolute path.
-	paths     []string
-	line      int
-	mayInline bool
+	paths []string
+	line  int
 }
 
 func parseV8Name(name string) (n v8Name) {
@@ -37,8 +30,7 @@ func parseV8Name(name string) (n v8Name) {
 		}
 		name, n.line = name[:i], int(value)
 	}
-	_, rest, _ := strings.Cut(name, ":")
-	n.mayInline = !strings.HasPrefix(rest, "^") && !strings.HasPrefix(rest, "~")
+	rest := name
 	for len(n.paths) < maxPathGuesses {
 		var found bool
 		if _, rest, found = strings.Cut(rest, " "); !found {
@@ -56,53 +48,22 @@ func isPlain(name []byte) bool {
 	return string(name) == sameAsLast || len(name) > 0 && utf8.Valid(name) && !bytes.ContainsFunc(name, unicode.IsControl)
 }
 
-// scripts holds the paths that were found garbled, by what is left of them. Two
-// that leave the same cannot be told apart, and give "".
-type scripts map[remains]string
-
-type remains struct {
-	length int
-	tail   string
-}
-
-func remainsOf(path string) remains { return remains{len(path), path[min(len(path), overwritten):]} }
-
-func (s *scripts) add(path string) {
-	if *s == nil {
-		*s = scripts{}
-	}
-	key := remainsOf(path)
-	if known, ok := (*s)[key]; ok && known != path {
-		(*s)[key] = ""
-	} else if !ok && len(*s) < maxScripts {
-		(*s)[key] = path
-	}
-}
-
-// garbledFile steps over a garbled path, and returns the true one or "". It is
-// that of the function itself, unless the entry is of an inlined call.
+// garbledFile steps over a garbled path, and returns the true one or "".
+//
+// Node 20 frees the path of a CommonJS script before it writes it. What it
+// writes has the path's length, but the allocator's pointers in its first bytes,
+// with NULs among them. The function's own name has the whole path.
 func (w *walk) garbledFile() string {
-	from := w.Pos
 	for _, path := range w.own.paths {
-		end := from + len(path)
-		if !w.entryEndsAt(end + 1) {
-			continue
+		if end := w.Pos + len(path) + 1; w.entryEndsAt(end) {
+			w.Pos = end
+			return path
 		}
-		left := remainsOf(string(w.Data[from:end]))
-		if w.own.mayInline && left != remainsOf(path) {
-			continue
-		}
-		w.Pos = end + 1
-		if w.scripts.add(path); w.own.mayInline {
-			return (*w.scripts)[left]
-		}
-		return path
 	}
-	for end := from + 1; end < min(len(w.Data), from+maxPathLength); end++ {
-		// The last path has its own NUL before those of the padding.
-		if w.entryEndsAt(end + 1) {
-			w.Pos = end + 1
-			return (*w.scripts)[remainsOf(string(w.Data[from:end]))]
+	for end := w.Pos + 1; end <= min(len(w.Data), w.Pos+maxPathLength); end++ {
+		if w.entryEndsAt(end) {
+			w.Pos = end
+			return ""
 		}
 	}
 	w.Fail()

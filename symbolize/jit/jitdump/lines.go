@@ -43,8 +43,6 @@ type lineTables struct {
 
 	waiting      []table // oldest first
 	waitingBytes int
-
-	scripts scripts
 }
 
 func newLineTables(machine, pad uint32, bigEndian bool) lineTables {
@@ -83,7 +81,7 @@ func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause strin
 	w := walk{Cursor: cursor.Cursor{Data: table.entries, BigEndian: t.bigEndian}, start: code.Start, size: code.Size}
 	if t.isV8 {
 		w.start += t.excess
-		w.scripts, w.own = &t.scripts, parseV8Name(code.Name)
+		w.isV8, w.own = true, parseV8Name(code.Name)
 	} else {
 		w.size += elfHeader64
 	}
@@ -137,9 +135,8 @@ type walk struct {
 	start, size uint64 // of the addresses that entries may have
 	isLast      bool
 
-	// For V8 only.
-	scripts *scripts
-	own     v8Name
+	isV8 bool
+	own  v8Name
 }
 
 // file reads the name that ends an entry.
@@ -149,7 +146,7 @@ func (w *walk) file(previous string) string {
 	}
 	from := w.Pos
 	name := w.CString()
-	if w.scripts != nil && (w.Short() || !w.entryEndsAt(w.Pos) || string(name) != previous && !isPlain(name)) {
+	if w.isV8 && (w.Short() || !w.entryEndsAt(w.Pos) || string(name) != previous && !isPlain(name)) {
 		w.Pos = from
 		return w.garbledFile()
 	}

@@ -77,7 +77,11 @@ func (d *decoder) takeLine(line string) {
 		d.tooLong = false
 		return
 	}
-	if e, words, ok := parseLine(line); ok {
+	e, words, ok := parseLine(line)
+	if ok && e.start < 1<<12 && d.last.likelihood() == typical && mayGoOn(d.last.name) {
+		ok = false // words such as "a b c" in a name
+	}
+	if ok {
 		if len(d.strays) > 0 {
 			d.endEntry()
 		}
@@ -85,7 +89,7 @@ func (d *decoder) takeLine(line string) {
 		d.loader.add(e)
 		return
 	}
-	if line = trim(line); line == "" {
+	if line = trim(undecorated(line)); line == "" {
 		return
 	}
 	d.strays = append(d.strays, stray{text: dropWords(line, d.prefixWords), number: d.number, offset: d.offset})
@@ -135,8 +139,8 @@ func (d *decoder) tryUnended() {
 	trial := decoder{problems: new(problems.List), last: d.last, prefixWords: d.prefixWords}
 	trial.strays = append(trial.strays, d.strays...)
 	trial.takeLine(string(d.text))
-	for _, e := range trial.loader.batch {
-		d.loader.add(e)
+	if trial.loader.batch.len > 0 {
+		d.loader.add(trial.last)
 	}
 	d.tried = true
 }

@@ -1,6 +1,7 @@
 package perfmap
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/symkit/symkit/internal/textio"
@@ -20,12 +21,14 @@ func Detect(head []byte) bool {
 	for line := range strings.SplitSeq(text, "\n") {
 		if _, _, ok := parseLine(line); ok {
 			good++
+		} else if strings.Contains(line, "\x00") {
+			return false
 		} else if trim(line) != "" {
 			bad++
 		}
 	}
 	// A title and the line that head cuts are not held against it.
-	return good > 0 && good+2 >= bad && !strings.Contains(text, "\x00")
+	return good > 0 && good+2 >= bad
 }
 
 const notHex = 0xFF
@@ -75,11 +78,11 @@ func parseEntry(text string) (e entry, ok bool) {
 		return entry{}, false
 	}
 	end := len(text)
-	for isBlank(text[end-1]) {
+	for end > i && (isBlank(text[end-1]) || text[end-1] == 0) {
 		end--
 	}
 	e.name = text[i:end]
-	return e, true
+	return e, end > i
 }
 
 // A log's prefix has numbers too: "Dec 25" is a start and a size. These are how
@@ -100,20 +103,30 @@ func (e *entry) likelihood() int {
 	return unlikely
 }
 
-// isPadded reports whether a line starts with 16 digits that are not a time in
-// microseconds.
-func isPadded(line string) bool {
-	return strings.IndexAny(line, " \t") == 16 && (line[0] == '0' || line[0] > '1')
+// isExplicit reports whether a line starts with an address written as no log
+// writes its numbers: after "0x", or padded to 16 digits.
+func isExplicit(line string) bool {
+	return line[0] == '0' && (line[1] == 'x' || strings.IndexAny(line, " \t") == 16)
 }
 
 func trim(line string) string { return strings.Trim(line, " \t\uFEFF") }
 
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
+// undecorated undoes what a terminal or a web page does to a line.
+func undecorated(line string) string {
+	if strings.Contains(line, "\x1b") {
+		line = colour.ReplaceAllLiteralString(line, "")
+	}
+	return strings.ReplaceAll(line, "\u00a0", " ")
+}
+
 // parseLine finds the entry in a line, after a log's prefix of so many words.
 func parseLine(line string) (e entry, prefixWords int, ok bool) {
-	if e, ok = parseEntry(line); ok && (e.likelihood() == typical || isPadded(line)) {
+	if e, ok = parseEntry(line); ok && (e.likelihood() == typical || isExplicit(line)) {
 		return e, 0, true
 	}
-	line = trim(line)
+	line = trim(undecorated(line))
 	if e, ok = parseEntry(line); strings.HasPrefix(line, "Dec ") || strings.HasPrefix(line, "Feb ") {
 		e, ok = entry{}, false
 	}

@@ -14,6 +14,8 @@ const (
 	maxBatchText = 32 << 20
 	// So many go into the map under one lock, which lookups wait for.
 	groupSize = 256
+	// Fewer entries than a block are not worth a goroutine.
+	blockSize = 1024
 	// Names are parts of the chunks that were read, so one that lives keeps its
 	// dead neighbours too. They are copied out once there is more than this much
 	// text for each live name, beyond slackText.
@@ -25,58 +27,69 @@ const (
 type loader struct {
 	code *jit.Map
 
-	batch     []entry
-	batchText int // how many bytes it came from
-	descents  int // how often its addresses fall
+	batch batch
+
+	_ [128]byte // keeps the two goroutines off each other's cache lines
 
 	// Until it is done, the rest belongs to the goroutine of loading.
 	loading sync.WaitGroup
-	spare   []entry
+	spare   batch
 	group   []jit.Code
 	pinned  int64 // bytes of text that the map's names may keep alive
 }
 
+// A batch is entries in the order of their lines. It grows without copying.
+type batch struct {
+	blocks   []*[blockSize]entry
+	len      int
+	text     int    // how many bytes it came from
+	descents int    // how often its addresses fall
+	latest   uint64 // the start of the last entry
+}
+
+func (b *batch) at(i uint32) *entry { return &b.blocks[i/blockSize][i%blockSize] }
+
+func (b *batch) scattered() bool { return b.descents > b.len/4 }
+
 func (l *loader) add(e entry) {
-	if n := len(l.batch); n > 0 && e.start < l.batch[n-1].start {
-		l.descents++
+	b := &l.batch
+	if b.len == len(b.blocks)*blockSize {
+		b.blocks = append(b.blocks, new([blockSize]entry))
 	}
-	if len(l.batch) == cap(l.batch) {
-		l.batch = slices.Grow(l.batch, len(l.batch)) // append grows too slowly
+	if e.start < b.latest {
+		b.descents++
 	}
-	l.batch = append(l.batch, e)
+	*b.at(uint32(b.len)), b.latest = e, e.start
+	b.len++
 }
 
 // endChunk says that the entries since the last call came from size bytes.
 func (l *loader) endChunk(size int) {
-	const worthAGoroutine = 1000
-	if l.batchText += size; l.batchText < maxBatchText && (len(l.batch) < worthAGoroutine || l.scattered()) {
+	if l.batch.text += size; l.batch.text < maxBatchText && (l.batch.len < blockSize || l.batch.scattered()) {
 		return
 	}
 	l.loading.Wait()
-	batch, text, scattered := l.batch, l.batchText, l.scattered()
-	l.batch, l.spare, l.batchText, l.descents = l.spare[:0], batch, 0, 0
-	l.loading.Go(func() { l.load(batch, text, scattered) })
+	l.batch, l.spare = batch{blocks: l.spare.blocks}, l.batch
+	l.loading.Go(func() { l.load(&l.spare) })
 }
-
-func (l *loader) scattered() bool { return l.descents > len(l.batch)/4 }
 
 // finish returns once the map has every entry.
 func (l *loader) finish() {
 	l.loading.Wait()
-	l.load(l.batch, l.batchText, l.scattered())
-	l.batch, l.spare, l.group, l.batchText, l.descents = nil, nil, nil, 0, 0
+	l.load(&l.batch)
+	l.batch, l.spare, l.group = batch{}, batch{}, nil
 }
 
-func (l *loader) load(batch []entry, text int, scattered bool) {
-	if scattered {
-		l.putSorted(batch)
+func (l *loader) load(b *batch) {
+	if b.scattered() {
+		l.putSorted(b)
 	} else {
-		for i := range batch {
-			l.put(&batch[i])
+		for i := range uint32(b.len) {
+			l.put(b.at(i))
 		}
 	}
 	l.flush()
-	if l.pinned += int64(text); l.pinned > slackText+maxTextPerName*int64(l.code.Len()) {
+	if l.pinned += int64(b.text); l.pinned > slackText+maxTextPerName*int64(l.code.Len()) {
 		for c := range l.code.All() {
 			l.put(&entry{start: c.Start, size: c.Size, name: strings.Clone(c.Name)})
 		}
@@ -87,10 +100,10 @@ func (l *loader) load(batch []entry, text int, scattered bool) {
 
 // putSorted goes by address, which spares the map most of its cache misses.
 // Order matters only among entries that overlap, and those keep theirs.
-func (l *loader) putSorted(batch []entry) {
-	starts := make([]uint64, len(batch))
-	for i := range batch {
-		starts[i] = batch[i].start
+func (l *loader) putSorted(b *batch) {
+	starts := make([]uint64, b.len)
+	for i := range starts {
+		starts[i] = b.at(uint32(i)).start
 	}
 	order := radix.Order(starts)
 	var ahead [groupSize]entry
@@ -99,27 +112,27 @@ func (l *loader) putSorted(batch []entry) {
 	for base := 0; base < len(order); base += groupSize {
 		part := order[base:min(base+groupSize, len(order))]
 		for i, index := range part { // a loop of its own, so that its cache misses overlap
-			ahead[i] = batch[index]
+			ahead[i] = *b.at(index)
 		}
 		for i, e := range ahead[:len(part)] {
 			if e.start >= end {
-				l.putOverlapping(batch, order[first:base+i], &pending)
+				l.putOverlapping(b, order[first:base+i], &pending)
 				first, pending = base+i, e
 			}
 			end = max(end, e.start+min(e.size, ^e.start))
 		}
 	}
-	l.putOverlapping(batch, order[first:], &pending)
+	l.putOverlapping(b, order[first:], &pending)
 }
 
-func (l *loader) putOverlapping(batch []entry, indexes []uint32, first *entry) {
+func (l *loader) putOverlapping(b *batch, indexes []uint32, first *entry) {
 	if len(indexes) == 1 {
 		l.put(first)
 		return
 	}
 	slices.Sort(indexes)
 	for _, i := range indexes {
-		l.put(&batch[i])
+		l.put(b.at(i))
 	}
 }
 

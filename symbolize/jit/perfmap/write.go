@@ -36,8 +36,8 @@ func (w *Writer) Add(code ...jit.Code) error {
 	w.lines = w.lines[:0]
 	for i := range code {
 		if c := &code[i]; c.Size > 0 {
-			// The padding tells our reader that no log put the start there.
-			w.lines = fmt.Appendf(w.lines, "%016x %x %s\n", c.Start, c.Size, oneLine(c.Name))
+			// As Java writes it. The "0x" tells our reader that no log put the start there.
+			w.lines = fmt.Appendf(w.lines, "%#x %#x %s\n", c.Start, c.Size, oneLine(c.Name))
 		}
 	}
 	if w.err == nil && len(w.lines) > 0 {

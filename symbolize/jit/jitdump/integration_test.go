@@ -1,0 +1,79 @@
+//go:build integration
+
+package jitdump_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/symkit/symkit/symbolize/jit/jitdump"
+)
+
+func TestNode(t *testing.T) {
+	source, err := os.ReadFile("testdata/main.js")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range []struct{ name, scheme, file string }{
+		{"CommonJS", "", "my app é.cjs"}, {"ES module", "file://", "main.mjs"},
+	} {
+		t.Run(kind.name, func(t *testing.T) {
+			dir := t.TempDir()
+			path := filepath.Join(dir, kind.file)
+			if err := os.WriteFile(path, source, 0o666); err != nil {
+				t.Fatal(err)
+			}
+			node := exec.Command("node", "--perf-prof", "--always-sparkplug", "--no-concurrent-recompilation", path)
+			node.Dir = dir
+			if out, err := node.CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			dumps, _ := filepath.Glob(filepath.Join(dir, "jit-*.dump"))
+			if len(dumps) != 1 {
+				t.Fatalf("node wrote %v", dumps)
+			}
+			checkTotal(t, jitdump.Follow(dumps[0]), kind.scheme+path, strings.Split(string(source), "\n"))
+		})
+	}
+}
+
+// checkTotal reads the source at the line and column of every byte of the
+// function total.
+func checkTotal(t *testing.T, file *jitdump.File, path string, source []string) {
+	if err := file.Refresh(); err != nil || len(file.Problems()) > 0 {
+		t.Fatal(err, file.Problems())
+	}
+	seen := map[string]bool{}
+	for code := range file.Map().All() {
+		if !strings.HasPrefix(code.Name, "JS:*total ") && !strings.HasPrefix(code.Name, "JS:^total ") {
+			continue
+		}
+		tier := code.Name[3:4]
+		for addr := code.Start; addr < code.Start+code.Size; addr++ {
+			frames, err := file.Resolve(nil, addr)
+			if err != nil {
+				t.Fatal(err)
+			}
+			f := frames[0]
+			if f.Line == 0 {
+				continue
+			}
+			if f.File != path || f.Line < 2 || f.Line > 11 || f.StartLine != 5 {
+				t.Fatalf("%+v is not in total or scale", f)
+			}
+			seen[tier+source[f.Line-1][f.Column-1:]] = true
+			if addr == code.Start {
+				seen[tier+"entry"] = true
+			}
+		}
+	}
+	// Only without V8's 0x40 does the optimized code have a line at its first byte.
+	for _, want := range []string{"^scale(i);", "^< n; i++) {", "*entry", "*< n; i++) {", "*% 1009; }"} {
+		if !seen[want] {
+			t.Errorf("no code at %q, only at %v", want, seen)
+		}
+	}
+}
