@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -110,10 +111,11 @@ func (j *jitFlags) readETL(src io.Reader) (jitCode, error) {
 		return nil, err
 	}
 	code := readCode{problems: tracker.Problems()}
-	pids, pid := tracker.PIDs(), j.pid
+	pids := slices.DeleteFunc(tracker.PIDs(), func(pid uint32) bool { return tracker.Map(pid).Len() == 0 })
+	pid := j.pid
 	switch {
 	case len(pids) == 0:
-		return code, errors.New("the trace has no JIT code")
+		return code, errors.New("the trace has no JIT code that is live at its end")
 	case !j.hasPID && len(pids) > 1:
 		return code, fmt.Errorf("choose a process with --jit-pid: %s", listProcesses(tracker))
 	case !j.hasPID:
