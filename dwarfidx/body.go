@@ -14,15 +14,18 @@ import (
 type body struct {
 	label
 	entry uint64
-	paths []string
+	// home repeats the path of the file that most frames are in, if not "". It
+	// spares a cache miss that could begin only once the row has arrived.
+	home     string
+	declared position
 
+	paths  []string
 	calls  []call
 	labels []label
 
 	// runs say which call is innermost at each offset from base.
-	runs     []run
-	base     uint64
-	declared position
+	runs []run
+	base uint64
 }
 
 // A call is an inlined call. Calls are numbered from 1 in the order of their
@@ -41,9 +44,11 @@ func (b *body) appendFrames(dst []symbolize.Frame, at position, within uint32) [
 		// Filling the frame in place is much faster than copying one there.
 		dst = slices.Grow(dst, 1)[:len(dst)+1]
 		f := &dst[len(dst)-1]
-		f.File, f.Line, f.Column = "", int(at.line), int(at.column)
-		if int(at.file) < len(b.paths) {
-			f.File = b.paths[at.file]
+		f.File, f.Line, f.Column = b.home, int(at.line), int(at.column)
+		if at.file != b.declared.file || b.home == "" {
+			if f.File = ""; int(at.file) < len(b.paths) {
+				f.File = b.paths[at.file]
+			}
 		}
 		f.Entry, f.Inlined, f.Source = b.entry, within != 0, Source
 		if within == 0 {
@@ -72,6 +77,11 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		}
 		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
 		b.label, b.declared = own, position{line: d.line, file: d.file}
+		if int(d.file) < len(b.paths) {
+			u.mu.Lock()
+			b.home = b.paths[d.file]
+			u.mu.Unlock()
+		}
 		if err == nil && t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(b.name, "_Z") && isUnified(b.name)) {
 			if symbol := t.index.linkageName(b.entry, b.name); symbol != "" {
 				b.name = symbol
