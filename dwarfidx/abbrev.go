@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 )
 
 // An abbrev is an abbreviation compiled into a plan for stepping over its
@@ -80,6 +81,7 @@ func (o *object) abbrevTable(s *scratch, key abbrevKey) (*abbrevTable, error) {
 	}
 	t = &abbrevTable{abbrevs: slices.Clone(s.compiled.abbrevs), steps: slices.Clone(s.compiled.steps)}
 	t.codes = append(t.codes, s.compiled.codes...)
+	o.index.memory.Add(meter.Of[abbrevTable](), meter.MapEntry, meter.Slice(t.abbrevs), meter.Slice(t.steps), meter.Slice(t.codes))
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.abbrevs[key] = t

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -75,6 +76,7 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		if err := u.link(w, f, lines, b); err != nil {
 			return err
 		}
+		t.index.memory.Add(meter.Of[body]()+32, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
 		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
 		b.label, b.declared = own, position{line: d.line, file: d.file}
 		if int(d.file) < len(b.paths) {

@@ -24,6 +24,7 @@ func (x *Index) listedCoverage(w *work) (*coverage, error) {
 			offset, err = c.readSet(s, o, offset)
 		}
 		c.table = s.table.Table()
+		x.memory.Add(c.table.Memory())
 		return x.tolerate(err)
 	})
 }
@@ -65,6 +66,7 @@ func (x *Index) declaredCoverage(w *work) (*coverage, error) {
 			return c.readClaim(w, &claims, x.main, offset)
 		})
 		c.table = claims.Table()
+		x.memory.Add(c.table.Memory())
 		return err
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 )
@@ -60,6 +61,7 @@ func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
 			f.offsets[i].offset = f.origins[i].offset
 		}
 		f.bodies = make([]once.Cell[body], len(f.heads))
+		u.object.index.memory.Add(meter.Of[functionTable](), f.table.Memory(), meter.Slice(f.heads), meter.Slice(f.origins), meter.Slice(f.offsets), meter.Slice(f.bodies))
 		return nil
 	})
 }

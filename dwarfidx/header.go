@@ -172,6 +172,7 @@ func (h *header) text(s *scratch, v value) (text string, err error) {
 			text, cost = string(c.CString()), c.Pos
 			return !c.Short()
 		})
+		h.index.memory.Add(len(text))
 	} else {
 		text, err = h.sharedText(v)
 		cost = len(text) / 64 // it is only searched for its end, not copied

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -49,6 +50,7 @@ type Index struct {
 
 	budget   atomic.Int64
 	problems problems.List
+	memory   meter.Meter
 }
 
 // New returns an index of sections, which are in the given byte order and
@@ -79,7 +81,10 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 		return dst, err
 	}
 	if room {
-		x.tiles.addTiles(s, addr)
+		x.memory.Add(x.tiles.addTiles(s, addr))
 	}
 	return s.appendFrames(dst, addr), nil
 }
+
+// Memory implements [symbolize.MemoryReporter]. It leaves out the sections.
+func (x *Index) Memory() int64 { return x.memory.Bytes() + int64(x.tiles.slotMemory()) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 )
 
@@ -78,6 +79,7 @@ func (t *lineTable) keep(s *scratch) error {
 		}
 	}
 	t.table = s.table.Table()
+	t.files.unit.index.memory.Add(meter.Of[tree](), meter.Of[lineTable](), t.table.Memory(), meter.Slice(t.rows), meter.Slice(t.sequences), meter.Slice(t.samples))
 	last := uint16(noFile)
 	for _, r := range t.rows {
 		if r.value.file != last {

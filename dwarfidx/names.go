@@ -1,6 +1,10 @@
 package dwarfidx
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/symkit/symkit/internal/meter"
+)
 
 // A declaration is what a chain of entries says about a function. The entry
 // with the code points at an abstract one, and that at a member of a class.
@@ -193,8 +197,13 @@ func (l *labelTable) find(w *work, f *functionTable, link value) (uint32, error)
 	if err != nil {
 		return 0, err
 	}
-	place := uint32(len(l.labels))
-	l.labels = append(l.labels, found)
+	place, room := uint32(len(l.labels)), cap(l.labels)
+	if l.labels = append(l.labels, found); cap(l.labels) != room { // bodies keep the old array too
+		f.tree.index.memory.Add(meter.Slice(l.labels))
+	}
+	if o == nil {
+		f.tree.index.memory.Add(meter.MapEntry)
+	}
 	switch {
 	case o != nil:
 		o.label = place + 1

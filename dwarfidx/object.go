@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )
@@ -31,7 +32,7 @@ func (x *Index) newObject(sections Sections, suffix string) *object {
 		x.budget.Add(workPerByte * int64(min(s.Size, 1<<40)))
 		return s
 	}
-	cached := func(name string) *section.Cache { return section.NewCache(plain(name)) }
+	cached := func(name string) *section.Cache { return x.newCache(plain(name)) }
 	o := &object{
 		index:      x,
 		info:       plain(".debug_info"),
@@ -46,8 +47,13 @@ func (x *Index) newObject(sections Sections, suffix string) *object {
 		addr:       cached(".debug_addr"),
 		abbrevs:    make(map[abbrevKey]*abbrevTable),
 	}
-	o.rnglistOffsets = section.NewCache(o.rnglists)
+	o.rnglistOffsets = x.newCache(o.rnglists)
+	x.memory.Add(2 << 10) // with its sections and their readers
 	return o
+}
+
+func (x *Index) newCache(s *section.Section) *section.Cache {
+	return section.NewCache(s).Metered(&x.memory)
 }
 
 func (o *object) cursor(data []byte) cursor.Cursor {
@@ -85,6 +91,7 @@ func (o *object) unitAt(offset uint64) *unit {
 		}
 		u = &unit{object: o, offset: offset}
 		o.units[offset] = u
+		o.index.memory.Add(meter.Of[unit](), meter.MapEntry)
 	}
 	return u
 }

@@ -91,6 +91,6 @@ func (p *splitPackage) part(id uint64) (*object, error) {
 			return nil, err
 		}
 	}
-	o.strOffsets, o.rnglistOffsets = section.NewCache(o.strOffsets.Section), section.NewCache(o.rnglists)
+	o.strOffsets, o.rnglistOffsets = o.index.newCache(o.strOffsets.Section), o.index.newCache(o.rnglists)
 	return o, nil
 }

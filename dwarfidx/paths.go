@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/symkit/symkit/internal/meter"
 )
 
 // noFile is the file number for "unknown", which numbers beyond it become.
@@ -34,6 +36,7 @@ func (t *fileTable) keep(s *scratch, h *lineHeader, r *valueReader) {
 	if slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == classInlineString }) {
 		t.inline, t.inlineBase = string(r.Data[:h.namesEnd]), r.base
 	}
+	t.unit.index.memory.Add(meter.Slice(list), meter.Slice(t.paths), len(t.inline))
 }
 
 func (t *fileTable) damage(format string, args ...any) error {
@@ -57,6 +60,7 @@ func (t *fileTable) join(s *scratch, file uint16) error {
 		return err
 	}
 	t.paths[file], f.class = path, classNone // once only, since readers take no lock
+	t.unit.index.memory.Add(len(path))
 	return nil
 }
 

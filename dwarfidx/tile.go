@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -47,8 +48,8 @@ func (m *marks) countUpTo(offset uint8) int {
 // together. One more costs a tenth of locating the site again.
 const pagesAtOnce = 8
 
-// addTiles keeps tiles for the part of s around addr.
-func (c *tileCache) addTiles(s site, addr uint64) {
+// addTiles keeps tiles for the part of s around addr, and returns their size.
+func (c *tileCache) addTiles(s site, addr uint64) int {
 	const mask = pagesAtOnce*pageSize - 1
 	first, last := max(s.First, addr&^mask), min(s.Last, addr|mask)
 	tiles := make([]tile, last>>pageBits-first>>pageBits+1)
@@ -67,6 +68,7 @@ func (c *tileCache) addTiles(s site, addr uint64) {
 		c.add(t)
 		first = end + 1
 	}
+	return meter.Slice(tiles)
 }
 
 func (t *tile) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
@@ -100,6 +102,13 @@ func (c *tileCache) find(addr uint64) (t *tile, room bool) {
 		count++
 	}
 	return nil, count < maxTilesPerSlot
+}
+
+func (c *tileCache) slotMemory() int {
+	if slots := c.slots.Load(); slots != nil {
+		return meter.Slice(*slots)
+	}
+	return 0
 }
 
 func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {

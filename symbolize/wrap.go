@@ -4,34 +4,41 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 )
 
 // Lazy returns a resolver that calls open at its first lookup, once even
 // under concurrency. If open fails, every lookup returns that error.
 func Lazy(open func() (Resolver, error)) Resolver {
-	return lazy(sync.OnceValues(func() (Resolver, error) {
+	l := new(lazy)
+	l.open = sync.OnceValues(func() (Resolver, error) {
 		r, err := open()
 		if r == nil && err == nil {
 			err = errors.New("symbolize.Lazy: open returned no resolver")
 		}
+		l.opened.Store(err == nil)
 		return r, err
-	}))
+	})
+	return l
 }
 
-type lazy func() (Resolver, error)
+type lazy struct {
+	open   func() (Resolver, error)
+	opened atomic.Bool
+}
 
-func (open lazy) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
-	r, err := open()
+func (l *lazy) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
+	r, err := l.open()
 	if err != nil {
 		return dst, err
 	}
 	return r.Resolve(dst, addr)
 }
 
-func (open lazy) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
-	r, err := open()
+func (l *lazy) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
+	r, err := l.open()
 	if err != nil {
-		return resolveEach(ctx, open, addrs)
+		return resolveEach(ctx, l, addrs)
 	}
 	return resolveSorted(ctx, r, addrs)
 }

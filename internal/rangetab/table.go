@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/symkit/symkit/internal/meter"
 )
 
 // None is the value of the gaps between ranges.
@@ -48,6 +50,9 @@ func newTable(segments []Segment) Table {
 	}
 	return t
 }
+
+// Memory returns the size of the table.
+func (t *Table) Memory() int { return meter.Slice(t.segments) + meter.Slice(t.buckets) }
 
 // Find returns the value at addr, or [None].
 func (t *Table) Find(addr uint64) uint32 {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 )
 
 const (
@@ -24,6 +25,7 @@ type Cache struct {
 	blocks func() []atomic.Pointer[block]
 	loaded atomic.Uint64
 	whole  atomic.Pointer[block]
+	meter  *meter.Meter
 }
 
 type block struct {
@@ -45,9 +47,19 @@ var scratch = sync.Pool{New: func() any { return new(Window) }}
 
 // NewCache returns an empty cache of s.
 func NewCache(s *Section) *Cache {
-	return &Cache{Section: s, blocks: sync.OnceValue(func() []atomic.Pointer[block] {
-		return make([]atomic.Pointer[block], min(s.Size, maxCached)/blockSize+1)
-	})}
+	c := &Cache{Section: s}
+	c.blocks = sync.OnceValue(func() []atomic.Pointer[block] {
+		blocks := make([]atomic.Pointer[block], min(s.Size, maxCached)/blockSize+1)
+		c.meter.Add(meter.Slice(blocks))
+		return blocks
+	})
+	return c
+}
+
+// Metered makes a new cache count its memory in m, and returns it.
+func (c *Cache) Metered(m *meter.Meter) *Cache {
+	c.meter = m
+	return c
 }
 
 // maxCached bounds the table of blocks, whatever size a section claims.
@@ -114,6 +126,7 @@ func (c *Cache) load(start uint64) (b *block, err error) {
 		}
 		b = newBlock(data)
 		c.loaded.Add(uint64(len(data)))
+		c.meter.Add(len(data), len(data)/16) // as the allocator rounds it
 		return true
 	})
 	return b, err
@@ -125,7 +138,9 @@ func (c *Cache) shareWhole(start uint64) (*block, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.whole.CompareAndSwap(nil, newBlock(data))
+		if c.whole.CompareAndSwap(nil, newBlock(data)) {
+			c.meter.Add(len(data))
+		}
 	}
 	return new(c.whole.Load().from(start)), nil
 }

@@ -48,6 +48,9 @@ func (r *resolver) ResolveBatch(ctx context.Context, addrs []uint64) ([]symboliz
 	return results, nil
 }
 
+// Memory leaves out the demangled names, which the Demangler's users share.
+func (r *resolver) Memory() int64 { return symbolize.Memory(r.inner) }
+
 func (r *resolver) rename(frames []symbolize.Frame) {
 	for i := range frames {
 		frames[i].Function = r.names.Name(frames[i].Function)
