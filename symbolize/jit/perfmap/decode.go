@@ -20,6 +20,7 @@ type decoder struct {
 	loader   loader
 	problems *problems.List
 
+	first    []byte // the first bytes, until there are enough to tell the encoding
 	encoding textio.Decoder
 	text     []byte // between chunks, the line that has not ended
 	tooLong  bool   // the start of that line was dropped
@@ -44,6 +45,13 @@ func newDecoder(code *jit.Map, list *problems.List) follow.Decoder {
 }
 
 func (d *decoder) Decode(chunk []byte) error {
+	if len(d.first) < 2 {
+		if chunk = append(d.first, chunk...); len(chunk) < 2 {
+			d.first = chunk
+			return nil
+		}
+		d.first = bytes.Clone(chunk[:2])
+	}
 	held := len(d.text)
 	d.text = d.encoding.Append(d.text, chunk)
 	d.tried = d.tried && len(d.text) == held
@@ -122,6 +130,9 @@ func (d *decoder) report(number int, offset uint64, cause string) {
 func (d *decoder) Pause(state follow.State) error {
 	switch {
 	case state == follow.Finished:
+		if len(d.first) < 2 {
+			d.text = bytes.Trim(d.first, "\r")
+		}
 		d.takeLines(string(d.text) + "\n")
 		d.endEntry()
 	case state == follow.Still && !d.tried && !d.tooLong && len(d.text) > 0:

@@ -11,7 +11,7 @@ import (
 
 const (
 	// Entries in no order are collected from this much text, and then sorted.
-	maxBatchText = 32 << 20
+	maxBatchText = 128 << 20
 	// So many go into the map under one lock, which lookups wait for.
 	groupSize = 256
 	// Fewer entries than a block are not worth a goroutine.
