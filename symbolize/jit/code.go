@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -74,6 +75,16 @@ func newEntry(c *Code) entry {
 		e.more.positions = slices.SortedStableFunc(slices.Values(c.Positions), byOffset)
 	}
 	return e
+}
+
+// memory leaves out the strings of positions and calls, which producers share.
+func (e *entry) memory() int {
+	const inTree = 80 // in nodes that are two thirds full
+	size := inTree + len(e.name)
+	if d := e.more; d != nil {
+		size += meter.Of[details]() + meter.Slice(d.positions) + meter.Slice(d.calls)
+	}
+	return size
 }
 
 func (e *entry) code(start uint64) Code {

@@ -24,7 +24,11 @@ type history struct {
 	classes uint64            // a bit for each size that there has been
 	// Nothing that was live at or after this time has been dropped.
 	wholeSince uint64
+	memory     int
 }
+
+// inCell is about how much more an entry takes here than in the tree.
+const inCell = 70
 
 type cell struct {
 	class uint8
@@ -52,6 +56,7 @@ func (h *history) add(start uint64, e *entry, now uint64) {
 	if len(h.order) == h.limit {
 		h.dropOldest()
 	}
+	h.memory += inCell + e.memory()
 	class := uint8(bits.Len64(e.size) - 1)
 	c := cell{class: class, place: start >> class}
 	h.cells[c] = append(h.cells[c], former{entry: *e, start: start, until: now})
@@ -63,6 +68,7 @@ func (h *history) dropOldest() {
 	h.order = h.order[1:]
 	list := h.cells[c]
 	h.forgetBefore(list[0].until)
+	h.memory -= inCell + list[0].memory()
 	if list[0] = (former{}); len(list) == 1 {
 		delete(h.cells, c)
 	} else {

@@ -176,6 +176,13 @@ func (m *Map) Len() int {
 	return m.live.len
 }
 
+// Memory implements [symbolize.MemoryReporter]. It leaves out each Detail.
+func (m *Map) Memory() int64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return int64(m.live.memory + m.history.memory)
+}
+
 // All yields the live code in order of address. The map may change meanwhile,
 // which may or may not be seen.
 func (m *Map) All() iter.Seq[Code] {

@@ -231,8 +231,8 @@ func TestMemoryFollowsTheLiveCode(t *testing.T) {
 			m.Remove(16 * i)
 		}
 	}
-	if grown := heap() - before; grown > 1<<20 || m.Len() != 2000 {
-		t.Errorf("%d functions take %d bytes", m.Len(), grown)
+	if grown := heap() - before; grown > 1<<20 || m.Len() != 2000 || m.Memory() < grown/3 || m.Memory() > grown*3 {
+		t.Errorf("%d functions take %d bytes, and report %d", m.Len(), grown, m.Memory())
 	}
 }
 

@@ -12,6 +12,7 @@ type tree struct {
 	root   child
 	height int // of the inner nodes
 	len    int
+	memory int
 }
 
 // A child is an inner node, or at the bottom a leaf.
@@ -153,6 +154,7 @@ func (at *cursor) setLeast(level int, key uint64) {
 
 // insert puts e after the cursor.
 func (t *tree) insert(at *cursor, key uint64, e entry) {
+	t.memory += e.memory()
 	if t.len++; at.leaf == nil {
 		at.leaf = new(node[entry])
 		t.root.leaf = at.leaf
@@ -185,6 +187,7 @@ func (t *tree) insert(at *cursor, key uint64, e entry) {
 // small, so that memory follows the live code.
 func (t *tree) remove(at *cursor) {
 	t.len--
+	t.memory -= at.leaf.items[at.place].value.memory()
 	if at.leaf.remove(at.place); at.place == 0 && at.leaf.n > 0 {
 		at.setLeast(t.height, at.leaf.key(0))
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/section"
@@ -91,6 +92,7 @@ func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *functio
 		room.Add(need)
 		return nil, nil, err
 	}
+	d.header.memory.kept.Add(meter.Of[function](), meter.Slice(f.cells), meter.Slice(f.spilt), meter.Slice(f.inner))
 	room.Add(scopeSize * int64(d.runCount()-len(d.keys)))
 	return f, problem, nil
 }

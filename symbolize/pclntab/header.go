@@ -84,7 +84,7 @@ func readHeader(mem *memory, addr uint64) (*header, error) {
 // openBlob finds the parts of the oldest format, where all offsets count from
 // the start of the table and all functions share one list of files.
 func (h *header) openBlob() error {
-	h.names = section.NewCache(h.table)
+	h.names = section.NewCache(h.table).Metered(&h.memory.kept)
 	h.files = h.names
 	at, err := h.names.Uint(h.listAt+h.listSize(), 4, h.memory.bigEndian)
 	if err == nil {
@@ -101,7 +101,7 @@ func (h *header) part(start, end uint64) (*section.Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return section.NewCache(s), nil
+	return section.NewCache(s).Metered(&h.memory.kept), nil
 }
 
 // fieldSize is the size of a function's entry, and of a reference to its data.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 )
@@ -45,6 +46,7 @@ func (t *Table) buildIndex(x *index) (err error) {
 	if err != nil {
 		return err
 	}
+	h.memory.kept.Add(len(x.list), meter.Slice(x.functions), x.ranges.Memory())
 	switch {
 	case h.format == go12:
 		problems = append(problems, fmt.Errorf("%w: the program is older than Go 1.16", ErrNoInlining))

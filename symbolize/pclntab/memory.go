@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -14,6 +15,8 @@ type memory struct {
 	regions   []region
 	wordSize  int
 	bigEndian bool
+	// kept counts all that the table holds on to, from here or decoded.
+	kept meter.Meter
 }
 
 // A region keeps the blocks that it has read. A function's data lies in four
@@ -22,6 +25,7 @@ type region struct {
 	*section.Section
 	addr   uint64
 	search bool
+	kept   *meter.Meter
 	blocks atomic.Pointer[[]atomic.Pointer[[]byte]]
 }
 
@@ -34,6 +38,7 @@ func newMemory(image Image) *memory {
 	m := &memory{regions: make([]region, len(image.Regions)), wordSize: image.WordSize, bigEndian: image.BigEndian}
 	for i, given := range image.Regions {
 		r := &m.regions[i]
+		r.kept = &m.kept
 		r.Section, r.addr, r.search = section.New(fmt.Sprintf("segment %#x", given.Addr), given.Data), given.Addr, given.Search
 	}
 	return m
@@ -104,6 +109,7 @@ func (r *region) cached(offset uint64) []byte {
 		}
 		block = &data
 		slot.Store(block)
+		r.kept.Add(len(data))
 	}
 	return (*block)[offset%blockSize:]
 }

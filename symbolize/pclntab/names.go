@@ -1,6 +1,7 @@
 package pclntab
 
 import (
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -15,6 +16,7 @@ type nameIndex struct {
 
 func (n *nameIndex) build(x *index) error {
 	n.first, n.next = make(map[string]uint32, len(x.functions)), make([]uint32, len(x.functions))
+	x.header.memory.kept.Add(len(x.functions) * meter.MapEntry)
 	d := newDecoder(x.header)
 	defer d.release()
 	// Names that overlap could otherwise make hashing them quadratic.

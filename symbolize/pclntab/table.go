@@ -81,6 +81,9 @@ func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	return f.appendFrames(dst, uint32(addr-f.entry)), nil
 }
 
+// Memory implements [symbolize.MemoryReporter].
+func (t *Table) Memory() int64 { return t.header.memory.kept.Bytes() }
+
 // function returns the function at a place in the index. Two goroutines may
 // both decode it, which costs less than a lock for each would.
 func (t *Table) function(x *index, place uint32) (*function, error) {

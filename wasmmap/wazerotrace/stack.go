@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/wasmmap"
@@ -86,7 +86,7 @@ func (s Stack) String() string {
 	var text strings.Builder
 	names := demangle.New(demangle.NoParams)
 	for _, frame := range s.Frames() {
-		text.WriteString(escape(frame.describe(names)))
+		text.WriteString(escape.String(frame.describe(names)))
 		if frame.Inlined {
 			text.WriteString(", inlined in ")
 		} else {
@@ -119,11 +119,3 @@ func (f Frame) describe(names *demangle.Demangler) string {
 	}
 	return text
 }
-
-// escape keeps a module's names from acting on a terminal or faking a line.
-func escape(text string) string {
-	quoted := strconv.Quote(text)
-	return unescapePlain.Replace(quoted[1 : len(quoted)-1])
-}
-
-var unescapePlain = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
