@@ -8,6 +8,9 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
+// The most bytes that a stub has.
+const maxAMD64, maxARM64 = 16, 24
+
 // findAMD64 looks for "jmp *slot(%rip)". With branch tracking a stub starts
 // with endbr64, and its lazy half is "endbr64; push $place" in another section.
 func findAMD64(code []byte, addr uint64) (stubs []stub) {
@@ -31,11 +34,11 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 		switch arg := inst.Args[0].(type) {
 		case x86asm.Mem:
 			if inst.Op == x86asm.JMP && arg.Base == x86asm.RIP {
-				stubs = append(stubs, stub{addr: addr + uint64(start), slot: addr + uint64(at) + uint64(int32(arg.Disp))})
+				stubs = append(stubs, stub{addr: addr + uint64(start), size: maxAMD64, slot: addr + uint64(at) + uint64(int32(arg.Disp))})
 			}
 		case x86asm.Imm:
 			if inst.Op == x86asm.PUSH && marked >= 0 {
-				stubs = append(stubs, stub{addr: addr + uint64(start), place: uint64(arg)})
+				stubs = append(stubs, stub{addr: addr + uint64(start), size: maxAMD64, place: uint64(arg)})
 			}
 		}
 		if inst.Op != x86asm.MOV { // with which mold loads the place
@@ -45,9 +48,11 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 	return stubs
 }
 
-// findARM64 looks for "adrp x16, page; ldr x17, [x16, #offset]", perhaps after "bti c".
+// findARM64 looks for "adrp x16, page; ldr x17, [x16, #offset]", perhaps after
+// "bti c". A stub ends with "br x17" and its padding: the trampoline for
+// thread-local storage may follow.
 func findARM64(code []byte, addr uint64) (stubs []stub) {
-	const btiC = 0xd503245f
+	const btiC, brX17, nop = 0xd503245f, 0xd61f0220, 0xd503201f
 	for at := 0; at+8 <= len(code); at += 4 {
 		page, err := arm64asm.Decode(code[at:])
 		if err != nil || page.Op != arm64asm.ADRP {
@@ -58,11 +63,18 @@ func findARM64(code []byte, addr uint64) (stubs []stub) {
 		if err != nil || load.Op != arm64asm.LDR || !ok || from.Mode != arm64asm.AddrOffset {
 			continue
 		}
-		s := stub{addr: addr + uint64(at)}
+		s := stub{addr: addr + uint64(at), size: 8}
 		offset := 8 * uint64(load.Enc>>10&0xfff) // which arm64asm does not export
 		s.slot = s.addr&^0xfff + uint64(page.Args[1].(arm64asm.PCRel)) + offset
 		if at >= 4 && binary.LittleEndian.Uint32(code[at-4:]) == btiC {
 			s.addr -= 4
+		}
+		for end, left := at+8, false; end+4 <= min(len(code), at+maxARM64); end += 4 {
+			word := binary.LittleEndian.Uint32(code[end:])
+			if left && word != nop {
+				break
+			}
+			left, s.size = left || word == brX17, addr+uint64(end)+4-s.addr
 		}
 		stubs = append(stubs, s)
 	}

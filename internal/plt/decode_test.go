@@ -1,6 +1,7 @@
 package plt
 
 import (
+	"encoding/binary"
 	"math/rand/v2"
 	"testing"
 
@@ -36,4 +37,18 @@ func FuzzFind(f *testing.F) {
 		f.Add(code)
 	}
 	f.Fuzz(checkStubsRise)
+}
+
+func TestARM64StubEndsBeforeTheTLSTrampoline(t *testing.T) {
+	// As GNU ld ends the .plt of a library with a thread-local variable.
+	var code []byte
+	for _, word := range []uint32{
+		0x90000110, 0xf9400a11, 0x91004210, 0xd61f0220, // adrp x16; ldr x17; add x16; br x17
+		0xa9bf0fe2, 0xf00000e2, 0xf00000e3, 0xf947f042, // stp x2, x3; adrp x2; adrp x3; ldr x2
+	} {
+		code = binary.LittleEndian.AppendUint32(code, word)
+	}
+	if got, want := findARM64(code, 0x500)[0], (stub{addr: 0x500, size: 16, slot: 0x20010}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }

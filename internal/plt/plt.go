@@ -19,13 +19,12 @@ type stub struct {
 
 type machine struct {
 	find      func(code []byte, addr uint64) []stub
-	maxSize   uint64
 	irelative uint32
 }
 
 var machines = map[uint16]machine{
-	elffile.AMD64: {find: findAMD64, maxSize: 16, irelative: 37},
-	elffile.ARM64: {find: findARM64, maxSize: 24, irelative: 1032},
+	elffile.AMD64: {find: findAMD64, irelative: 37},
+	elffile.ARM64: {find: findARM64, irelative: 1032},
 }
 
 // Sections returns the sections of f that hold stubs which [Symbols] can name.
@@ -53,7 +52,7 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symb
 		}
 		found, end := m.find(code, s.Addr), s.Addr+s.Size
 		for i := len(found) - 1; i >= 0; i-- {
-			found[i].size, end = min(end-found[i].addr, m.maxSize), found[i].addr
+			found[i].size, end = min(end-found[i].addr, found[i].size), found[i].addr
 		}
 		stubs = append(stubs, found...)
 	}
