@@ -152,7 +152,10 @@ func parseNumber(text string) (int64, bool) {
 // in "8+table@GOTOFF" or "table-8".
 func (a *Arg) parseSum(text string) bool {
 	for text != "" {
-		end := 1 + strings.IndexAny(text[1:]+"+", "+-")
+		end := 1 + strings.IndexAny(text[1:], "+-")
+		if end == 0 {
+			end = len(text)
+		}
 		term := strings.TrimPrefix(text[:end], "+")
 		if n, ok := parseNumber(term); ok {
 			a.Value += n

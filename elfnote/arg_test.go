@@ -235,3 +235,12 @@ func FuzzArgs(f *testing.F) {
 	f.Add("8f@[x0, w1, sxtw 2] 4@[x0, #:lo12:a] 2@%lo(a+1)(a0) 8@6,7 8@0(%r1,%r2) 4@i5")
 	f.Fuzz(checkAnyText)
 }
+
+func TestLongSumIsNotCopiedForEachTerm(t *testing.T) {
+	const terms = 1000
+	text, target := "8@$1"+strings.Repeat("+1", terms-1), elfnote.Target{Machine: uint16(elf.EM_X86_64), WordSize: 8}
+	var args []elfnote.Arg
+	if n := testing.AllocsPerRun(1, func() { args = elfnote.ParseArgs(text, target) }); n > 10 || args[0].Value != terms {
+		t.Errorf("got %d after %v allocations, want %d", args[0].Value, n, terms)
+	}
+}

@@ -18,9 +18,10 @@ import (
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// These tests need Debian's gcc, clang-19, binutils, gdb and systemtap-sdt-dev,
+// These tests need Debian's gcc, g++, clang-19, binutils, gdb and systemtap-sdt-dev,
 // and download other packages.
 
 func probesAt(t *testing.T, path string) []elfnote.Probe {
@@ -169,5 +170,33 @@ func symbolsOf(raw *elf.File, bias uint64) func(name, modifier string) (uint64, 
 			return symbols[i].Value - (tls.Memsz+tls.Align-1)&^(tls.Align-1), true
 		}
 		return bias + symbols[i].Value, true
+	}
+}
+
+func TestProbesOfInlineFunctionsInAnObject(t *testing.T) {
+	dir := t.TempDir()
+	source, object := filepath.Join(dir, "inline.cc"), filepath.Join(dir, "inline.o")
+	const text = `#include <sys/sdt.h>
+inline void a(int x) { DTRACE_PROBE1(p, _Z1ai, x); }
+inline void b(int x) { DTRACE_PROBE1(p, _Z1bi, x); }
+void c(int x) { a(x); b(x); DTRACE_PROBE1(p, _Z1ci, x); }
+`
+	if err := os.WriteFile(source, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	fixture.Run(t, "g++", "-c", source, "-o", object)
+	f, err := objfile.Open(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	probes := probesAt(t, object)
+	for _, p := range probes {
+		if s, err := f.Data(p.PC); err != nil || s.Name != p.Name || s.Addr == p.PC {
+			t.Errorf("probe %s at %#x is in %+v (%v), want past the prologue of that function", p.Name, p.PC, s, err)
+		}
+	}
+	if len(probes) != 3 {
+		t.Errorf("got %d probes, want 3", len(probes))
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )
 
@@ -66,6 +67,7 @@ func rawNotes(data []byte, order binary.ByteOrder, align int) iter.Seq2[placedNo
 func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 	return func(yield func(placedNote, error) bool) {
 		left := uint64(f.Size) // headers could all point at the same bytes
+		probes := relocator{File: f}
 		read := func(name string, index int, offset, size, align uint64) bool {
 			a := area{bigEndian: f.BigEndian, align: align}
 			start := min(offset, uint64(f.Size))
@@ -77,7 +79,7 @@ func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 			}
 			var err error
 			if a.data, err = a.All(); err == nil && f.Type == elffile.Relocatable && name == probeSection {
-				err = relocate(f, index, a.data)
+				err = probes.relocate(index, &a)
 			}
 			if err != nil {
 				return yield(placedNote{}, err)
@@ -98,17 +100,34 @@ func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 	}
 }
 
-// relocate fills in the addresses of the probes of a kernel module or .o file.
-func relocate(f *elffile.File, index int, data []byte) error {
-	table := f.RelocationsFor(index)
-	if table == nil || f.Section(probeSection) != &f.Sections[index] {
+// A relocator fills in the addresses of the probes of a kernel module or .o
+// file, where each inline function has a note section of its own.
+type relocator struct {
+	*elffile.File
+	tables  map[int]*elffile.Section // by the section that they relocate
+	symbols once.Cell[*elffile.SymbolTable]
+	done    uint64 // bytes of tables, which could all be the same ones
+}
+
+func (r *relocator) relocate(index int, a *area) error {
+	if r.tables == nil {
+		r.tables = r.RelocationTables()
+	}
+	table := r.tables[index]
+	if table == nil {
 		return nil
 	}
-	symbols, err := f.Symbols(elffile.SectionSymbols)
+	if r.done += min(table.Size, uint64(r.Size)); r.done > uint64(r.Size) {
+		return a.Damage(0, "the relocations of notes exceed the size of the file")
+	}
+	symbols, err := r.symbols.Get(func(t **elffile.SymbolTable) (err error) {
+		*t, err = r.Symbols(elffile.SectionSymbols)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	return f.Relocate(data, table, symbols)
+	return r.Relocate(a.data, table, *symbols)
 }
 
 // An area is a run of notes.

@@ -45,14 +45,16 @@ func (f *File) isPlaced() (placed bool) {
 	return placed
 }
 
-// RelocationsFor returns the section that relocates the one at index, or nil.
-func (f *File) RelocationsFor(index int) *Section {
+// RelocationTables returns the relocation sections, by the index of the
+// section that each applies to.
+func (f *File) RelocationTables() map[int]*Section {
+	tables := make(map[int]*Section)
 	for i := range f.Sections {
-		if s := &f.Sections[i]; (s.Type == SectionRel || s.Type == SectionRela) && int64(s.Info) == int64(index) {
-			return s
+		if s := &f.Sections[i]; s.Type == SectionRel || s.Type == SectionRela {
+			tables[int(s.Info)] = s
 		}
 	}
-	return nil
+	return tables
 }
 
 // A patch is what one type of relocation does to a field.

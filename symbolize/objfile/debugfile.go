@@ -2,13 +2,16 @@ package objfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"path/filepath"
 
+	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -19,43 +22,50 @@ const (
 
 // debugFile returns the separate debug file of a file without DWARF, or nil.
 func (f *File) debugFile() *image {
-	m, _ := f.debug.Get(func(m **image) error {
-		if !f.main.hasDWARF() {
-			*m = f.findDebugFile()
-		}
-		return nil
-	})
-	return *m
+	if m, err := f.debug.Get(f.findDebugFile); err == nil {
+		return *m
+	}
+	return nil
 }
 
 // findDebugFile looks where GDB does. It goes on past a file that has only
-// symbols, in case another has lines.
-func (f *File) findDebugFile() (best *image) {
-	id := f.main.buildID()
+// symbols, in case another has lines. It fails only if another try may do better.
+func (f *File) findDebugFile(best **image) error {
+	if f.main.hasDWARF {
+		return nil
+	}
+	id, err := elfnote.BuildID(f.main.File, f.main.Size)
+	if err != nil && err != elfnote.ErrNoBuildID && !once.IsDamage(err) {
+		return err
+	}
 	link, err := f.main.debugLink()
-	if err != nil {
+	if err != nil && !once.IsDamage(err) {
+		return err
+	}
+	if f.forget(forDebugFile); err != nil {
 		f.record(forDebugFile, f.main.at, err)
 	}
 	s := search{File: f, what: forDebugFile, tried: f.main.at.aliases(), check: func(m *image) error {
 		if err := matchDebugFile(m, id, link); err != nil {
 			return err
 		}
-		if !m.hasDWARF() && (best != nil || !m.HasSymbols(elffile.SectionSymbols)) {
+		if !m.hasDWARF && (*best != nil || !m.HasSymbols(elffile.SectionSymbols)) {
 			return errors.New("it has no debug information")
 		}
 		return m.checkWhole()
 	}}
 	for _, at := range append(f.buildIDPlaces(id), f.debugLinkPlaces(link.name)...) {
 		if m := s.try(at); m != nil {
-			if best = m; m.hasDWARF() {
-				return m
+			if *best = m; m.hasDWARF {
+				return nil
 			}
 		}
 	}
-	if m := s.askFinder(id); m != nil {
-		return m
+	if *best == nil && s.passing != nil {
+		return s.passing
 	}
-	return best
+	*best = cmp.Or(s.askFinder(id), *best)
+	return nil
 }
 
 // matchDebugFile prefers the build ID: the checksum takes reading the whole

@@ -12,22 +12,21 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-func (m *image) hasDWARF() bool {
-	return m.Section(".debug_info") != nil || m.Section(".zdebug_info") != nil
-}
-
 // dwarfImage returns the file that has the DWARF, or nil.
 func (f *File) dwarfImage() *image {
-	if f.main.hasDWARF() {
+	if f.main.hasDWARF {
 		return f.main
 	}
-	if debug := f.debugFile(); debug != nil && debug.hasDWARF() {
+	if debug := f.debugFile(); debug != nil && debug.hasDWARF {
 		return debug
 	}
 	return nil
 }
 
 func (f *File) openDWARF() (*dwarfidx.Index, error) {
+	if _, err := f.debug.Get(f.findDebugFile); err != nil {
+		return nil, err
+	}
 	m := f.dwarfImage()
 	if m == nil {
 		return nil, symbolize.ErrStripped
@@ -46,6 +45,10 @@ func (f *File) openDWARF() (*dwarfidx.Index, error) {
 func (m *image) dwarfSections() (dwarfidx.Sections, error) {
 	sections := make(dwarfidx.Sections)
 	var symbols once.Cell[*elffile.SymbolTable]
+	var tables map[int]*elffile.Section
+	if m.Type == elffile.Relocatable {
+		tables = m.RelocationTables()
+	}
 	for i := range m.Sections {
 		s := &m.Sections[i]
 		name := strings.Replace(s.Name, ".zdebug_", ".debug_", 1)
@@ -58,8 +61,8 @@ func (m *image) dwarfSections() (dwarfidx.Sections, error) {
 			r = io.NewSectionReader(unreadable{err: err}, 0, unknownSize)
 		case err != nil:
 			return nil, err
-		case m.Type == elffile.Relocatable:
-			r = io.NewSectionReader(&relocated{image: m, index: i, stored: r, symbols: &symbols}, 0, r.Size())
+		case tables[i] != nil:
+			r = io.NewSectionReader(&relocated{image: m, name: s.Name, table: tables[i], stored: r, symbols: &symbols}, 0, r.Size())
 		}
 		// In a .dwo file gcc puts each type in a section of this name too, before the unit.
 		sections[name] = r
@@ -70,7 +73,8 @@ func (m *image) dwarfSections() (dwarfidx.Sections, error) {
 // relocated is a debug section of a relocatable file, patched on first need.
 type relocated struct {
 	*image
-	index   int
+	name    string
+	table   *elffile.Section
 	stored  *io.SectionReader
 	symbols *once.Cell[*elffile.SymbolTable]
 	patched once.Cell[io.ReaderAt]
@@ -85,10 +89,6 @@ func (r *relocated) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (r *relocated) patch(patched *io.ReaderAt) error {
-	table := r.RelocationsFor(r.index)
-	if *patched = r.stored; table == nil {
-		return nil
-	}
 	symbols, err := r.symbols.Get(func(t **elffile.SymbolTable) (err error) {
 		*t, err = r.Symbols(elffile.SectionSymbols)
 		return err
@@ -96,12 +96,12 @@ func (r *relocated) patch(patched *io.ReaderAt) error {
 	if err != nil {
 		return err
 	}
-	data, err := section.New(r.Sections[r.index].Name, r.stored).All()
+	data, err := section.New(r.name, r.stored).All()
 	if err != nil {
 		return err
 	}
 	*patched = bytes.NewReader(data)
-	return r.Relocate(data, table, *symbols)
+	return r.Relocate(data, r.table, *symbols)
 }
 
 // unknownSize lets reads of an unreadable section reach its error.

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -34,6 +35,7 @@ type File struct {
 	config
 	main   *image
 	loaded func() []elffile.Segment
+	mapped func() *rangetab.Table
 	sources
 	companions
 }
@@ -41,7 +43,8 @@ type File struct {
 // An image is one ELF file.
 type image struct {
 	*elffile.File
-	at place // zero if it came from memory or a reader
+	at       place // zero if it came from memory or a reader
+	hasDWARF bool
 }
 
 // Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].
@@ -76,7 +79,7 @@ func (f *File) explain(addr uint64, err error) error {
 	switch {
 	case !errors.Is(err, symbolize.ErrNotFound):
 		return err
-	case !f.isMapped(addr):
+	case f.mapped().Find(addr) == rangetab.None:
 		return symbolize.ErrUnmapped
 	}
 	return f.missReason()

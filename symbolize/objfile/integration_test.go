@@ -188,3 +188,51 @@ func TestSelfInAStrippedPIE(t *testing.T) {
 		t.Errorf("want callSite at %s, inlined into main, in:\n%s", want, out)
 	}
 }
+
+func TestFoldedNamesakesKeepTheirLines(t *testing.T) {
+	const body = "(int x) { return x*7 + 1; }\n"
+	for name, c := range map[string]struct {
+		debug, text string
+		lines       map[string][]int
+	}{
+		"digits.c": {"-g", "__attribute__((weak)) int vec4" + body + "int vec2" + body, map[string][]int{"vec4": {1}, "vec2": {2}}},
+		"scopes.cc": {
+			"-g1", // which records a function only if it inlines another
+			"static int times(int x) { return x*7; } namespace longer { int get(int x) { return times(x) + 1; } }\n" +
+				"namespace b { int get(int x) { return times(x) + 1; } }\n",
+			map[string][]int{"_ZN6longer3getEi": {1}, "_ZN1b3getEi": {2}, "get": {1, 2}},
+		},
+	} {
+		dir := t.TempDir()
+		source, program := put(t, dir, name, []byte(c.text+"int main() {}\n")), filepath.Join(dir, "program")
+		run(t, nil, "clang-19", c.debug, "-O1", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", source, "-o", program)
+		f, addrs := openPath(t, program), map[uint64]bool{}
+		for _, s := range functionSymbols(t, program) {
+			if c.lines[s.Name] != nil {
+				addrs[s.Value] = true
+				if got, err := f.Resolve(nil, s.Value); err != nil || !slices.Contains(c.lines[got[len(got)-1].Function], got[len(got)-1].Line) {
+					t.Errorf("%s: got %+v and %v, want one of %v", name, got, err, c.lines)
+				}
+			}
+		}
+		if len(addrs) != 1 {
+			t.Errorf("%s: the functions are at %v, not folded", name, addrs)
+		}
+	}
+}
+
+func TestSplitDWARFOfAReproducibleBuild(t *testing.T) {
+	build, elsewhere := tempDir(t), tempDir(t)
+	put(t, build, "src/main.c", []byte("int main(void) { return 0; }\n"))
+	put(t, build, "bin/app", nil)
+	t.Chdir(build)
+	run(t, nil, "gcc", "-g", "-gsplit-dwarf", "-fdebug-prefix-map="+build+"=.", "-c", "src/main.c", "-o", "src/main.o")
+	run(t, nil, "gcc", "src/main.o", "-o", "bin/app")
+	run(t, nil, "cp", "bin/app", elsewhere)
+	for program, from := range map[string]string{filepath.Join(build, "bin/app"): elsewhere, filepath.Join(elsewhere, "app"): build} {
+		t.Chdir(from)
+		if err := searched(t, openPath(t, program), filepath.Join(build, "src/main.dwo")); err != nil {
+			t.Errorf("%s from %s: %v", program, from, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -95,8 +96,13 @@ func isZeroFilled(name string) bool {
 	return name == ".bss" || name == ".sbss" || name == ".lbss" || name == ".relro_padding"
 }
 
-func (f *File) isMapped(addr uint64) bool {
-	return slices.ContainsFunc(f.loaded(), func(s elffile.Segment) bool { return addr-s.Addr < s.MemSize })
+// mappedRanges spares each miss a scan: a .o file can have a section for each function.
+func (f *File) mappedRanges() *rangetab.Table {
+	var ranges rangetab.Builder
+	for _, s := range f.loaded() {
+		ranges.Add(s.Addr, s.Addr+min(s.MemSize, math.MaxUint64-s.Addr), 0)
+	}
+	return new(ranges.Table())
 }
 
 // codeRange goes by sections, since a segment may start at 0 with the headers.

@@ -74,6 +74,7 @@ func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
 		return nil, err
 	}
 	f.loaded = sync.OnceValue(f.main.loadedSegments)
+	f.mapped = sync.OnceValue(f.mappedRanges)
 	f.buildChain()
 	return f, nil
 }
@@ -86,7 +87,8 @@ func (c *config) openImage(at place, r io.ReaderAt, size int64) (*image, error) 
 	if elf.Type == elffile.Relocatable {
 		elf.Place(c.sectionAddrs)
 	}
-	return &image{File: elf, at: at}, nil
+	hasDWARF := elf.Section(".debug_info") != nil || elf.Section(".zdebug_info") != nil
+	return &image{File: elf, at: at, hasDWARF: hasDWARF}, nil
 }
 
 func openELF(r io.ReaderAt, size int64) (*elffile.File, error) {

@@ -2,6 +2,7 @@ package objfile_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -101,15 +102,20 @@ func TestTruncationWhileOpen(t *testing.T) {
 }
 
 func TestFailedReadsAreRetried(t *testing.T) {
-	eachFixture(t, "gcc5.elf zlib.elf clang5.elf x86_64.rel", func(t *testing.T, name string) {
-		leaf, flaky := fixture.Mark(t, name, "leaf"), errors.New("flaky")
+	dir := t.TempDir()
+	put(t, dir, buildIDPath(t, "gcc5.elf"), fixture.Read(t, "gcc5.debug"))
+	put(t, dir, "gcc5.debug", fixture.Read(t, "gcc5.debug"))
+	eachFixture(t, "gcc5.elf zlib.elf clang5.elf x86_64.rel stripped.elf linked-no-id.elf", func(t *testing.T, name string) {
+		whole := cmp.Or(map[string]string{"stripped.elf": "gcc5.elf", "linked-no-id.elf": "gcc5.elf"}[name], name)
+		leaf, flaky := fixture.Mark(t, whole, "leaf"), errors.New("flaky")
 		// Each round fails one read further on, until there is none left to fail.
 		for failAt, reads := 1, 1; failAt <= reads; failAt++ {
 			r := &watchedReader{data: fixture.Read(t, name), before: func(int64) error { return nil }}
-			f, err := objfile.OpenReader(r, int64(len(r.data)))
+			f, err := objfile.OpenReader(r, int64(len(r.data)), objfile.DebugDirs(dir))
 			if err != nil {
 				t.Fatal(err)
 			}
+			defer f.Close()
 			reads, r.before = 0, func(int64) error {
 				if reads++; reads == failAt {
 					return flaky

@@ -26,7 +26,13 @@ func newConfig(opts []Option) config {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	c.root = absolute(c.root)
+	if c.root = absolute(c.root); c.root == "" { // the search may come after a change of directory
+		dirs := c.debugDirs
+		c.debugDirs = nil
+		for _, dir := range dirs {
+			c.debugDirs = append(c.debugDirs, absolute(dir))
+		}
+	}
 	return c
 }
 
@@ -67,7 +73,7 @@ func Root(dir string) Option {
 // Finder adds a last place to look for a debug file, or for its dwz
 // supplement. The function returns the path of the file with that build ID,
 // which is checked like any other. It runs within the lookup that first needs
-// the file, and once at most for each of the two.
+// the file, and once at most for each of the two. It must not call the [File].
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return func(c *config) { c.finder = find }
 }

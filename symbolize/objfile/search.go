@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/elfnote"
@@ -50,12 +51,20 @@ func (c *companions) record(what string, at place, err error) {
 	}
 }
 
+// forget drops the record of a search that is being repeated.
+func (c *companions) forget(what string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.searches = slices.DeleteFunc(c.searches, func(s Search) bool { return s.For == what })
+}
+
 // A search tries places in turn, and records each outcome.
 type search struct {
 	*File
-	what  string
-	check func(*image) error
-	tried []place
+	what    string
+	check   func(*image) error
+	tried   []place
+	passing error // see isPassing
 }
 
 // try returns the file at a place if it passes the check, or else nil.
@@ -65,8 +74,18 @@ func (s *search) try(at place) *image {
 	}
 	s.tried = append(s.tried, at)
 	m, err := s.open(at)
+	if isPassing(err) {
+		s.passing = err
+	}
 	s.record(s.what, at, err)
 	return m
+}
+
+// isPassing reports whether a failure says nothing of the file, as a lack of
+// descriptors does.
+func isPassing(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && errno.Temporary()
 }
 
 func (s *search) open(at place) (*image, error) {

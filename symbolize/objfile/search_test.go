@@ -217,3 +217,13 @@ func TestSplitDWARF(t *testing.T) {
 		}
 	})
 }
+
+func TestRelativeDebugDirOutlivesAChangeOfDirectory(t *testing.T) {
+	dir, leaf := tempDir(t), fixture.Mark(t, "gcc5.elf", "leaf")
+	put(t, dir, "debug/"+buildIDPath(t, "gcc5.elf"), fixture.Read(t, "gcc5.debug"))
+	program := put(t, dir, "app", fixture.Read(t, "stripped.elf"))
+	t.Chdir(dir)
+	f := openPath(t, program, objfile.DebugDirs("debug"))
+	t.Chdir(t.TempDir())
+	expect(t, f, leaf, inlinedChain...)
+}

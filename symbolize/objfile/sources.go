@@ -99,7 +99,7 @@ func (f *File) buildChain() {
 }
 
 func (f *File) missReason() error {
-	if f.main.hasDWARF() || f.debugFile() != nil {
+	if f.main.hasDWARF || f.debugFile() != nil {
 		return symbolize.ErrBetweenSymbols
 	}
 	if _, err := f.static.get(); err == nil {

@@ -3,6 +3,7 @@ package objfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,7 +18,16 @@ const forSplit = "split DWARF"
 // findSplit tries the package first, then the unit's own file.
 func (f *File) findSplit(dir, name string, try func(dwarfidx.Sections) error) error {
 	failure := errors.New("no such file was found")
-	if sections := f.splitPackage(); sections != nil {
+	// The index asks again only if it could not read a candidate.
+	askAgain := func(err error) error {
+		stand := io.NewSectionReader(unreadable{err: err}, 0, unknownSize)
+		return try(dwarfidx.Sections{".debug_info.dwo": stand, ".debug_abbrev.dwo": stand})
+	}
+	sections, err := f.splitPackage()
+	if err != nil {
+		return askAgain(err)
+	}
+	if sections != nil {
 		err := try(sections)
 		if err == nil {
 			return nil
@@ -28,11 +38,17 @@ func (f *File) findSplit(dir, name string, try func(dwarfidx.Sections) error) er
 		name = filepath.Join(dir, name)
 	}
 	places := append(f.namedPlaces(f.dwarfImage(), name), f.namedPlaces(f.main, name)...)
+	if !filepath.IsAbs(name) {
+		places = append(places, f.buildFolderPlaces(name)...)
+	}
 	for i, at := range places {
 		if slices.Contains(places[:i], at) {
 			continue
 		}
 		err := f.trySplit(at, try)
+		if isPassing(err) {
+			return askAgain(err)
+		}
 		if f.record(forSplit, at, err); err == nil {
 			return nil
 		}
@@ -41,6 +57,21 @@ func (f *File) findSplit(dir, name string, try func(dwarfidx.Sections) error) er
 		}
 	}
 	return failure
+}
+
+// buildFolderPlaces guesses what a relative name counts from, as reproducible
+// builds record it: a folder above the program, or the working directory.
+func (f *File) buildFolderPlaces(name string) (places []place) {
+	for _, at := range f.main.at.aliases() {
+		for filepath.Dir(at.path) != at.path {
+			places = append(places, at.beside(name))
+			at.path = filepath.Dir(at.path)
+		}
+	}
+	if f.root == "" {
+		places = append(places, f.inRoot(absolute(name)))
+	}
+	return places
 }
 
 func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
@@ -65,8 +96,8 @@ func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
 }
 
 // splitPackage returns the sections of the .dwp file, or nil.
-func (f *File) splitPackage() dwarfidx.Sections {
-	sections, _ := f.dwp.Get(func(sections *dwarfidx.Sections) error {
+func (f *File) splitPackage() (dwarfidx.Sections, error) {
+	sections, err := f.dwp.Get(func(sections *dwarfidx.Sections) error {
 		var places []place
 		for _, at := range append(f.main.at.aliases(), f.dwarfImage().at.aliases()...) {
 			name := filepath.Base(at.path) + ".dwp"
@@ -82,10 +113,15 @@ func (f *File) splitPackage() dwarfidx.Sections {
 			*sections, err = m.dwarfSections()
 			return err
 		}}
-		s.first(places)
+		if f.forget(forSplit); s.first(places) == nil {
+			return s.passing
+		}
 		return nil
 	})
-	return *sections
+	if err != nil {
+		return nil, err
+	}
+	return *sections, nil
 }
 
 // A reopener opens its file for each read. A program can have more .dwo files

@@ -33,8 +33,12 @@ func (f *File) staticImage() *image {
 }
 
 func (f *File) openStatic() (*symtab.Table, error) {
+	_, err := f.debug.Get(f.findDebugFile)
 	if m := f.staticImage(); m != nil {
 		return symtab.Static(m.File, m.Size)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return f.openMiniDebugInfo()
 }
@@ -118,38 +122,43 @@ func (f *File) ifuncName(resolver uint64) (name string) {
 }
 
 // linkageName finds the symbol of the function at entry that DWARF calls name.
-// Folding can put unrelated functions there, so the two must fit.
+// Folding can put unrelated functions there, so the two must fit, and no other
+// function's symbol may fit as well.
 func (f *File) linkageName(entry uint64, name string) (found string) {
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
-	// Operators and closures are spelt otherwise in a symbol: only a lone one fits.
+	// Operators and closures are spelt otherwise in a symbol: any may fit.
 	spelt := stem != "" && !strings.HasPrefix(stem, "operator") && !strings.ContainsAny(stem, "{ ")
 	mangled := strconv.Itoa(len(stem)) + stem
-	count := 0
 	f.aliases(entry, func(symbol symtab.Symbol) bool {
-		if symbol.Size == 0 || symbol.Kind != symtab.Func {
-			return true
+		switch {
+		case symbol.Size == 0 || symbol.Kind != symtab.Func:
+		case !strings.Contains(name, ".") && isVariant(symbol.Name, name): // Go's names have dots of their own
+			found = symbol.Name
+			return false
+		case spelt && (!strings.HasPrefix(symbol.Name, "_") || !strings.Contains(symbol.Name, mangled)):
+		case found == "":
+			found = symbol.Name
+		case !isVariant(symbol.Name, found):
+			found = ""
+			return false
 		}
-		if !spelt || strings.Contains(symbol.Name, mangled) || isVariant(symbol.Name, name) {
-			found, count = symbol.Name, count+1
-		}
-		return !spelt || count == 0
+		return true
 	})
-	if count != 1 {
-		return ""
-	}
 	return found
 }
 
-// isVariant reports whether symbol is a clone of name, or a variant of the
-// constructor or destructor that gcc's DWARF numbers 4.
-func isVariant(symbol, name string) bool {
-	if symbol, _, _ = strings.Cut(symbol, "."); len(symbol) != len(name) {
-		return false
+// isVariant reports whether two names are of one function: they differ only in
+// the suffix of a clone, or in the number of a constructor or destructor.
+func isVariant(a, b string) bool {
+	a, _, _ = strings.Cut(a, ".")
+	if b, _, _ = strings.Cut(b, "."); len(a) != len(b) || !strings.HasPrefix(a, "_Z") {
+		return a == b
 	}
-	for i := range len(name) {
-		if symbol[i] != name[i] && (name[i] != '4' || symbol[i] < '0' || symbol[i] > '2') {
+	for i := 1; i < len(a); i++ {
+		numbered := (a[i-1] == 'C' || a[i-1] == 'D') && a[i]-'0' <= 4 && b[i]-'0' <= 4
+		if a[i] != b[i] && !numbered {
 			return false
 		}
 	}
-	return true
+	return b[0] == '_'
 }
