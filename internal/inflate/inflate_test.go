@@ -50,7 +50,7 @@ func deflate(data []byte, level int) []byte {
 
 func open(t testing.TB, method uint32, source io.ReaderAt, compressed, size int) *io.SectionReader {
 	t.Helper()
-	r, err := New(".debug_info", method, io.NewSectionReader(source, 0, int64(compressed)), uint64(size))
+	r, err := New(".debug_info", method, io.NewSectionReader(source, 0, int64(compressed)), uint64(size), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,10 +128,10 @@ func TestInflatesLazilyAndRetriesFailedReads(t *testing.T) {
 func TestRefusesBombs(t *testing.T) {
 	for compressed, most := range map[int64]uint64{100: 16 << 20, 1 << 20: 256 << 20} {
 		source := io.NewSectionReader(nil, 0, compressed)
-		if _, err := New("s", Zlib, source, most); err != nil {
+		if _, err := New("s", Zlib, source, most, nil); err != nil {
 			t.Error(err)
 		}
-		if _, err := New("s", Zlib, source, most+1); err == nil || !strings.Contains(err.Error(), "limit") {
+		if _, err := New("s", Zlib, source, most+1, nil); err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%d bytes from %d: got %v, want the limit", most+1, compressed, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -39,6 +40,7 @@ type reader struct {
 	method uint32
 	source *io.SectionReader
 	size   int64
+	meter  *meter.Meter
 
 	chunks atomic.Pointer[[][]byte]
 
@@ -49,7 +51,8 @@ type reader struct {
 }
 
 // New returns a reader of the size bytes that source claims to inflate to.
-func New(name string, method uint32, source *io.SectionReader, size uint64) (*io.SectionReader, error) {
+// It counts the memory that it keeps in m.
+func New(name string, method uint32, source *io.SectionReader, size uint64, m *meter.Meter) (*io.SectionReader, error) {
 	if method != Zlib && method != Zstd {
 		return nil, &symbolize.DamageError{Section: name, Cause: fmt.Sprint("unknown compression method ", method)}
 	}
@@ -57,7 +60,7 @@ func New(name string, method uint32, source *io.SectionReader, size uint64) (*io
 		cause := fmt.Sprintf("%d compressed bytes claim to hold %d, over the limit of %d", source.Size(), size, most)
 		return nil, &symbolize.DamageError{Section: name, Cause: cause}
 	}
-	r := &reader{name: name, method: method, source: source, size: int64(size)}
+	r := &reader{name: name, method: method, source: source, size: int64(size), meter: m}
 	r.chunks.Store(new([][]byte))
 	return io.NewSectionReader(r, 0, r.size), nil
 }
@@ -94,6 +97,7 @@ func (r *reader) extend(have int) error {
 	chunk, err := r.inflate(start, int(min(chunkSize, r.size-start)))
 	end := start + int64(len(chunk))
 	if err != nil || end == r.size {
+		r.meter.Add(-r.streamSize())
 		r.stream = nil
 	}
 	if err != nil && r.input.err != nil {
@@ -102,6 +106,7 @@ func (r *reader) extend(have int) error {
 	if err != nil {
 		r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(end), Cause: "cannot decompress: " + err.Error()}
 	}
+	r.meter.Add(len(chunk))
 	r.chunks.Store(new(append(chunks, bytes.Clone(chunk))))
 	return nil
 }
@@ -116,6 +121,7 @@ func (r *reader) inflate(start int64, n int) ([]byte, error) {
 		} else {
 			r.stream = &zlibStream{source: &r.input}
 		}
+		r.meter.Add(r.streamSize())
 		for range start / chunkSize {
 			if _, err := r.stream.next(chunkSize); err != nil {
 				return nil, err
@@ -123,6 +129,13 @@ func (r *reader) inflate(start int64, n int) ([]byte, error) {
 		}
 	}
 	return r.stream.next(n)
+}
+
+func (r *reader) streamSize() int {
+	if r.method == Zstd { // the usual window, or what the section needs of it
+		return chunkSize + int(min(r.size, 8<<20))
+	}
+	return meter.Of[zlibStream]()
 }
 
 type stream interface {

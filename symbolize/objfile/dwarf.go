@@ -100,6 +100,7 @@ func (r *relocated) patch(patched *io.ReaderAt) error {
 	if err != nil {
 		return err
 	}
+	r.memory.Add(len(data))
 	*patched = bytes.NewReader(data)
 	return r.Relocate(data, r.table, *symbols)
 }

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -38,11 +39,13 @@ type File struct {
 	mapped func() *rangetab.Table
 	sources
 	companions
+	memory meter.Meter // of what no source counts
 }
 
 // An image is one ELF file.
 type image struct {
 	*elffile.File
+	memory   *meter.Meter
 	at       place // zero if it came from memory or a reader
 	hasDWARF bool
 }
@@ -128,6 +131,13 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 		}
 	}
 	return symtab.Symbol{}, failure
+}
+
+// Memory implements [symbolize.MemoryReporter]: it counts what the file has
+// decoded and inflated, but not the bytes given to [OpenBytes], nor links added
+// with [EditChain].
+func (f *File) Memory() int64 {
+	return int64(meter.Of[File]()) + f.memory.Bytes() + f.golang.memory() + f.dwarf.memory() + f.static.memory() + f.dynamic.memory() + f.stubs.memory()
 }
 
 // Close closes what the File has opened. It may run beside lookups, and later

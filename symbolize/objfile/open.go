@@ -13,6 +13,7 @@ import (
 
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/regular"
 )
 
@@ -79,22 +80,25 @@ func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
 	return f, nil
 }
 
-func (c *config) openImage(at place, r io.ReaderAt, size int64) (*image, error) {
-	elf, err := openELF(r, size)
+func (f *File) openImage(at place, r io.ReaderAt, size int64) (*image, error) {
+	elf, err := f.openELF(r, size)
 	if err != nil {
 		return nil, err
 	}
 	if elf.Type == elffile.Relocatable {
-		elf.Place(c.sectionAddrs)
+		elf.Place(f.sectionAddrs)
 	}
 	hasDWARF := elf.Section(".debug_info") != nil || elf.Section(".zdebug_info") != nil
-	return &image{File: elf, at: at, hasDWARF: hasDWARF}, nil
+	return &image{File: elf, at: at, hasDWARF: hasDWARF, memory: &f.memory}, nil
 }
 
-func openELF(r io.ReaderAt, size int64) (*elffile.File, error) {
+func (f *File) openELF(r io.ReaderAt, size int64) (*elffile.File, error) {
 	elf, err := elffile.Open(r, size)
 	if err == nil {
-		elf.Decompress = inflate.New
+		f.memory.Add(meter.Slice(elf.Sections), 16*len(elf.Sections), meter.Slice(elf.Segments)) // with their names
+		elf.Decompress = func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error) {
+			return inflate.New(name, method, stored, size, &f.memory)
+		}
 	}
 	if !errors.Is(err, elffile.ErrNotELF) {
 		return elf, err

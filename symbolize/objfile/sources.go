@@ -52,6 +52,13 @@ func (s *source[R]) get() (r R, err error) {
 	return o.typed, nil
 }
 
+func (s *source[R]) memory() int64 {
+	if o := s.cell.Peek(); o != nil {
+		return symbolize.Memory(o.resolver)
+	}
+	return 0
+}
+
 func (s *source[R]) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	if o := s.cell.Peek(); o != nil && o.resolver != nil {
 		return o.resolver.Resolve(dst, addr)

@@ -80,12 +80,12 @@ func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
 		return err
 	}
 	defer r.Close()
-	elf, err := openELF(r, info.Size())
+	elf, err := f.openELF(r, info.Size())
 	if err != nil {
 		return err
 	}
 	elf.ReaderAt = &reopener{at: at, was: info}
-	sections, err := (&image{File: elf}).dwarfSections()
+	sections, err := (&image{File: elf, memory: &f.memory}).dwarfSections()
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,8 @@ func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	inner, err := openELF(bytes.NewReader(data), int64(len(data)))
+	f.memory.Add(cap(data))
+	inner, err := f.openELF(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, &symbolize.DamageError{Section: s.Name, Cause: err.Error()}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/radix"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -16,9 +17,10 @@ import (
 
 // symbols is the loaded form of a table.
 type symbols struct {
-	records    []record // by address once indexed, and the preferred alias first
-	strings    []stringTable
-	code, data rangetab.Table // to records
+	records      []record // by address once indexed, and the preferred alias first
+	strings      []stringTable
+	stringMemory meter.Meter
+	code, data   rangetab.Table // to records
 	// complete means that every function has a symbol, so a sizeless one ends
 	// where the next begins.
 	complete bool
@@ -73,7 +75,10 @@ func (s *symbols) copyTo(to *symbols) error {
 		r.strings += uint16(len(to.strings))
 		to.records = append(to.records, r)
 	}
-	to.strings = append(to.strings, s.strings...)
+	for _, table := range s.strings {
+		to.stringMemory.Add(int(table.Size), meter.Slice(s.records)) // which the table keeps as given
+		to.strings = append(to.strings, stringTable{Cache: section.NewCache(table.Section).Metered(&to.stringMemory)})
+	}
 	return nil
 }
 

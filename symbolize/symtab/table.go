@@ -31,6 +31,7 @@ import (
 	"iter"
 	"sort"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
@@ -94,6 +95,19 @@ func (t *Table) index() (*symbols, error) {
 		}
 		return s.index()
 	})
+}
+
+// Memory implements [symbolize.MemoryReporter].
+func (t *Table) Memory() int64 {
+	s := t.symbols.Peek()
+	if s == nil {
+		return 0
+	}
+	size := meter.Slice(s.records) + s.code.Memory() + s.data.Memory()
+	if names := t.names.Peek(); names != nil {
+		size += meter.Slice(names.slots)
+	}
+	return int64(size) + s.stringMemory.Bytes()
 }
 
 // Resolve implements [symbolize.Resolver]. It never answers with data.
