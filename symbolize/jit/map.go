@@ -51,9 +51,38 @@ func New(source string, opts ...Option) *Map {
 func (m *Map) Add(code ...Code) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i := range code {
-		m.put(code[i].Start, newEntry(&code[i]))
+	for len(code) > 1 {
+		code = code[m.putRun(code):]
 	}
+	if len(code) == 1 {
+		m.put(code[0].Start, newEntry(&code[0]))
+	}
+}
+
+// putRun adds the first code, and as many more as rise through the same gap in
+// the same leaf, which need no search. It returns how many it took.
+func (m *Map) putRun(code []Code) (n int) {
+	var at cursor
+	var free uint64
+	if start, e := m.live.seek(&at, code[0].Start); e != nil {
+		free = start + e.size
+	}
+	for end := at.nextKey(m.live.height); n < len(code); n++ {
+		start, e := code[n].Start, newEntry(&code[n])
+		if e.size == 0 || start < free || start+e.size > end {
+			break
+		}
+		moves := at.leaf == nil || at.leaf.n == width
+		e.since = m.now
+		if m.live.insert(&at, start, e); moves {
+			return n + 1
+		}
+		at.place, free = at.place+1, start+e.size
+	}
+	if n == 0 {
+		m.put(code[0].Start, newEntry(&code[0]))
+	}
+	return max(n, 1)
 }
 
 func (m *Map) put(start uint64, e entry) {

@@ -47,6 +47,13 @@ func (m model) change(t *testing.T, rng *rand.Rand, real *jit.Map, adds int) {
 	c := m[addr]
 	starts := c != nil && c.Start == addr
 	switch n := rng.IntN(100); {
+	case n < adds/10: // a rising run, which may meet other code
+		var run []jit.Code
+		for end := to + 200; to < end; to += rng.Uint64N(12) {
+			run = append(run, jit.Code{Start: to, Size: rng.Uint64N(4), Name: fmt.Sprint(rng.Uint32())})
+			m.add(run[len(run)-1])
+		}
+		real.Add(run...)
 	case n < adds:
 		c := jit.Code{Start: to, Size: rng.Uint64N(3 << (rng.IntN(200) / 199 * rng.IntN(7))), Name: fmt.Sprint(rng.Uint32())}
 		real.Add(c)
@@ -115,7 +122,7 @@ func TestAgreesWithAModelAsItGrowsAndShrinks(t *testing.T) {
 }
 
 func TestHistoryIsRightOrSaysThatItForgot(t *testing.T) {
-	for _, limit := range []int{0, 300, 1 << 20} {
+	for _, limit := range []int{0, 3000, 1 << 20} {
 		rng, m, real := rand.New(rand.NewPCG(2, 2)), make(model, 1000), jit.New("test", jit.History(limit))
 		var past []model
 		for time := range uint64(80) {
@@ -132,7 +139,7 @@ func TestHistoryIsRightOrSaysThatItForgot(t *testing.T) {
 		}
 		for time, then := range past {
 			forgotten := then.check(t, real.At(uint64(10*time+time%10)))
-			if whole := limit == 1<<20 || time == 79 || limit == 300 && time > 76; whole && forgotten > 0 || limit < 1<<20 && time == 0 && forgotten == 0 {
+			if whole := limit == 1<<20 || time == 79 || limit == 3000 && time > 76; whole && forgotten > 0 || limit < 1<<20 && time == 0 && forgotten == 0 {
 				t.Errorf("with a history of %d, time %d has %d addresses forgotten", limit, time, forgotten)
 			}
 		}

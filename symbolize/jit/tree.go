@@ -143,6 +143,19 @@ func (t *tree) ceiling(key uint64) (uint64, *entry) {
 	return 0, nil
 }
 
+// nextKey returns the first key after the cursor, or else the greatest.
+func (at *cursor) nextKey(height int) uint64 {
+	if at.leaf != nil && at.place+1 < at.leaf.n {
+		return at.leaf.key(at.place + 1)
+	}
+	for level := height - 1; level >= 0; level-- {
+		if i := int(at.places[level]) + 1; i < at.inner[level].n {
+			return at.inner[level].key(i)
+		}
+	}
+	return ^uint64(0)
+}
+
 // setLeast tells the nodes above level that the one there has a new least key.
 func (at *cursor) setLeast(level int, key uint64) {
 	for level--; level >= 0; level-- {
