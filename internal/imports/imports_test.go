@@ -38,6 +38,10 @@ var allowed = map[string][]string{
 		"github.com/ianlancetaylor/demangle", "github.com/tetratelabs/wazero",
 		"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf", // through wazero
 	},
+	"symbolize/store": {
+		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
+		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
+	},
 	"symbolize/objfile": {
 		"dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"github.com/symkit/symkit/symbolize/objfile"
+)
+
+// An entry is one opening of a module. Handles go on pointing to it after its
+// eviction, so it lets go of the file then.
+type entry struct {
+	file    atomic.Pointer[objfile.File]
+	charged atomic.Int64 // its part of Stats.Memory; written under Store.mu
+	touched atomic.Bool  // used since the last sweep
+	key     Key
+
+	// Guarded by Store.mu.
+	opening   chan struct{} // closed and set to nil when the opener has returned
+	pins      int
+	lastSweep uint64 // the last that found it touched
+	lastUse   time.Time
+}
+
+// touch reads first, so that the cache line stays shared among cores.
+func (e *entry) touch() {
+	if !e.touched.Load() {
+		e.touched.Store(true)
+	}
+}
+
+var errNoFile = errors.New("the module's opener gave no file")
+
+// pin finds or opens the module, and keeps it from eviction until unpin.
+func (m *Module) pin(ctx context.Context, open func() (*objfile.File, error)) (*entry, *objfile.File, error) {
+	s := m.store
+	for {
+		s.mu.Lock()
+		e := m.find()
+		switch {
+		case s.closed:
+			s.mu.Unlock()
+			return nil, nil, fs.ErrClosed
+
+		case e != nil && e.opening == nil:
+			if m.entry.Load() != e {
+				m.entry.Store(e)
+				s.stats.Shared++
+			}
+			m.failure = nil
+			e.pins++
+			f := e.file.Load()
+			s.mu.Unlock()
+			return e, f, nil
+
+		case m.failure != nil && time.Since(m.failedAt) < s.retryAfter:
+			err := m.failure
+			s.mu.Unlock()
+			return nil, nil, err
+
+		case e != nil: // if that opener fails, ours has its turn
+			opening := e.opening
+			s.mu.Unlock()
+			select {
+			case <-opening:
+			case <-ctx.Done():
+				return nil, nil, ctx.Err()
+			}
+
+		default:
+			e = &entry{key: m.key, opening: make(chan struct{})}
+			if m.key != (Key{}) {
+				s.byKey[m.key] = e
+			}
+			m.entry.Store(e)
+			s.mu.Unlock()
+			f, err := m.fill(e, open)
+			return e, f, err
+		}
+	}
+}
+
+// find returns the entry that is open or being opened for m, or nil.
+func (m *Module) find() *entry {
+	if e, f := m.current(); f != nil || e != nil && e.opening != nil {
+		return e
+	}
+	return m.store.byKey[m.key]
+}
+
+// fill opens the file of e, and pins it.
+func (m *Module) fill(e *entry, open func() (*objfile.File, error)) (file *objfile.File, err error) {
+	var opened *objfile.File
+	err = errNoFile
+	defer func() { // also if open panics, or others would wait for ever
+		if err = m.publish(e, opened, err); err == nil {
+			file = opened
+		} else if opened != nil {
+			opened.Close()
+		}
+	}()
+	switch opened, err = open(); {
+	case err != nil:
+		return nil, err
+	case opened == nil:
+		return nil, errNoFile
+	}
+	return nil, m.key.check(opened)
+}
+
+// publish records the outcome of opening e, and wakes those who wait for it.
+func (m *Module) publish(e *entry, f *objfile.File, err error) error {
+	s := m.store
+	s.mu.Lock()
+	close(e.opening)
+	e.opening = nil
+	if err == nil && s.closed {
+		err = fs.ErrClosed
+	}
+	if m.failure = err; err != nil {
+		m.failedAt = time.Now()
+		s.stats.Failures++
+		delete(s.byKey, e.key)
+		s.mu.Unlock()
+		return err
+	}
+	s.stats.Opens++
+	s.sweep() // so that all who are open count as older
+	e.file.Store(f)
+	e.pins++
+	s.entries = append(s.entries, e)
+	s.settleAndUnlock(e)
+	return nil
+}
+
+func (s *Store) unpin(e *entry) {
+	s.mu.Lock()
+	e.pins--
+	s.settleAndUnlock(e)
+}
+
+// forget undoes publish, but for s.entries. The caller closes the file.
+func (s *Store) forget(e *entry) *objfile.File {
+	delete(s.byKey, e.key)
+	s.stats.Memory -= e.charged.Swap(0)
+	return e.file.Swap(nil)
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
+)
+
+// oversizedIdle is how long a module too large for the budget may lie unused.
+const oversizedIdle = time.Minute
+
+// used follows a lookup without a pin. Any lookup may have inflated a whole
+// section, so each is checked, and only one that added memory takes the lock.
+func (s *Store) used(e *entry, f *objfile.File) {
+	e.touch()
+	if symbolize.Memory(f) != e.charged.Load() {
+		s.mu.Lock()
+		s.settleAndUnlock(e)
+	}
+}
+
+// settleAndUnlock charges e for what it holds now, and evicts others to make
+// room. It closes them without the lock, since closing can block.
+func (s *Store) settleAndUnlock(e *entry) {
+	e.touch()
+	if f := e.file.Load(); f != nil {
+		if now, before := symbolize.Memory(f), e.charged.Load(); now != before {
+			e.charged.Store(now)
+			s.stats.Memory += now - before
+		}
+	}
+	evicted := s.evict(e)
+	s.mu.Unlock()
+	closeAll(evicted) // they were only read, so an error loses nothing
+}
+
+// mark is the memory at which eviction starts.
+func (s *Store) mark() int64 { return s.budget - s.budget/4 }
+
+// evict removes modules until the rest fit, and returns their files.
+func (s *Store) evict(latest *entry) (files []*objfile.File) {
+	if s.stats.Memory <= s.mark() && len(s.entries) <= s.maxOpen {
+		return nil
+	}
+	s.sweep()
+	latest.lastSweep = s.sweeps + 1
+	s.sweeps++
+
+	limit := s.mark()
+	spared := s.oversized()
+	if spared != nil {
+		// The others need some room, or each stack would open them again.
+		limit = spared.charged.Load() + s.budget/4
+	}
+	for s.stats.Memory > limit || len(s.entries) > s.maxOpen {
+		victim := s.victim(spared)
+		if victim < 0 && len(s.entries) > s.maxOpen {
+			victim = s.victim(nil)
+		}
+		if victim < 0 {
+			break // all are pinned, and each unpin comes back here
+		}
+		files = append(files, s.forget(s.entries[victim]))
+		s.entries = slices.Delete(s.entries, victim, victim+1)
+		s.stats.Evictions++
+	}
+	return files
+}
+
+// sweep turns the marks that lookups leave into an order of use.
+func (s *Store) sweep() {
+	s.sweeps++
+	now := time.Now()
+	for _, e := range s.entries {
+		if e.touched.Load() {
+			e.touched.Store(false)
+			e.lastSweep, e.lastUse = s.sweeps, now
+		}
+	}
+}
+
+// oversized returns the last used of the modules that do not fit even alone,
+// if it is still in use. To evict it would only have the next lookup repeat
+// all its work.
+func (s *Store) oversized() (found *entry) {
+	for _, e := range s.entries {
+		if e.charged.Load() > s.mark() && (found == nil || e.lastSweep > found.lastSweep) {
+			found = e
+		}
+	}
+	if found != nil && time.Since(found.lastUse) > oversizedIdle {
+		return nil
+	}
+	return found
+}
+
+// victim returns the index of the module to evict next, or -1. That is one
+// which can never fit, or else the least recently used.
+func (s *Store) victim(spared *entry) int {
+	oldest := -1
+	for i, e := range s.entries {
+		switch {
+		case e.pins > 0 || e == spared:
+		case e.charged.Load() > s.mark():
+			return i
+		case oldest < 0 || e.lastSweep < s.entries[oldest].lastSweep:
+			oldest = i
+		}
+	}
+	return oldest
+}

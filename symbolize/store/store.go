@@ -1,0 +1,102 @@
+// Package store shares open executables and libraries among the processes that
+// map them, within a budget of memory and descriptors.
+//
+// A [Module] is a cheap handle. It opens its file on first use, unless another
+// handle with the same [Key] has. When the [Store] is full it closes the files
+// that were used least recently, and their handles open them again on demand.
+// The lookups do that work themselves: a Store has no goroutine.
+package store
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/symkit/symkit/symbolize/objfile"
+)
+
+// A Store holds open modules. All its methods are safe for concurrent use.
+type Store struct {
+	budget     int64
+	maxOpen    int
+	retryAfter time.Duration
+
+	mu      sync.Mutex
+	byKey   map[Key]*entry // open or being opened, so nothing is kept of a module that is gone
+	entries []*entry       // open
+	sweeps  uint64
+	stats   Stats
+	closed  bool
+}
+
+// An Option changes the limits of a [Store].
+type Option func(*Store)
+
+// Budget limits the memory of open modules, by default to 256 MiB. Eviction
+// starts at three quarters of it, which leaves room for lookups under way and
+// keeps the heap under twice the budget with the default GOGC.
+//
+// One module that alone outgrows that mark stays open for as long as it is in
+// use, and the others then share a quarter of the budget.
+func Budget(bytes int64) Option { return func(s *Store) { s.budget = max(bytes, 0) } }
+
+// MaxOpen limits the number of open modules, by default to 256. A module holds
+// a descriptor for its file, and one for each debug file that it has needed.
+func MaxOpen(modules int) Option { return func(s *Store) { s.maxOpen = max(modules, 1) } }
+
+// RetryAfter sets how long a [Module] remembers that it failed to open, by
+// default 30 seconds.
+func RetryAfter(d time.Duration) Option { return func(s *Store) { s.retryAfter = d } }
+
+// New returns an empty store.
+func New(opts ...Option) *Store {
+	s := &Store{budget: 256 << 20, maxOpen: 256, retryAfter: 30 * time.Second, byKey: map[Key]*entry{}}
+	for _, opt := range opts {
+		opt(s)
+	}
+	return s
+}
+
+// Stats describes a [Store], for metrics. It has no count of lookups, which
+// would make all cores write to one cache line.
+type Stats struct {
+	Modules int   // open now
+	Memory  int64 // bytes that they hold
+	Budget  int64
+
+	// These only rise.
+	Opens     uint64 // files opened and kept, also after eviction
+	Shared    uint64 // times that a handle found its module opened by another
+	Failures  uint64 // failed opens, without the repeats of a remembered one
+	Evictions uint64
+}
+
+// Stats returns the current figures.
+func (s *Store) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.stats
+	stats.Modules, stats.Budget = len(s.entries), s.budget
+	return stats
+}
+
+// Close closes all modules. It may run beside lookups, and later ones fail
+// with [io/fs.ErrClosed]. Frames that were returned stay valid.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	var files []*objfile.File
+	for _, e := range s.entries {
+		files = append(files, s.forget(e))
+	}
+	s.entries = nil
+	s.mu.Unlock()
+	return closeAll(files)
+}
+
+func closeAll(files []*objfile.File) (err error) {
+	for _, f := range files {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}
