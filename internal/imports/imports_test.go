@@ -28,6 +28,7 @@ var allowed = map[string][]string{
 		"symbolize/jit", "symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
 	},
+	"symbolize/debuginfod":   {"elfnote", "net", "runtime/cgo", "vendor/golang.org/x"},
 	"symbolize/jit/perfmap":  {"symbolize/jit"},
 	"symbolize/jit/jitdump":  {"symbolize/jit"},
 	"symbolize/pclntab":      {"symbolize/symtab"},
