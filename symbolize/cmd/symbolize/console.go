@@ -1,6 +1,10 @@
 package main
 
-import "io"
+import (
+	"io"
+
+	"github.com/symkit/symkit/internal/escape"
+)
 
 // A caller that never reads our messages would block us once their pipe fills.
 const maxReports = 20
@@ -15,7 +19,7 @@ type console struct {
 
 // say writes a message as one line, whatever a path or name in it holds.
 func (c *console) say(message string) {
-	c.messages.Write(append(appendText([]byte("symbolize: "), message), '\n'))
+	c.messages.Write(append(escape.Append([]byte("symbolize: "), message), '\n'))
 }
 
 // report tells once of bad input that the command goes on after, and makes

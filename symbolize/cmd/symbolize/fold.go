@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
@@ -95,11 +96,11 @@ func (s *foldedStacks) push(parts ...string) {
 			if i < 0 {
 				break
 			}
-			s.stack = appendText(s.stack, part[:i])
+			s.stack = escape.Append(s.stack, part[:i])
 			// The other bytes of a line separator are now stray, and are escaped as such.
 			s.stack, part = append(s.stack, '\\', 'x', hexDigits[part[i]>>4], hexDigits[part[i]&15]), part[i+1:]
 		}
-		s.stack = appendText(s.stack, part)
+		s.stack = escape.Append(s.stack, part)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"strconv"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -23,7 +24,7 @@ func init() {
 type report []byte
 
 func (r *report) line(format string, args ...any) {
-	*r = append(appendText(*r, fmt.Sprintf(format, args...)), '\n')
+	*r = append(escape.Append(*r, fmt.Sprintf(format, args...)), '\n')
 }
 
 func (s *searchFlags) showInfo(c *console, args []string) error {

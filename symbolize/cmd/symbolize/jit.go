@@ -2,16 +2,19 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/jit/etw"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
@@ -24,6 +27,7 @@ type jitFlags struct {
 	path   string
 	pid    uint32
 	hasPID bool
+	time   uint64 // 0 for the end
 }
 
 func (j *jitFlags) define(flags *flag.FlagSet) {
@@ -36,6 +40,7 @@ func (j *jitFlags) define(flags *flag.FlagSet) {
 		j.pid, j.hasPID = uint32(pid), true
 		return nil
 	})
+	flags.Uint64Var(&j.time, "jit-time", 0, "look in an .etl file as of `TIME` on its clock, not as of its end")
 }
 
 // jitCode is what each format's package makes of a file.
@@ -72,8 +77,8 @@ func (j *jitFlags) read(src *bufio.Reader) (jitCode, error) {
 		return nil, errors.New("the file is empty")
 	case etw.Detect(head):
 		return j.readETL(src)
-	case j.hasPID:
-		return nil, usageError("--jit-pid is only for .etl files")
+	case j.hasPID || j.time != 0:
+		return nil, usageError("--jit-pid and --jit-time are only for .etl files")
 	case jitdump.Detect(head):
 		return jitdump.Read(src)
 	case mlpd.Detect(head):
@@ -106,12 +111,16 @@ func readMonoCode(src io.Reader) (jitCode, error) {
 }
 
 func (j *jitFlags) readETL(src io.Reader) (jitCode, error) {
-	tracker := etw.NewTracker()
+	history := 0
+	if j.time != 0 {
+		history = 1 << 22
+	}
+	tracker := etw.NewTracker(jit.History(history))
 	if err := tracker.ReadETL(src); err != nil {
 		return nil, err
 	}
 	code := readCode{problems: tracker.Problems()}
-	pids := slices.DeleteFunc(tracker.PIDs(), func(pid uint32) bool { return tracker.Map(pid).Len() == 0 })
+	pids := slices.DeleteFunc(tracker.PIDs(), func(pid uint32) bool { return j.time == 0 && tracker.Map(pid).Len() == 0 })
 	pid := j.pid
 	switch {
 	case len(pids) == 0:
@@ -123,7 +132,7 @@ func (j *jitFlags) readETL(src io.Reader) (jitCode, error) {
 	case tracker.Map(pid) == nil:
 		return code, fmt.Errorf("the trace has no code of process %d, only of %s", pid, listProcesses(tracker))
 	}
-	code.Resolver = tracker.Map(pid)
+	code.Resolver = tracker.At(pid, cmp.Or(j.time, math.MaxUint64))
 	return code, nil
 }
 

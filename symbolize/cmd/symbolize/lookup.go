@@ -113,8 +113,8 @@ func (l *lookup) openDefault() (err error) {
 	case l.jit.path != "":
 		l.obj = l.jit.path
 		l.modules.given[l.obj], err = l.jit.open(l.console)
-	case l.jit.hasPID:
-		return usageError("--jit-pid needs --jit")
+	case l.jit.hasPID || l.jit.time != 0:
+		return usageError("--jit-pid or --jit-time needs --jit")
 	case l.obj != "":
 		_, err = l.modules.open(l.obj)
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -31,11 +32,11 @@ func TestJSONHoldsAnyBytes(t *testing.T) {
 
 func TestTextHoldsNoControlCharacters(t *testing.T) {
 	check(t, func(raw []byte) bool {
-		got := string(appendText(nil, string(raw)))
+		got := string(escape.Append(nil, string(raw)))
 		return utf8.ValidString(got) && !strings.ContainsFunc(got, unicode.IsControl)
 	})
 	const name, want = "größe\n\x1b[2J\u009b\xff C:\\\"a\"", `größe\x0a\x1b[2J\xc2\x9b\xff C:\"a"`
-	if got := appendText(nil, name); string(got) != want {
+	if got := escape.Append(nil, name); string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/symkit/symkit/elfnote"
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/internal/regular"
 )
 
@@ -58,7 +59,7 @@ func showProbes(c *console, r io.ReaderAt, size int64, asJSON bool) error {
 		if p.Semaphore != 0 {
 			semaphore = fmt.Sprintf("%#x", p.Semaphore)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%#x\t%s\t%s\n", appendText(nil, p.Provider), appendText(nil, p.Name), p.PC, semaphore, appendText(nil, cmp.Or(p.ArgText, "-")))
+		fmt.Fprintf(table, "%s\t%s\t%#x\t%s\t%s\n", escape.Append(nil, p.Provider), escape.Append(nil, p.Name), p.PC, semaphore, escape.Append(nil, cmp.Or(p.ArgText, "-")))
 	}
 	table.Flush()
 	_, writeErr := text.WriteTo(c.out)

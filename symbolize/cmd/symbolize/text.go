@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -22,7 +23,7 @@ func (p *textPrinter) print(out []byte, r *request) []byte {
 			out = p.frame(out, &r.frames[i], i == 0)
 		}
 	case dataRequest:
-		out = append(appendText(out, cmp.Or(r.variable.name, unknown)), '\n')
+		out = append(escape.Append(out, cmp.Or(r.variable.name, unknown)), '\n')
 		out = append(strconv.AppendUint(out, r.variable.start, 10), ' ')
 		out = append(strconv.AppendUint(out, r.variable.size, 10), "\n??:?\n"...)
 	case frameRequest:
@@ -46,12 +47,12 @@ func (p *textPrinter) frame(out []byte, f *symbolize.Frame, innermost bool) []by
 		if p.pretty && !innermost {
 			out = append(out, " (inlined by) "...)
 		}
-		out = append(appendText(out, cmp.Or(f.Function, unknown)), p.separator(" at ")...)
+		out = append(escape.Append(out, cmp.Or(f.Function, unknown)), p.separator(" at ")...)
 	}
 	if p.verbose {
 		return appendFields(out, f)
 	}
-	out = append(appendText(out, cmp.Or(f.File, unknown)), ':')
+	out = append(escape.Append(out, cmp.Or(f.File, unknown)), ':')
 	out = appendInt(out, f.Line)
 	if p.style.value == "LLVM" {
 		out = appendInt(append(out, ':'), f.Column)
@@ -60,7 +61,7 @@ func (p *textPrinter) frame(out []byte, f *symbolize.Frame, innermost bool) []by
 }
 
 func appendFields(out []byte, f *symbolize.Frame) []byte {
-	out = appendText(append(out, "  Filename: "...), cmp.Or(f.File, unknown))
+	out = escape.Append(append(out, "  Filename: "...), cmp.Or(f.File, unknown))
 	if f.StartLine != 0 {
 		out = appendInt(append(out, "\n  Function start line: "...), f.StartLine)
 	}

@@ -7,7 +7,7 @@ import (
 
 const hexDigits = "0123456789abcdef"
 
-// plain marks the bytes that neither text nor JSON has to look at.
+// plain marks the bytes that JSON takes as they are.
 var plain = func() (table [256]bool) {
 	for c := ' '; c <= '~'; c++ {
 		table[c] = c != '"' && c != '\\'
@@ -22,26 +22,6 @@ func plainPrefix(s string) int {
 		}
 	}
 	return len(s)
-}
-
-// appendText writes control characters and stray bytes as \xNN. A name from a
-// file could otherwise forge an answer or take over a terminal.
-func appendText(out []byte, s string) []byte {
-	for {
-		n := plainPrefix(s)
-		if out, s = append(out, s[:n]...), s[n:]; s == "" {
-			return out
-		}
-		r, size := utf8.DecodeRuneInString(s)
-		if unicode.IsControl(r) || r == utf8.RuneError && size == 1 {
-			for _, c := range []byte(s[:size]) {
-				out = append(out, '\\', 'x', hexDigits[c>>4], hexDigits[c&15])
-			}
-		} else {
-			out = append(out, s[:size]...)
-		}
-		s = s[size:]
-	}
 }
 
 // appendJSONString quotes s. JSON cannot hold stray bytes, so each becomes U+FFFD.
