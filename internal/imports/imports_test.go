@@ -43,6 +43,7 @@ var allowed = map[string][]string{
 		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
 	},
+	"symbolize/kernel": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch"},
 	"symbolize/objfile": {
 		"dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
