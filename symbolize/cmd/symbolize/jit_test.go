@@ -91,7 +91,7 @@ func TestJITChoicesAndFaults(t *testing.T) {
 		{[]string{"--jit", shop}, outcome{"", "shop.elf: not a perf map", exitBadInput}},
 		{[]string{"--jit", write(t, "e", "")}, outcome{"", "empty", exitBadInput}},
 		{[]string{"--jit", t.TempDir()}, outcome{"", "directory", exitBadInput}},
-		{[]string{"--jit", perfMap, "--obj", shop}, outcome{"", "not both", exitBadUsage}},
+		{[]string{"--jit", perfMap, "--obj", shop}, outcome{"", "only one of", exitBadUsage}},
 		{[]string{"--jit", perfMap, "--jit-time", "1"}, outcome{"", "only for .etl", exitBadUsage}},
 		{[]string{"--jit", perfMap, "--jit-pid", "1"}, outcome{"", "only for .etl", exitBadUsage}},
 		{[]string{"--jit-pid", "1"}, outcome{"", "needs --jit", exitBadUsage}},

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/internal/textio"
@@ -13,7 +14,7 @@ import (
 
 func init() {
 	commands[defaultCommand] = command{
-		usage:  `[--obj FILE | --jit FILE] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
+		usage:  `[--obj FILE | --jit FILE | --pid PID | --kernel] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
 		define: defineLookup,
 	}
 }
@@ -21,6 +22,7 @@ func init() {
 type lookupOptions struct {
 	search    searchFlags
 	jit       jitFlags
+	live      liveFlags
 	obj       string
 	adjustVMA uint64
 	style     choice
@@ -46,6 +48,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
 	o.search.define(flags)
 	o.jit.define(flags)
+	o.live.define(flags)
 	negate(flags, "demangle", "print linkage names as they are")
 	negate(flags, "inlines", "print one frame an address")
 	alias(flags, "obj", "exe", "e")
@@ -59,7 +62,6 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	const ignored = "ignored, for programs that expect llvm-symbolizer"
 	flags.String("default-arch", "", ignored)
 	flags.String("cache-size", "", ignored)
-	flags.Bool("no-debuginfod", false, ignored)
 	flags.Bool("no-untag-addresses", false, ignored)
 	return o.run
 }
@@ -107,16 +109,23 @@ func (o *lookupOptions) run(c *console, args []string) error {
 
 // openDefault opens the module for requests that name none, if a flag gives one.
 func (l *lookup) openDefault() (err error) {
+	chosen := slices.DeleteFunc([]bool{l.obj != "", l.jit.path != "", l.live.pid != 0}, func(given bool) bool { return !given })
+	var given symbolize.Resolver
 	switch {
-	case l.jit.path != "" && l.obj != "":
-		return usageError("give --obj or --jit, not both")
+	case len(chosen) > 1:
+		return usageError("give only one of --obj, --jit, --pid and --kernel")
 	case l.jit.path != "":
 		l.obj = l.jit.path
-		l.modules.given[l.obj], err = l.jit.open(l.console)
+		given, err = l.jit.open(l.console)
 	case l.jit.hasPID || l.jit.time != 0:
 		return usageError("--jit-pid or --jit-time needs --jit")
+	case l.live.pid != 0:
+		l.obj, given, err = l.live.openProcess(&l.search)
 	case l.obj != "":
 		_, err = l.modules.open(l.obj)
+	}
+	if err == nil && given != nil {
+		l.modules.given[l.obj] = given
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/demangle"
@@ -59,6 +60,11 @@ func (m *modules) closeOldest() {
 func (m *modules) close() {
 	for len(m.opened) > 0 {
 		m.closeOldest()
+	}
+	for _, r := range m.given {
+		if closer, ok := r.(io.Closer); ok {
+			closer.Close()
+		}
 	}
 }
 

@@ -1,15 +1,20 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"flag"
+	"os"
 
+	"github.com/symkit/symkit/symbolize/debuginfod"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // searchFlags say where debug files are, for every command that opens a binary.
 type searchFlags struct {
-	dirs []string
-	root string
+	dirs   []string
+	root   string
+	finder func(buildID []byte) (path string, err error) // nil without --debuginfod
 }
 
 func (s *searchFlags) define(flags *flag.FlagSet) {
@@ -18,12 +23,39 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.StringVar(&s.root, "root", "", "look for debug files as if `DIR` were /")
+	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS", s.useDebuginfod)
+	flags.BoolFunc("no-debuginfod", "fetch nothing (default)", func(string) error { return s.useDebuginfod("false") })
 }
 
-func (s *searchFlags) open(path string) (*objfile.File, error) {
-	opts := []objfile.Option{objfile.Root(s.root)}
+func (s *searchFlags) useDebuginfod(value string) error {
+	if s.finder = nil; value == "false" {
+		return nil
+	}
+	config, err := debuginfod.ConfigFromEnv()
+	if err != nil {
+		return err
+	}
+	if len(config.URLs) == 0 {
+		return errors.New("DEBUGINFOD_URLS names no server")
+	}
+	if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		config.Progress = debuginfod.PrintProgress(os.Stderr)
+	}
+	client, err := debuginfod.New(config)
+	if err == nil {
+		s.finder = client.Finder(context.Background())
+	}
+	return err
+}
+
+func (s *searchFlags) fileOptions() []objfile.Option {
+	opts := []objfile.Option{objfile.Root(s.root), objfile.Finder(s.finder)}
 	if s.dirs != nil {
 		opts = append(opts, objfile.DebugDirs(s.dirs...))
 	}
-	return objfile.Open(path, opts...)
+	return opts
+}
+
+func (s *searchFlags) open(path string) (*objfile.File, error) {
+	return objfile.Open(path, s.fileOptions()...)
 }
