@@ -128,7 +128,11 @@ func guardRedirects(client http.Client) http.Client {
 		case via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https":
 			return fmt.Errorf("%w: it leaves https", errRedirect)
 		case callers != nil:
-			return callers(req, via)
+			if err := callers(req, via); err == http.ErrUseLastResponse {
+				return err
+			} else if err != nil {
+				return fmt.Errorf("%w: %w", errRedirect, err)
+			}
 		}
 		return nil
 	}
