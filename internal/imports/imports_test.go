@@ -39,6 +39,11 @@ var allowed = map[string][]string{
 		"github.com/ianlancetaylor/demangle", "github.com/tetratelabs/wazero",
 		"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf", // through wazero
 	},
+	"symbolize/proc": {
+		"symbolize/store", "symbolize/jit", "symbolize/jit/perfmap", "symbolize/jit/jitdump",
+		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
+		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
+	},
 	"symbolize/store": {
 		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
 		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",

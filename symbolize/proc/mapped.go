@@ -1,0 +1,124 @@
+package proc
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/symkit/symkit/elfnote"
+)
+
+// identify finds a file that the process has mapped.
+func (p *process) identify(id fileID) (*identity, error) {
+	found, err := p.search(id)
+	// Once the process is gone, a new file may get the same inode.
+	if _, err := p.check(); err != nil {
+		return nil, err
+	}
+	return found, err
+}
+
+func (p *process) search(id fileID) (*identity, error) {
+	first := p.firstRegion(id)
+	if first == nil {
+		return nil, errNotMapped
+	}
+	if id.path == vdsoName {
+		return p.readVDSO(first)
+	}
+	var cause error
+	for _, s := range p.sources(id) {
+		found, err := id.examine(s)
+		if err == nil || err == errNotELF {
+			return found, err
+		}
+		cause = cmp.Or(cause, err)
+	}
+	// The headers are in memory too, and a copy with that build ID will do.
+	if first.Offset == 0 {
+		head, _ := readMemory(p.place.Load().dir, &first.Mapping, maxHeaders)
+		if buildID, err := elfnote.BuildID(bytes.NewReader(head), int64(len(head))); err == nil {
+			return &identity{buildID: buildID}, nil
+		}
+	}
+	if first.Deleted && !errors.Is(cause, fs.ErrPermission) {
+		return nil, errDeleted
+	}
+	return nil, explain(cause)
+}
+
+func (p *process) firstRegion(id fileID) *region {
+	regions := p.space.view.Load().regions
+	for i := range regions {
+		if f := regions[i].file; f != nil && f.fileID == id {
+			return &regions[i]
+		}
+	}
+	return nil
+}
+
+// sources returns the paths that may lead to a file. Its own comes first,
+// since a debug link is looked for beside the path that is opened.
+func (p *process) sources(id fileID) []source {
+	at := p.place.Load()
+	sources := []source{at.inside(id.path)}
+	if id.inode == 0 { // nothing would tell a wrong file from the right one
+		return sources
+	}
+	if at.root != "" {
+		sources = append(sources, source{path: id.path})
+	}
+	if r := p.firstRegion(id); r != nil {
+		sources = append(sources, source{path: filepath.Join(at.dir, "map_files", fmt.Sprintf("%x-%x", r.Start, r.End))})
+	}
+	return append(sources, source{path: filepath.Join(at.dir, "exe")})
+}
+
+const (
+	maxHeaders = 64 << 10
+	maxVDSO    = 1 << 20
+)
+
+func (p *process) readVDSO(r *region) (*identity, error) {
+	image, err := readMemory(p.place.Load().dir, &r.Mapping, maxVDSO)
+	// Reading memory takes more rights than reading maps, but all 64-bit
+	// processes have the same vDSO.
+	if errors.Is(err, fs.ErrPermission) && strconv.IntSize == 64 && r.Start > math.MaxUint32 {
+		text, _ := os.ReadFile("/proc/self/maps")
+		for _, own := range parseKernelMaps(string(text)) {
+			if own.Path == vdsoName && own.End-own.Start == r.End-r.Start {
+				image, err = readMemory("/proc/self", &own, maxVDSO)
+			}
+		}
+	}
+	if err != nil {
+		return nil, explain(err)
+	}
+	buildID, err := elfnote.BuildID(bytes.NewReader(image), int64(len(image)))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoFile, err)
+	}
+	return &identity{buildID: buildID, image: image}, nil
+}
+
+// readMemory reads the start of a mapping, up to limit bytes.
+func readMemory(dir string, m *Mapping, limit uint64) ([]byte, error) {
+	mem, err := os.Open(filepath.Join(dir, "mem"))
+	if err != nil {
+		return nil, err
+	}
+	defer mem.Close()
+	data := make([]byte, min(m.End-m.Start, limit))
+	n, err := mem.ReadAt(data, int64(m.Start))
+	if err == io.EOF {
+		err = nil
+	}
+	return data[:n], err
+}

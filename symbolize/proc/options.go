@@ -1,0 +1,100 @@
+package proc
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
+)
+
+// An Option changes how a [Space] or an [Offline] finds and opens files.
+type Option func(*config)
+
+type config struct {
+	store     *store.Store
+	ownsStore bool
+	fileOpts  []objfile.Option
+	root      string
+	debugDirs []string
+	finder    func(buildID []byte) (string, error)
+	procDir   string
+	interval  time.Duration
+	jit       symbolize.Resolver
+}
+
+const systemProcDir = "/proc"
+
+func newConfig(opts []Option) *config {
+	c := &config{debugDirs: []string{"/usr/lib/debug"}, procDir: systemProcDir, interval: 100 * time.Millisecond}
+	for _, opt := range opts {
+		opt(c)
+	}
+	if c.store == nil {
+		c.store, c.ownsStore = store.New(), true
+	}
+	return c
+}
+
+func (c *config) close() error {
+	if c.ownsStore {
+		return c.store.Close()
+	}
+	return nil
+}
+
+// Store keeps open files in s, which many processes can share and which the
+// caller closes. A shared file has the options of whoever opened it first.
+// The default is a private store.
+func Store(s *store.Store) Option {
+	return func(c *config) { c.store = s }
+}
+
+// FileOptions gives options for each file that is opened, such as
+// [objfile.NamesOnly].
+func FileOptions(opts ...objfile.Option) Option {
+	return func(c *config) { c.fileOpts = append(c.fileOpts, opts...) }
+}
+
+// Root makes recorded paths and the debug folders count from dir, such as a
+// sysroot. A live process has its own root, and ignores this.
+func Root(dir string) Option {
+	return func(c *config) { c.root = dir }
+}
+
+// DebugDirs is like [objfile.DebugDirs]. The folders are also searched by
+// build ID for a binary that is missing.
+func DebugDirs(dirs ...string) Option {
+	return func(c *config) { c.debugDirs = slices.Clone(dirs) }
+}
+
+// Finder is like [objfile.Finder], and is also asked for a binary that is
+// missing. It may answer with the binary or with its debug-only file. Calls
+// may be concurrent.
+func Finder(find func(buildID []byte) (path string, err error)) Option {
+	return func(c *config) { c.finder = find }
+}
+
+// Interval sets the least time between the refreshes that lookups in a live
+// process make, which is 100 ms by default. If it is negative they make none:
+// call [Space.Refresh].
+func Interval(d time.Duration) Option {
+	if d < 0 {
+		d = math.MaxInt64
+	}
+	return func(c *config) { c.interval = d }
+}
+
+// Dir sets where the proc file system is mounted, such as /host/proc in a
+// container that watches its host.
+func Dir(dir string) Option {
+	return func(c *config) { c.procDir = dir }
+}
+
+// JIT sets the resolver for the process addresses that no file answers, in
+// place of a live process's own perf map and jitdump.
+func JIT(r symbolize.Resolver) Option {
+	return func(c *config) { c.jit = r }
+}

@@ -1,0 +1,203 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A process keeps a Space up to date with a folder of the proc file system.
+type process struct {
+	space   *Space
+	pid     int
+	dir     string
+	started uint64 // in ticks since boot; it tells the process from the next with its PID
+	place   atomic.Pointer[place]
+	jit     jitFiles
+
+	refreshing sync.Mutex
+	checked    atomic.Int64 // nanoseconds from epoch to the last refresh
+	lastMaps   string
+}
+
+// A place says through which paths a process's files are reached.
+type place struct {
+	dir  string // the folder of a thread that is alive
+	root string // "" if the process sees the files that we do
+	jail string // what maps puts before the paths of a process in a chroot
+}
+
+var epoch = time.Now()
+
+func newProcess(s *Space, pid int) (*process, error) {
+	if runtime.GOOS != "linux" && s.config.procDir == systemProcDir {
+		return nil, fmt.Errorf("process %d: live processes need Linux: %w", pid, errors.ErrUnsupported)
+	}
+	dir, err := filepath.Abs(s.config.procDir)
+	if err == nil {
+		_, err = os.Stat(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("process %d: no proc file system: %w", pid, err)
+	}
+	p := &process{space: s, pid: pid, dir: filepath.Join(dir, strconv.Itoa(pid))}
+	p.jit.process = p
+	st, err := readStat(p.dir)
+	if err != nil {
+		if err = p.failed(err); errors.Is(err, ErrExited) {
+			err = fmt.Errorf("%w, or never existed", err)
+		}
+		return nil, err
+	}
+	if st.inKernel {
+		return nil, fmt.Errorf("process %d is a kernel thread, which has no address space", pid)
+	}
+	p.started = st.started
+	return p, nil
+}
+
+func (p *process) failed(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH):
+		err = ErrExited
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("process %d: reading it takes the same user or CAP_SYS_PTRACE: %w", p.pid, err)
+	}
+	return fmt.Errorf("process %d: %w", p.pid, err)
+}
+
+type stat struct {
+	started   uint64
+	hasMemory bool
+	inKernel  bool
+}
+
+func readStat(dir string) (stat, error) {
+	path := filepath.Join(dir, "stat")
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return stat{}, err
+	}
+	// The name may hold spaces and brackets. These count from the field after it.
+	const flagsField, startField, sizeField = 6, 19, 20
+	const kernelThread = 0x200000
+	text := string(data)
+	if fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:]); len(fields) > sizeField {
+		flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
+		if started, err := strconv.ParseUint(fields[startField], 10, 64); err == nil {
+			return stat{started: started, hasMemory: fields[sizeField] != "0", inKernel: flags&kernelThread != 0}, nil
+		}
+	}
+	return stat{}, fmt.Errorf("%s has no start time", path)
+}
+
+// check fails unless the process is still the one that was opened. It comes
+// after a read, to vouch for it. It returns the folder of a thread that is
+// alive, which the main one need not be.
+func (p *process) check() (dir string, err error) {
+	st, err := readStat(p.dir)
+	switch {
+	case err != nil:
+		return "", p.failed(err)
+	case st.started != p.started:
+		return "", fmt.Errorf("%w, and another has its PID", p.failed(ErrExited))
+	case st.hasMemory:
+		return p.dir, nil
+	}
+	threads, _ := os.ReadDir(filepath.Join(p.dir, "task"))
+	for _, thread := range threads {
+		dir := filepath.Join(filepath.Dir(p.dir), thread.Name())
+		if st, err := readStat(dir); err == nil && st.hasMemory {
+			return dir, nil
+		}
+	}
+	return "", p.failed(ErrExited)
+}
+
+func (p *process) due() bool {
+	return time.Since(epoch)-time.Duration(p.checked.Load()) >= p.space.config.interval
+}
+
+// refresh is called with p.refreshing held.
+func (p *process) refresh() {
+	defer func() { p.checked.Store(int64(time.Since(epoch))) }()
+	old := p.space.view.Load()
+	if old == closedView || errors.Is(old.failure, ErrExited) {
+		return
+	}
+	next, err := p.readView(old)
+	if err != nil {
+		next = old.withFailure(err)
+	}
+	if p.space.view.CompareAndSwap(old, next) && err == nil {
+		p.jit.refresh()
+	}
+}
+
+func (p *process) readView(old *view) (*view, error) {
+	dir, err := p.check()
+	if err != nil {
+		return nil, err
+	}
+	text, readErr := os.ReadFile(filepath.Join(dir, "maps"))
+	at := placeOf(dir)
+	// An exit cuts the text short without an error.
+	if now, err := p.check(); err != nil {
+		return nil, err
+	} else if now != dir {
+		return nil, fmt.Errorf("process %d: a thread ended while its maps were read", p.pid)
+	} else if readErr != nil {
+		return nil, p.failed(readErr)
+	}
+	p.place.Store(at)
+	stale := map[*file]bool{}
+	for _, f := range old.files {
+		if f.isOverwritten() {
+			stale[f] = true
+		}
+	}
+	if string(text) == p.lastMaps && len(stale) == 0 && old.failure == nil {
+		return old, nil
+	}
+	p.lastMaps = string(text)
+	return newView(parseKernelMaps(p.lastMaps), func(id fileID) *file {
+		if f := old.files[id]; f != nil && !stale[f] {
+			return f
+		}
+		return &file{fileID: id, config: p.space.config, live: p}
+	}), nil
+}
+
+// placeOf prefers our own paths where they mean the same, since those outlast
+// the process.
+func placeOf(dir string) *place {
+	root := filepath.Join(dir, "root")
+	if sameFile(root, "/") && sameFile(filepath.Join(dir, "ns", "mnt"), "/proc/self/ns/mnt") {
+		return &place{dir: dir}
+	}
+	jail, _ := os.Readlink(root)
+	return &place{dir: dir, root: root, jail: strings.TrimSuffix(jail, "/")}
+}
+
+// inside takes a path from the maps.
+func (at *place) inside(path string) source {
+	if strings.HasPrefix(path, at.jail+"/") {
+		path = path[len(at.jail):]
+	}
+	return source{at.root, path}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

@@ -1,0 +1,193 @@
+package proc
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A Space is a [symbolize.Resolver] over the addresses of one process. It
+// opens each file at the first address in it, and is safe for concurrent use.
+type Space struct {
+	config *config
+	live   *process // nil for recorded mappings
+	view   atomic.Pointer[view]
+
+	// misses holds recent errors, so that one which repeats allocates nothing.
+	misses [1 << missSetBits][4]atomic.Pointer[AddrError]
+}
+
+const missSetBits = 6
+
+var closedView = &view{failure: fs.ErrClosed}
+
+// Open returns the address space of the running process pid, which needs
+// Linux. The error matches [ErrExited] if there is no such process, and
+// [fs.ErrPermission] if we may not read it.
+//
+// Lookups keep up with the process: see [Interval]. After its exit, files that
+// are open go on answering, and other addresses get [ErrExited].
+func Open(pid int, opts ...Option) (*Space, error) {
+	s := &Space{config: newConfig(opts)}
+	s.view.Store(&view{})
+	var err error
+	if s.live, err = newProcess(s, pid); err == nil {
+		err = s.Refresh()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// New returns the address space of recorded mappings. Where they overlap, the
+// later one counts. Files are looked for as by an [Offline].
+func New(mappings []Mapping, opts ...Option) *Space {
+	s := &Space{config: newConfig(opts)}
+	v := newView(mappings, func(id fileID) *file { return &file{fileID: id, config: s.config} })
+	for _, r := range v.regions {
+		if r.file != nil && r.Deleted && r.BuildID == "" { // even its inode may be another file's by now
+			r.file.found.Store(&identity{err: errDeleted})
+		}
+	}
+	s.view.Store(v)
+	return s
+}
+
+// Resolve implements [symbolize.Resolver]. Its errors are of type [*AddrError].
+func (s *Space) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	v := s.fresh()
+	r := v.find(addr)
+	if r == nil || r.file == nil {
+		return s.fallBack(dst, v, r, addr, nil)
+	}
+	frames, linked, err := r.file.resolve(dst, r.offsetOf(addr))
+	if err != nil {
+		return s.fallBack(dst, v, r, addr, err)
+	}
+	shiftEntries(frames[len(dst):], addr-linked)
+	return frames, nil
+}
+
+func shiftEntries(frames []symbolize.Frame, bias uint64) {
+	for i := range frames {
+		if frames[i].Entry != 0 {
+			frames[i].Entry += bias
+		}
+	}
+}
+
+// fallBack asks the JIT about an address in no file, or one for which the
+// file gave cause: a JIT may keep its code in a file that is not ELF.
+func (s *Space) fallBack(dst []symbolize.Frame, v *view, r *region, addr uint64, cause error) ([]symbolize.Frame, error) {
+	jit := s.config.jit
+	if jit == nil && s.live != nil && r != nil {
+		jit = &s.live.jit
+	}
+	if jit != nil && v != closedView {
+		frames, err := jit.Resolve(dst, addr)
+		if err == nil {
+			return frames, nil
+		}
+		if cause == nil && !errors.Is(err, symbolize.ErrNotFound) {
+			cause = err
+		}
+	}
+	return dst, s.failure(v, r, addr, cause)
+}
+
+// failure explains an address. With no cause, that is its not being in a file.
+func (s *Space) failure(v *view, r *region, addr uint64, cause error) error {
+	var loc Location
+	switch {
+	case r == nil:
+		cause = cmp.Or(v.failure, cause, errNotMapped)
+	case r.file == nil:
+		cause = cmp.Or(v.failure, cause, ErrAnonymous)
+	default:
+		loc = r.file.location(r.offsetOf(addr))
+	}
+	set := &s.misses[addr*0x9e3779b97f4a7c15>>(64-missSetBits)]
+	slot := &set[addr%uint64(len(set))]
+	for i := range set {
+		switch e := set[i].Load(); {
+		case e != nil && e.Addr == addr && e.Location == loc && sameError(e.Err, cause):
+			return e
+		case e == nil || e.Addr == addr:
+			slot = &set[i]
+		}
+	}
+	e := &AddrError{Addr: addr, Location: loc, Err: cause}
+	slot.Store(e)
+	return e
+}
+
+// sameError avoids ==, which panics on some types of error.
+func sameError(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }
+
+// Normalize returns the file and offset that addr comes from. It reads no more
+// than a file's headers and notes, once. Its errors are of type [*AddrError];
+// for JIT code, which only the process can name, that matches [ErrAnonymous].
+func (s *Space) Normalize(addr uint64) (Location, error) {
+	v := s.fresh()
+	r := v.find(addr)
+	if r == nil || r.file == nil {
+		return Location{}, s.failure(v, r, addr, nil)
+	}
+	if found := r.file.identify(); found.err != nil {
+		return Location{}, s.failure(v, r, addr, found.err)
+	}
+	return r.file.location(r.offsetOf(addr)), nil
+}
+
+// Mappings returns the mappings in rising order, to be saved and given to
+// [New]. It reads the build ID of each file that has executable ones.
+func (s *Space) Mappings() []Mapping {
+	v := s.fresh()
+	for _, r := range v.regions {
+		if r.file != nil && r.Executable {
+			r.file.identify()
+		}
+	}
+	mappings := make([]Mapping, len(v.regions))
+	for i, r := range v.regions {
+		if mappings[i] = r.Mapping; r.file != nil {
+			mappings[i].BuildID = r.file.location(0).BuildID
+		}
+	}
+	return mappings
+}
+
+// Refresh reads a live process's mappings and JIT code now, whatever the
+// [Interval]. If that fails, what was known is kept.
+func (s *Space) Refresh() error {
+	if s.live != nil {
+		s.live.refreshing.Lock()
+		defer s.live.refreshing.Unlock()
+		s.live.refresh()
+	}
+	return s.view.Load().failure
+}
+
+func (s *Space) fresh() *view {
+	if p := s.live; p != nil && p.due() && p.refreshing.TryLock() {
+		if p.due() {
+			p.refresh()
+		}
+		p.refreshing.Unlock()
+	}
+	return s.view.Load()
+}
+
+// Close closes the files, unless they are in the caller's [Store]. It may run
+// beside lookups, and later ones fail with [fs.ErrClosed].
+func (s *Space) Close() error {
+	if s.view.Swap(closedView) == closedView {
+		return nil
+	}
+	return s.config.close()
+}

@@ -1,0 +1,65 @@
+package proc
+
+import (
+	"slices"
+
+	"github.com/symkit/symkit/internal/rangetab"
+)
+
+// A view is the address space at one time. It never changes.
+type view struct {
+	starts  []uint64 // of regions, for the search
+	regions []region // disjoint and rising
+	files   map[fileID]*file
+	failure error // why the view could not be brought up to date
+}
+
+type region struct {
+	Mapping
+	file *file // nil for anonymous memory
+}
+
+func (r *region) offsetOf(addr uint64) uint64 { return addr - r.Start + r.Offset }
+
+// newView lets a later mapping cover an earlier one, as mmap does.
+func newView(mappings []Mapping, fileOf func(fileID) *file) *view {
+	var ranges rangetab.Builder
+	for i, m := range mappings {
+		ranges.Add(m.Start, m.End, uint32(i))
+	}
+	v := &view{files: map[fileID]*file{}}
+	segments := ranges.Flatten(rangetab.Greatest)
+	for i, s := range segments {
+		if s.Value == rangetab.None {
+			continue
+		}
+		r := region{Mapping: mappings[s.Value]}
+		r.Offset, r.Start, r.End = r.offsetOf(s.Start), s.Start, segments[i+1].Start
+		if r.hasFile() {
+			id := idOf(&r.Mapping)
+			if v.files[id] == nil {
+				v.files[id] = fileOf(id)
+			}
+			r.file = v.files[id]
+		}
+		v.starts, v.regions = append(v.starts, r.Start), append(v.regions, r)
+	}
+	return v
+}
+
+func (v *view) find(addr uint64) *region {
+	i, exact := slices.BinarySearch(v.starts, addr)
+	if !exact {
+		i--
+	}
+	if i < 0 || addr >= v.regions[i].End {
+		return nil
+	}
+	return &v.regions[i]
+}
+
+func (v *view) withFailure(err error) *view {
+	next := *v
+	next.failure = err
+	return &next
+}
