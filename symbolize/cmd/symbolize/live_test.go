@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 
 	"github.com/symkit/symkit/internal/fixture"
 )
@@ -29,6 +30,21 @@ func TestPID(t *testing.T) {
 	}
 	if got := call("", "--pid", "1", "--obj", shop); got.status != exitBadUsage {
 		t.Errorf("with two places to look in: %+v", got)
+	}
+}
+
+func TestKernel(t *testing.T) {
+	for list, want := range map[string]outcome{
+		"ffffffff81000000 T _stext\nffffffff81000100 T schedule\nffffffff81000200 T _etext\n": {out: "schedule\n??:0:0\n\n"},
+		"0000000000000000 T _stext\n0000000000000000 T schedule\n":                            {messages: "kptr_restrict", status: exitBadInput},
+	} {
+		root := t.TempDir()
+		if err := os.CopyFS(root, fstest.MapFS{"proc/kallsyms": {Data: []byte(list)}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := call("", "--kernel", "--root", root, "0xffffffff81000110"); got.out != want.out || got.status != want.status || !strings.Contains(got.messages, want.messages) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
 	}
 }
 

@@ -109,7 +109,7 @@ func (o *lookupOptions) run(c *console, args []string) error {
 
 // openDefault opens the module for requests that name none, if a flag gives one.
 func (l *lookup) openDefault() (err error) {
-	chosen := slices.DeleteFunc([]bool{l.obj != "", l.jit.path != "", l.live.pid != 0}, func(given bool) bool { return !given })
+	chosen := slices.DeleteFunc([]bool{l.obj != "", l.jit.path != "", l.live.pid != 0, l.live.kernel}, func(given bool) bool { return !given })
 	var given symbolize.Resolver
 	switch {
 	case len(chosen) > 1:
@@ -119,6 +119,10 @@ func (l *lookup) openDefault() (err error) {
 		given, err = l.jit.open(l.console)
 	case l.jit.hasPID || l.jit.time != 0:
 		return usageError("--jit-pid or --jit-time needs --jit")
+	case l.live.kernel:
+		l.obj, given, err = l.live.openKernel(&l.search)
+	case l.live.vmlinux != "":
+		return usageError("--vmlinux needs --kernel")
 	case l.live.pid != 0:
 		l.obj, given, err = l.live.openProcess(&l.search)
 	case l.obj != "":
