@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -15,7 +14,7 @@ const oversizedIdle = time.Minute
 // section, so each is checked, and only one that added memory takes the lock.
 func (s *Store) used(e *entry, f *objfile.File) {
 	e.touch()
-	if symbolize.Memory(f) != e.charged.Load() {
+	if f.Memory() != e.charged.Load() {
 		s.mu.Lock()
 		s.settleAndUnlock(e)
 	}
@@ -25,15 +24,25 @@ func (s *Store) used(e *entry, f *objfile.File) {
 // room. It closes them without the lock, since closing can block.
 func (s *Store) settleAndUnlock(e *entry) {
 	e.touch()
-	if f := e.file.Load(); f != nil {
-		if now, before := symbolize.Memory(f), e.charged.Load(); now != before {
-			e.charged.Store(now)
-			s.stats.Memory += now - before
-		}
-	}
+	grown := s.charge(e)
 	evicted := s.evict(e)
+	evicting := s.stats.Evictions > 0
 	s.mu.Unlock()
 	closeAll(evicted) // they were only read, so an error loses nothing
+	if grown > 0 && evicting {
+		s.reclaimer.add(grown, s.budget)
+	}
+}
+
+// charge brings the account of e up to date, and returns the difference.
+func (s *Store) charge(e *entry) (grown int64) {
+	if f := e.file.Load(); f != nil {
+		if grown = f.Memory() - e.charged.Load(); grown != 0 {
+			e.charged.Add(grown)
+			s.stats.Memory += grown
+		}
+	}
+	return grown
 }
 
 // mark is the memory at which eviction starts.

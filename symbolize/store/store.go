@@ -20,6 +20,7 @@ type Store struct {
 	budget     int64
 	maxOpen    int
 	retryAfter time.Duration
+	reclaimer  reclaimer
 
 	mu      sync.Mutex
 	byKey   map[Key]*entry // open or being opened, so nothing is kept of a module that is gone
@@ -33,8 +34,11 @@ type Store struct {
 type Option func(*Store)
 
 // Budget limits the memory of open modules, by default to 256 MiB. Eviction
-// starts at three quarters of it, which leaves room for lookups under way and
-// keeps the heap under twice the budget with the default GOGC.
+// starts at three quarters of it, which leaves room for lookups under way.
+//
+// To keep the process under twice the budget, a lookup that decodes may run the
+// garbage collector. It never does if the program has set GOGC or GOMEMLIMIT,
+// or has a live heap of more than twice the budget.
 //
 // One module that alone outgrows that mark stays open for as long as it is in
 // use, and the others then share a quarter of the budget.

@@ -1,0 +1,4 @@
+package store
+
+// Keys returns the number of keys that the store knows.
+func (s *Store) Keys() int { return len(s.byKey) }
