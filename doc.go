@@ -25,6 +25,16 @@
 //     probes, and [github.com/symkit/symkit/elfnote/luajit] finds
 //     LuaJIT's structure offsets.
 //
+// Running systems:
+//
+//   - [github.com/symkit/symkit/symbolize/proc] resolves the addresses of
+//     a live or recorded process, and
+//     [github.com/symkit/symkit/symbolize/kernel] those of Linux.
+//   - [github.com/symkit/symkit/symbolize/store] shares open files within
+//     a memory budget.
+//   - [github.com/symkit/symkit/symbolize/debuginfod] fetches debug files.
+//   - [github.com/symkit/symkit/symbolize/pprof] fills in profiles.
+//
 // Single sources, which take bytes and know no paths:
 //
 //   - [github.com/symkit/symkit/dwarfidx] indexes DWARF.
