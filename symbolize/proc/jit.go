@@ -22,6 +22,7 @@ import (
 type jitFiles struct {
 	process *process
 	current atomic.Pointer[[]*jitFile] // nil before the first lookup
+	failure error                      // of the first read, set before current
 	mu      sync.Mutex
 }
 
@@ -41,6 +42,9 @@ func (j *jitFiles) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fram
 		j.start()
 	}
 	failure := symbolize.ErrNotFound
+	if errors.Is(j.failure, ErrExited) {
+		failure = j.failure
+	}
 	for _, f := range *j.current.Load() {
 		frames, err := f.Resolve(dst, addr)
 		if err == nil {
@@ -58,7 +62,7 @@ func (j *jitFiles) start() {
 	if j.current.Load() == nil {
 		files := j.read(nil)
 		if _, err := j.process.check(); err != nil {
-			files = nil
+			files, j.failure = nil, err
 		}
 		j.current.Store(&files)
 	}

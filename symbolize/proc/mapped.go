@@ -44,6 +44,7 @@ func (p *process) search(id fileID) (*identity, error) {
 	// The headers are in memory too, and a copy with that build ID will do.
 	if first.Offset == 0 {
 		head, _ := readMemory(p.place.Load().dir, &first.Mapping, maxHeaders)
+		dropSectionTable(head)
 		if buildID, err := elfnote.BuildID(bytes.NewReader(head), int64(len(head))); err == nil {
 			return &identity{buildID: buildID}, nil
 		}
@@ -52,6 +53,21 @@ func (p *process) search(id fileID) (*identity, error) {
 		return nil, errDeleted
 	}
 	return nil, explain(cause)
+}
+
+// dropSectionTable makes an ELF header say that there are no sections, since
+// their table is not loaded. Notes are then found by their segments.
+func dropSectionTable(head []byte) {
+	const headerSize, classAt = 64, 4
+	switch {
+	case len(head) < headerSize:
+	case head[classAt] == 1:
+		clear(head[0x20:0x24]) // e_shoff
+		clear(head[0x30:0x34]) // e_shnum and e_shstrndx
+	default:
+		clear(head[0x28:0x30])
+		clear(head[0x3c:0x40])
+	}
 }
 
 func (p *process) firstRegion(id fileID) *region {
