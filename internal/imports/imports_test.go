@@ -39,6 +39,7 @@ var allowed = map[string][]string{
 		"github.com/ianlancetaylor/demangle", "github.com/tetratelabs/wazero",
 		"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf", // through wazero
 	},
+	"symbolize/pprof": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch", "github.com/ianlancetaylor/demangle", "symbolize/store", "symbolize/demangle", "github.com/google/pprof/profile"}, "symbolize/pprof/objtool": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch", "github.com/ianlancetaylor/demangle", "github.com/google/pprof", "net", "os/exec", "runtime/cgo", "debug/"}, // the last four through pprof's driver
 	"symbolize/proc": {
 		"symbolize/store", "symbolize/jit", "symbolize/jit/perfmap", "symbolize/jit/jitdump",
 		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
