@@ -195,3 +195,20 @@ func TestPerfMapOfEarlierProcess(t *testing.T) {
 	put(t, f.root, "tmp/perf-5.map", []byte("1000 10 fresh\n"))
 	expectName(t, s, 0x1000, "fresh")
 }
+
+func BenchmarkLive(b *testing.B) {
+	s := open(b, os.Getpid())
+	b.Run("warm", func(b *testing.B) {
+		b.ReportAllocs()
+		var frames []symbolize.Frame
+		addr := uint64(reflect.ValueOf(TestSelf).Pointer())
+		for b.Loop() {
+			frames = must(s.Resolve(frames[:0], addr))
+		}
+	})
+	b.Run("refresh", func(b *testing.B) {
+		for b.Loop() {
+			check(b, s.Refresh())
+		}
+	})
+}
