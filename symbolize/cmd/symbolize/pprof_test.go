@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/symkit/symkit/internal/fixture"
 )
 
 // rawProfile has a location at 0x1000 in each mapping.
@@ -111,5 +115,31 @@ func TestProfileSizeIsLimitedInEveryLayer(t *testing.T) {
 		if _, err := parseProfile(bytes.NewReader(data), 1<<20); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestPprofFetchesAMissingBinaryOnlyWhenAsked(t *testing.T) {
+	note, err := fixture.ELF(t, "gcc5.elf").Section(".note.gnu.build-id").Data()
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, debug := fmt.Sprintf("%x", note[16:]), fixture.Read(t, "gcc5.debug")
+	routes := http.NewServeMux()
+	routes.HandleFunc("/buildid/"+id+"/debuginfo", func(w http.ResponseWriter, _ *http.Request) { w.Write(debug) })
+	server := httptest.NewServer(routes)
+	defer server.Close()
+	t.Setenv("DEBUGINFOD_URLS", server.URL)
+	t.Setenv("DEBUGINFOD_CACHE_PATH", t.TempDir())
+
+	// The fixture's code is at the same offset as its address.
+	leaf := fixture.Mark(t, "gcc5.elf", "leaf")
+	in := write(t, "in", rawProfile(t, &profile.Mapping{File: "/gone", BuildID: id, Start: 0x1000, Limit: 0x2000, Offset: leaf}))
+	if got := call("", "pprof", "-o", in+".out", in); got.status != exitBadInput {
+		t.Errorf("without the flag, got %+v", got)
+	}
+	got := call("", "pprof", "--debuginfod", "-o", in+".out", in)
+	p, err := profile.ParseData([]byte(read(t, in+".out")))
+	if got != (outcome{}) || err != nil || len(p.Function) == 0 || p.Function[0].Name != "leaf" {
+		t.Errorf("got %+v, %v and\n%s", got, err, p)
 	}
 }
