@@ -96,8 +96,12 @@ func (r *reader) extend(have int) error {
 	start := int64(have) * chunkSize
 	chunk, err := r.inflate(start, int(min(chunkSize, r.size-start)))
 	end := start + int64(len(chunk))
-	if err != nil || end == r.size {
+	if chunk = bytes.Clone(chunk); err != nil || end == r.size {
 		r.meter.Add(-r.streamSize())
+		if z, ok := r.stream.(*zlibStream); ok {
+			*z = zlibStream{}
+			spareStreams.Put(z)
+		}
 		r.stream = nil
 	}
 	if err != nil && r.input.err != nil {
@@ -107,7 +111,7 @@ func (r *reader) extend(have int) error {
 		r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(end), Cause: "cannot decompress: " + err.Error()}
 	}
 	r.meter.Add(len(chunk))
-	r.chunks.Store(new(append(chunks, bytes.Clone(chunk))))
+	r.chunks.Store(new(append(chunks, chunk)))
 	return nil
 }
 
@@ -119,7 +123,8 @@ func (r *reader) inflate(start int64, n int) ([]byte, error) {
 		if r.method == Zstd {
 			r.stream = &zstdStream{source: &r.input}
 		} else {
-			r.stream = &zlibStream{source: &r.input}
+			z := spareStreams.Get().(*zlibStream)
+			z.source, r.stream = &r.input, z
 		}
 		r.meter.Add(r.streamSize())
 		for range start / chunkSize {
@@ -130,6 +135,9 @@ func (r *reader) inflate(start int64, n int) ([]byte, error) {
 	}
 	return r.stream.next(n)
 }
+
+// Most sections are much smaller than a stream's own buffers.
+var spareStreams = sync.Pool{New: func() any { return new(zlibStream) }}
 
 func (r *reader) streamSize() int {
 	if r.method == Zstd { // the usual window, or what the section needs of it
