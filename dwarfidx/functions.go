@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
@@ -20,7 +21,8 @@ type functionTable struct {
 	// jumped is set if the scan passed over entries, which may hide functions:
 	// nested ones, lambdas, and methods of local types.
 	jumped bool
-	damage error // the first fault that may hide a function
+	asked  atomic.Int32 // lookups that found no tile
+	damage error        // the first fault that may hide a function
 }
 
 // A functionHead is what the scan of a unit keeps of a function with code.

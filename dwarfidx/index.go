@@ -5,8 +5,8 @@
 // and WebAssembly alike. To open a file by its path, use package objfile.
 //
 // An [Index] reads nothing until the first lookup. It then decodes the unit
-// that holds the address, and of that unit's functions only the one asked
-// for. What it has decoded it keeps in compact tables.
+// that holds the address, and of that unit's functions the one asked for,
+// with its neighbours once many have been. It keeps those in compact tables.
 package dwarfidx
 
 import (
@@ -82,6 +82,9 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	}
 	if room {
 		x.memory.Add(x.tiles.addTiles(s, addr))
+		if s.among != nil {
+			x.tileNeighbours(&w, s.among, addr)
+		}
 	}
 	return s.appendFrames(dst, addr), nil
 }

@@ -16,6 +16,7 @@ type site struct {
 	rows             []row
 	runs             []run
 	rowBase, runBase uint64
+	among            *functionTable // that has the function, if there is one
 }
 
 var (
@@ -92,8 +93,9 @@ func (u *unit) locate(w *work, addr uint64, s *site) error {
 	}
 	place := lines.table.Narrow(addr, &s.Span)
 
-	s.body = &lines.nameless
+	s.body, s.among = &lines.nameless, nil
 	if function != rangetab.None {
+		s.among = functions
 		if s.body, err = u.body(w, functions, lines, function); err != nil {
 			return err
 		}

@@ -10,50 +10,45 @@ import (
 
 const module = "github.com/symkit/symkit/"
 
-// allowed lists, for each public package, the other public packages and the
-// outside modules that it may depend on.
-var allowed = map[string][]string{
-	"symbolize":           {},
-	"dwarfidx":            {},
-	"elfnote":             {},
-	"elfnote/luajit":      {"elfnote", "symbolize/symtab", "golang.org/x/arch"},
-	"wasmmap":             {},
-	"wasmmap/wasmdebug":   {"wasmmap", "dwarfidx", "symbolize/pclntab", "symbolize/symtab"},
-	"symbolize/symtab":    {},
-	"symbolize/jit":       {},
-	"symbolize/jit/mlpd":  {"symbolize/jit"},
-	"symbolize/jit/v8log": {"symbolize/jit"},
-	"symbolize/jit/etw":   {"symbolize/jit"},
-	"symbolize/jit/gdbjit": {
-		"symbolize/jit", "symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
-		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
-	},
-	"symbolize/debuginfod":   {"elfnote", "net", "runtime/cgo", "vendor/golang.org/x"},
-	"symbolize/jit/perfmap":  {"symbolize/jit"},
-	"symbolize/jit/jitdump":  {"symbolize/jit"},
-	"symbolize/pclntab":      {"symbolize/symtab"},
-	"symbolize/demangle":     {"github.com/ianlancetaylor/demangle"},
-	"symbolize/resolvertest": {"github.com/google/go-cmp"},
-	"wasmmap/wazerotrace": {
-		"wasmmap", "wasmmap/wasmdebug", "dwarfidx", "symbolize/pclntab", "symbolize/symtab", "symbolize/demangle",
-		"github.com/ianlancetaylor/demangle", "github.com/tetratelabs/wazero",
-		"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf", // through wazero
-	},
-	"symbolize/pprof": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch", "github.com/ianlancetaylor/demangle", "symbolize/store", "symbolize/demangle", "github.com/google/pprof/profile"}, "symbolize/pprof/objtool": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch", "github.com/ianlancetaylor/demangle", "github.com/google/pprof", "net", "os/exec", "runtime/cgo", "debug/"}, // the last four through pprof's driver
-	"symbolize/proc": {
-		"symbolize/store", "symbolize/jit", "symbolize/jit/perfmap", "symbolize/jit/jitdump",
-		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
-		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
-	},
-	"symbolize/store": {
-		"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
-		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
-	},
-	"symbolize/kernel": {"symbolize/objfile", "dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch"},
-	"symbolize/objfile": {
-		"dwarfidx", "elfnote", "symbolize/symtab", "symbolize/pclntab",
-		"github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch",
-	},
+// uses lists, for each public package, the other public packages and the
+// outside modules that it may import. What those use, it may depend on too.
+var uses = map[string][]string{
+	"symbolize":               {},
+	"symbolize/symtab":        {},
+	"symbolize/pclntab":       {"symbolize/symtab"},
+	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},
+	"symbolize/resolvertest":  {"github.com/google/go-cmp"},
+	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch"},
+	"symbolize/store":         {"symbolize/objfile"},
+	"symbolize/kernel":        {"symbolize/objfile"},
+	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump"},
+	"symbolize/debuginfod":    {"elfnote", "net", "runtime/cgo", "vendor/golang.org/x"},
+	"symbolize/pprof":         {"symbolize/store", "symbolize/demangle", "github.com/google/pprof/profile"},
+	"symbolize/pprof/objtool": {"symbolize/objfile", "symbolize/demangle", "github.com/google/pprof"},
+	"symbolize/jit":           {},
+	"symbolize/jit/etw":       {"symbolize/jit"},
+	"symbolize/jit/gdbjit":    {"symbolize/jit", "symbolize/objfile"},
+	"symbolize/jit/jitdump":   {"symbolize/jit"},
+	"symbolize/jit/mlpd":      {"symbolize/jit"},
+	"symbolize/jit/perfmap":   {"symbolize/jit"},
+	"symbolize/jit/v8log":     {"symbolize/jit"},
+	"dwarfidx":                {},
+	"elfnote":                 {},
+	"elfnote/luajit":          {"elfnote", "symbolize/symtab", "golang.org/x/arch"},
+	"wasmmap":                 {},
+	"wasmmap/wasmdebug":       {"wasmmap", "dwarfidx", "symbolize/pclntab"},
+	"wasmmap/wazerotrace":     {"wasmmap/wasmdebug", "symbolize/demangle", "github.com/tetratelabs/wazero"},
+
+	// These bring along what we would otherwise refuse.
+	"github.com/google/pprof":       {"net", "os/exec", "runtime/cgo", "debug/", "vendor/golang.org/x"},
+	"github.com/tetratelabs/wazero": {"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf"},
+}
+
+func allowed(name string) (all []string) {
+	for _, used := range uses[name] {
+		all = append(append(all, used), allowed(used)...)
+	}
+	return all
 }
 
 // No library package needs these parts of the standard library.
@@ -70,8 +65,8 @@ func TestDependencies(t *testing.T) {
 			continue
 		}
 		name := deps[0][2:]
-		may, listed := allowed[name]
-		if !listed {
+		may := allowed(name)
+		if _, listed := uses[name]; !listed {
 			t.Errorf("%s is not listed", name)
 		}
 		for _, dep := range deps[1:] {
