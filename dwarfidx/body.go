@@ -70,6 +70,9 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 			return err
 		}
 		b.entry, b.paths = head.entry, lines.files.paths
+		for _, e := range s.endless {
+			s.table.Add(e.start, lines.endOf(e.start, s.calls[e.call-1].from), e.call)
+		}
 		if !b.keepRuns(s) {
 			return t.info.Damage(t.offset+uint64(head.offset), "the inlined calls of a function spread over more than the limit of 4 GiB")
 		}
@@ -99,7 +102,7 @@ const maxInlineDepth = 1024
 // readCalls fills the scratch table, calls and callees.
 func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	s.table.Reset()
-	s.calls, s.callees = s.calls[:0], s.callees[:0]
+	s.calls, s.callees, s.endless = s.calls[:0], s.callees[:0], s.endless[:0]
 	start, size := t.offset+uint64(head.children), uint64(head.end-head.children)
 	if size == 0 {
 		return nil
@@ -147,7 +150,7 @@ func (t *tree) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
 		from.file = fileNumber(e.constant(attrFile))
 	}
 	s.calls, s.callees = append(s.calls, call{caller: caller, from: from}), append(s.callees, e.get(attrOrigin))
-	sink := rangeSink{header: &t.header, s: s, value: uint32(len(s.calls))}
+	sink := rangeSink{header: &t.header, s: s, value: uint32(len(s.calls)), ofCall: true}
 	return sink.value, sink.addAll(e.codeRef())
 }
 

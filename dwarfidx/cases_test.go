@@ -212,7 +212,7 @@ func TestMoreFunctionsInAPageThanTilesFit(t *testing.T) {
 	}
 }
 
-func TestRangeThatWrapsToZeroIsDropped(t *testing.T) {
+func TestFunctionThatEndsAtZeroIsDropped(t *testing.T) {
 	for _, format := range allFormats() {
 		if format.maxAddress() != 1<<32-1 {
 			continue
@@ -220,5 +220,23 @@ func TestRangeThatWrapsToZeroIsDropped(t *testing.T) {
 		f := newFile(format)
 		x := f.whole([]*die{function("endless", 0x1008, 1<<32), function("live", 0x1000, 0x1010)}, f.lines(oneLine(0x1000, 0x1010, 7))).index()
 		wantStack(t, x, 0x100c, "live:7")
+	}
+}
+
+func TestCallThatEndsAtZeroLastsAsItsLinesDo(t *testing.T) {
+	for _, format := range allFormats() {
+		if format.maxAddress() != 1<<32-1 || format.version < 4 { // where the end is a length
+			continue
+		}
+		f, leaf := newFile(format), entry(tagFunction, named("leaf"))
+		call := entry(tagInlined, at(atLowPC, formAddr, uint64(0x1004)), at(atHighPC, formData4, uint64(1<<32-0x1004)),
+			at(atOrigin, formRef4, leaf), at(atCallFile, formData1, 1), at(atCallLine, formData1, 20))
+		lines := &sequence{span: span{0x1000, 0x1010}}
+		for i, line := range []int{19, 4, 5, 21} {
+			lines.rows = append(lines.rows, row{0x1000 + 4*uint64(i), position{file: 1, line: line}})
+		}
+		x := f.whole([]*die{leaf, function("outer", 0x1000, 0x1010).add(call)}, f.lines(lines)).index()
+		wantStack(t, x, 0x100b, "leaf:5 outer:20")
+		wantStack(t, x, 0x100c, "outer:21")
 	}
 }

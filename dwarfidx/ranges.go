@@ -23,15 +23,21 @@ func (f format) maxAddress() uint64 { return math.MaxUint64 >> (64 - 8*f.addrSiz
 // A rangeSink adds the live ranges of one entry to the scratch table.
 type rangeSink struct {
 	*header
-	s     *scratch
-	value uint32
-	count int
-	first uint64 // the start of the first one, which compilers make the entry point
+	s      *scratch
+	value  uint32
+	ofCall bool
+	count  int
+	first  uint64 // the start of the first one, which compilers make the entry point
 }
 
 func (k *rangeSink) add(start, end uint64) {
-	// Binaryen gives a range whose end it has lost the end 0, as a length that wraps.
-	if start < end && end <= k.maxAddress() && k.isLive(start) {
+	switch {
+	case start >= end || !k.isLive(start):
+	case end > k.maxAddress():
+		if k.ofCall {
+			k.s.endless = append(k.s.endless, endlessCall{start: start, call: k.value})
+		}
+	default:
 		if k.count++; k.count == 1 {
 			k.first = start
 		}

@@ -24,6 +24,7 @@ type scratch struct {
 	files      []fileEntry
 	functions  []functionHead
 	origins    []origin
+	endless    []endlessCall
 	calls      []call
 	callees    []value
 	scopes     []uint32

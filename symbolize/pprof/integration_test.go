@@ -22,7 +22,23 @@ func TestGoProfilesOfAPIE(t *testing.T) { checkAgainstRuntime(t, "-buildmode=pie
 func TestProfilesOfTheGoCompiler(t *testing.T) {
 	cpu := filepath.Join(t.TempDir(), "cpu")
 	fixture.Run(t, "go", "build", "-gcflags=-cpuprofile="+cpu, "go/types")
-	comesBack(t, cpu)
+	want := parse(t, cpu)
+	got := withoutNames(want)
+	if err := pprof.Symbolize(t.Context(), got); err != nil {
+		t.Fatal(err)
+	}
+	// The runtime gives a function the file of the first place at which it was
+	// sampled, and in a program this large a few have code from two files.
+	differing := 0
+	for i, l := range want.Location {
+		if got, want := describe(got.Location[i]), describe(l); got != want {
+			differing++
+			t.Logf("at %#x: got%s\nwant%s", l.Address, got, want)
+		}
+	}
+	if len(want.Location) < 100 || differing > len(want.Location)/50 {
+		t.Errorf("%d of %d locations differ", differing, len(want.Location))
+	}
 }
 
 // This needs Debian's clang-19, lld-19, llvm-19 and libgoogle-perftools4.
