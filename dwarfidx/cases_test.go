@@ -236,7 +236,7 @@ func TestCallThatEndsAtZeroLastsAsItsLinesDo(t *testing.T) {
 			lines.rows = append(lines.rows, row{0x1000 + 4*uint64(i), position{file: 1, line: line}})
 		}
 		x := f.whole([]*die{leaf, function("outer", 0x1000, 0x1010).add(call)}, f.lines(lines)).index()
-		wantStack(t, x, 0x100b, "leaf:5 outer:20")
+		wantStack(t, x, 0x100b, "leaf:5 < outer:20")
 		wantStack(t, x, 0x100c, "outer:21")
 	}
 }
