@@ -7,7 +7,7 @@ const bytesPerAddress = 400
 
 // headroom returns memory to hold on to during a batch, if that will outgrow
 // the heap. The collector would otherwise run at each doubling of a small heap
-// and find nothing to free, which doubles the time of the batch. Memory that
+// and find nothing to free, which adds half to the time of a batch. Memory that
 // is never touched counts for its pacing, but is not resident.
 func headroom(addresses int) []byte {
 	const least, most = 4 << 20, 64 << 20
