@@ -45,7 +45,7 @@ func (b *body) appendFrames(dst []symbolize.Frame, at position, within uint32) [
 		// Filling the frame in place is much faster than copying one there.
 		dst = slices.Grow(dst, 1)[:len(dst)+1]
 		f := &dst[len(dst)-1]
-		f.File, f.Line, f.Column = b.home, int(at.line), int(at.column)
+		f.File, f.Line, f.Column = b.home, lineNumber(at.line), int(at.column)
 		if at.file != b.declared.file || b.home == "" {
 			if f.File = ""; int(at.file) < len(b.paths) {
 				f.File = b.paths[at.file]

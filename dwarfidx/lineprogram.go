@@ -14,6 +14,9 @@ type position struct {
 
 var nowhere = position{file: noFile}
 
+// lineNumber makes a line that an int may not hold unknown.
+func lineNumber(n uint32) int { return int(max(int32(n), 0)) }
+
 // columnNumber makes a column that is too great to store unknown.
 func columnNumber(n uint64) uint16 {
 	if n > math.MaxUint16 {

@@ -157,7 +157,7 @@ func (t *tree) resolve(w *work, link value, known declaration) (label, declarati
 	name, err := owner.text(w.scratch(), value{n: known.name, class: known.class})
 	// After link-time optimization, only the declaring unit knows the language.
 	known.linkage = known.linkage || !owner.mangles && !t.mangles
-	return label{name: name, line: int(known.line)}, known, t.index.tolerate(err)
+	return label{name: name, line: lineNumber(known.line)}, known, t.index.tolerate(err)
 }
 
 // isUnified reports whether name looks like that of gcc's "unified" constructor
