@@ -28,13 +28,15 @@ func checkReport(t *testing.T, p *Profile, report string) {
 	report, heap, _ := strings.Cut(report, "Heap shot summary")
 	samples, allocations, _ := strings.Cut(report, "Allocation summary")
 
+	// Mono logs the code of a native call both with and without this prefix.
+	unwrapped := strings.NewReplacer("(wrapper managed-to-native) ", "").Replace
 	var all, managed uint64
 	hits := map[string]uint64{}
 	for _, s := range p.Samples() {
 		all += s.Count
 		if !s.Native && s.Stack[0].Entry != 0 && strings.Contains(s.Stack[0].Function, ":") { // not a trampoline
 			managed += s.Count
-			hits[s.Stack[0].Function] += s.Count
+			hits[unwrapped(s.Stack[0].Function)] += s.Count
 		}
 	}
 	want := map[string]uint64{}
@@ -44,9 +46,13 @@ func checkReport(t *testing.T, p *Profile, report string) {
 	if managed != want["Managed"] || all-managed != want["Unmanaged"] {
 		t.Errorf("%d managed of %d samples, want %v", managed, all, want)
 	}
+	wantHits := map[string]uint64{}
 	for _, m := range methodLine.FindAllStringSubmatch(samples, -1) {
-		if hits[m[2]] != number(m[1]) {
-			t.Errorf("%s has %d samples, want %s", m[2], hits[m[2]], m[1])
+		wantHits[unwrapped(m[2])] += number(m[1])
+	}
+	for method, want := range wantHits {
+		if hits[method] != want {
+			t.Errorf("%s has %d samples, want %d", method, hits[method], want)
 		}
 	}
 
