@@ -120,14 +120,7 @@ func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, erro
 			return nil, err
 		}
 		for i, answer := range answers {
-			switch r := &results[at[i]]; {
-			case r.Err == nil:
-				takeName(r.Frames, answer.Frames)
-			case answer.Err == nil:
-				*r = answer
-			default:
-				r.Err = combine(r.Err, answer.Err)
-			}
+			results[at[i]].takeFrom(answer)
 			settled[at[i]] = results[at[i]].isNamed()
 		}
 	}
@@ -135,3 +128,15 @@ func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, erro
 }
 
 func (r *Result) isNamed() bool { return r.Err == nil && r.Frames[len(r.Frames)-1].Function != "" }
+
+// takeFrom mends a result that failed or has no name with that of a later link.
+func (r *Result) takeFrom(later Result) {
+	switch {
+	case r.Err == nil:
+		takeName(r.Frames, later.Frames)
+	case later.Err == nil:
+		*r = later
+	default:
+		r.Err = combine(r.Err, later.Err)
+	}
+}

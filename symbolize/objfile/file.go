@@ -15,6 +15,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -75,6 +76,24 @@ func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Re
 		}
 	}
 	return results, err
+}
+
+// ResolveRanges implements [symbolize.RangeResolver], provided that the links
+// added with [EditChain] do.
+func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		for r := range symbolize.Ranges(f.chain, start, end) {
+			if f.owned.closed.Load() {
+				break
+			}
+			if start = r.End; !yield(r) {
+				return
+			}
+		}
+		if f.owned.closed.Load() && start < end {
+			yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: fs.ErrClosed}})
+		}
+	}
 }
 
 // explain gives a miss the reason that holds for the file as a whole.

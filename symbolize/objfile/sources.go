@@ -2,6 +2,7 @@ package objfile
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -76,6 +77,14 @@ func (s *source[R]) ResolveBatch(ctx context.Context, addrs []uint64) ([]symboli
 		return slices.Repeat([]symbolize.Result{{Err: err}}, len(addrs)), nil
 	}
 	return symbolize.Batch(ctx, r, addrs)
+}
+
+func (s *source[R]) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	r, err := s.get()
+	if err != nil {
+		return symbolize.Ranges(symbolize.Lazy(func() (symbolize.Resolver, error) { return nil, err }), start, end)
+	}
+	return symbolize.Ranges(r, start, end)
 }
 
 // buildChain reads no table.

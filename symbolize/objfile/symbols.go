@@ -2,12 +2,14 @@ package objfile
 
 import (
 	"bytes"
+	"iter"
 	"strconv"
 	"strings"
 
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/plt"
+	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -82,14 +84,29 @@ func (f *File) stubResolver() symbolize.Resolver {
 		stubs, err := plt.Symbols(f.main.File, f.ifuncName)
 		return symtab.New(pltSource, stubs), err
 	}
-	return symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-		for _, s := range sections {
-			if addr-s.Addr < s.Size {
-				return f.stubs.Resolve(dst, addr)
-			}
+	gate := &stubGate{source: &f.stubs}
+	for _, s := range sections {
+		gate.sections = append(gate.sections, rangetab.Span{First: s.Addr, Last: s.Addr + s.Size - 1})
+	}
+	return gate
+}
+
+type stubGate struct {
+	source   symbolize.RangeResolver
+	sections []rangetab.Span
+}
+
+func (g *stubGate) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	for _, s := range g.sections {
+		if s.First <= addr && addr <= s.Last {
+			return g.source.Resolve(dst, addr)
 		}
-		return dst, symbolize.ErrNotFound
-	})
+	}
+	return dst, symbolize.ErrNotFound
+}
+
+func (g *stubGate) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return g.source.ResolveRanges(start, end)
 }
 
 // maxAliases bounds the search among the symbols of one address. Only trivial
