@@ -5,6 +5,7 @@
 package rangetab
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -104,4 +105,22 @@ func (t *Table) countUpTo(addr uint64) int {
 		}
 	}
 	return low
+}
+
+// A Piece is the addresses from Start up to End, which have one value.
+type Piece struct {
+	Start, End uint64
+	Value      uint32
+}
+
+// Within yields what the table has from start up to end, without the gaps.
+func (t *Table) Within(start, end uint64) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		for i := max(t.countUpTo(start), 1); i < len(t.segments) && t.segments[i-1].Start < end; i++ {
+			s := t.segments[i-1]
+			if s.Value != None && !yield(Piece{Start: max(s.Start, start), End: min(t.segments[i].Start, end), Value: s.Value}) {
+				return
+			}
+		}
+	}
 }

@@ -26,7 +26,8 @@ import (
 //   - All frames but the last are Inlined, and no line or column is negative.
 //   - Answers repeat, in any order and from many goroutines at once.
 //   - Answers are the caller's: r neither changes them nor minds if they change.
-//   - [symbolize.Batch] gives what Resolve does.
+//   - [symbolize.Batch] gives what Resolve does, and so does [symbolize.Ranges]
+//     around each address, if r can list them.
 //
 // It reports the first fault only. Pass a resolver that has not been used yet,
 // so that its lazy work happens under concurrency.
@@ -67,7 +68,10 @@ func check(r symbolize.Resolver, hits, misses []uint64) error {
 			return err
 		}
 	}
-	return want.checkBatch(r, addrs)
+	if err := want.checkBatch(r, addrs); err != nil {
+		return err
+	}
+	return want.checkRanges(r)
 }
 
 func checkShape(frames []symbolize.Frame, err error, hit bool) error {

@@ -1,0 +1,160 @@
+// Package gsym reads and writes GSYM, LLVM's format for an index of functions,
+// lines and inlined calls. A file is a small part of the size of the DWARF that
+// it is made from, and answers without any preparation.
+//
+// [Write] indexes any [symbolize.RangeResolver], such as a file opened with
+// package objfile. [Open] reads what that or llvm-gsymutil wrote.
+//
+// GSYM has no columns and no start lines, and does not say which table an answer
+// came from. In a file that LLVM wrote, [symbolize.Frame.Entry] within the cold
+// part of a function is the start of that part.
+package gsym
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
+)
+
+// Source is the [symbolize.Frame.Source] of this package's frames.
+const Source = "gsym"
+
+var (
+	// ErrFormat means that a file does not start as GSYM files do.
+	ErrFormat = errors.New("not a GSYM file")
+	// ErrVersion means that a file is of a version other than 1.
+	ErrVersion = errors.New("unknown GSYM version")
+)
+
+// A File is a [symbolize.Resolver] over the addresses that were indexed, which
+// for an executable or library are link-time addresses.
+//
+// It reads what a lookup needs and keeps it. Where the same is needed again, a
+// lookup takes no lock and allocates nothing. All its methods are safe for
+// concurrent use.
+type File struct {
+	header
+	data    *section.Section
+	strings *section.Cache
+	pages   once.Cell[[]once.Cell[page]]
+	files   once.Cell[fileTable]
+
+	memory meter.Meter
+	closed atomic.Bool
+	owned  io.Closer
+}
+
+// Open opens the file at path. It reads only the header. Its errors are of
+// type [*fs.PathError].
+func Open(path string) (*File, error) {
+	r, info, err := regular.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := OpenReader(r, info.Size())
+	if err != nil {
+		r.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	f.owned = r
+	return f, nil
+}
+
+// OpenBytes opens a file that is in memory, and must not change while in use.
+func OpenBytes(data []byte) (*File, error) {
+	return OpenReader(bytes.NewReader(data), int64(len(data)))
+}
+
+// OpenReader opens the file of size bytes in r, which lookups go on reading,
+// from several goroutines at once. They read a few kilobytes at a time, so r may
+// turn each read into a request to object storage. A read that fails is tried
+// again by the next lookup that needs it.
+func OpenReader(r io.ReaderAt, size int64) (*File, error) {
+	f := &File{data: section.New("GSYM file", io.NewSectionReader(r, 0, size))}
+	if err := f.header.read(f.data); err != nil {
+		return nil, err
+	}
+	strings := io.NewSectionReader(r, int64(f.stringsAt), int64(f.stringsSize))
+	f.strings = section.NewCache(section.New("GSYM string table", strings)).Metered(&f.memory)
+	return f, nil
+}
+
+// BuildID returns the ID of the build that was indexed, cut to the 20 bytes that
+// GSYM has room for, or nil.
+func (f *File) BuildID() []byte { return bytes.Clone(f.id) }
+
+// Resolve implements [symbolize.Resolver].
+func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	frames := dst
+	fn, _, err := f.locate(addr)
+	if err == nil {
+		frames, _, err = f.appendFrames(dst, fn, addr)
+	}
+	if f.closed.Load() {
+		err = fs.ErrClosed
+	}
+	if err != nil {
+		return dst, err
+	}
+	return frames, nil
+}
+
+// ResolveRanges implements [symbolize.RangeResolver].
+func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		var frames []symbolize.Frame
+		for addr := start; addr < end; {
+			r := symbolize.Range{Start: addr}
+			fn, last, err := f.locate(addr)
+			if err == nil {
+				var same uint64
+				frames, same, err = f.appendFrames(frames[:0], fn, addr)
+				last = min(last, same)
+			}
+			if f.closed.Load() {
+				last, err = end-1, fs.ErrClosed
+			}
+			addr = min(last, end-1) + 1
+			if r.End, r.Err = addr, err; err == nil {
+				r.Frames = frames
+			}
+			if err != symbolize.ErrBetweenSymbols && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Memory implements [symbolize.MemoryReporter]. It leaves out the bytes given
+// to [OpenBytes].
+func (f *File) Memory() int64 { return int64(meter.Of[File]()) + f.memory.Bytes() }
+
+// Records can share their bytes, so a small file could otherwise claim any
+// amount of memory. A real one takes about five times its size once all is read.
+const roomPerByte, leastRoom = 64, 1 << 20
+
+// checkRoom fails once the file has taken more memory than it can have use for.
+func (f *File) checkRoom(offset uint64) error {
+	if uint64(max(f.memory.Bytes()-leastRoom, 0))/roomPerByte > f.data.Size {
+		return f.data.Damage(offset, "records overlap so much that decoding exceeds %d times their size", roomPerByte)
+	}
+	return nil
+}
+
+// Close closes the file that [Open] opened. It may run beside lookups, and later
+// ones fail with [fs.ErrClosed]. Frames that were returned stay valid.
+func (f *File) Close() error {
+	if f.closed.Swap(true) || f.owned == nil {
+		return nil
+	}
+	return f.owned.Close()
+}
