@@ -50,7 +50,7 @@ func (f *File) readFunction(fn *function, start, offset, guess uint64) error {
 				calls = part
 			}
 		}
-		used = len(data)
+		used = min(c.Pos, len(data))
 		return !c.Short()
 	})
 	// LLVM gives a symbol without a size all up to the next, which is a guess.
@@ -61,7 +61,7 @@ func (f *File) readFunction(fn *function, start, offset, guess uint64) error {
 		}
 	}
 	// Counting at least the bytes that were read bounds the time as well.
-	f.memory.Add(meter.Of[function](), max(used-int(usualRecord), meter.Slice(fn.rows)+meter.Slice(fn.calls)+fn.innermost.Memory()))
+	f.memory.Add(meter.Of[function](), max(used, meter.Slice(fn.rows)+meter.Slice(fn.calls)+fn.innermost.Memory()))
 	return err
 }
 
