@@ -1,10 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -87,23 +83,4 @@ func (b *builder) function(frame wazerotrace.Frame) *profile.Function {
 	function.ID = uint64(len(b.functions) + 1)
 	b.functions[key], b.profile.Function = &function, append(b.profile.Function, &function)
 	return &function
-}
-
-// writeWhole leaves at path either the whole profile or what was there before.
-func writeWhole(path string, p *profile.Profile) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("writing %s: it is not a regular file", path)
-	}
-	temp, err := os.OpenFile(path+"."+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
-	}
-	if err = errors.Join(p.Write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		os.Remove(temp.Name())
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return nil
 }

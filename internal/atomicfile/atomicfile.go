@@ -18,11 +18,13 @@ import (
 // link stays and its target is written.
 func Write(path string, write func(io.Writer) error) error {
 	target, old, err := follow(path)
-	if err == nil {
-		err = Replace(target, func(f *os.File) error {
-			if old != nil {
-				f.Chmod(old.Mode().Perm()) // some file systems have no modes
-			}
+	switch {
+	case err != nil:
+	case old == nil:
+		err = Replace(target, 0o666, func(f *os.File) error { return write(f) })
+	default:
+		err = Replace(target, old.Mode().Perm(), func(f *os.File) error {
+			f.Chmod(old.Mode().Perm()) // undoes the umask, where there are modes
 			return write(f)
 		})
 	}
@@ -59,10 +61,10 @@ func follow(path string) (string, fs.FileInfo, error) {
 
 // Replace is Write for caches: it replaces the name itself, be it a link, and
 // lends fill the new file, open for reading too.
-func Replace(path string, fill func(*os.File) error) error {
+func Replace(path string, perm fs.FileMode, fill func(*os.File) error) error {
 	dir, name := filepath.Split(path)
 	name = strings.ToValidUTF8(name[:min(len(name), maxStem)], "")
-	f, err := os.OpenFile(dir+name+"."+rand.Text()+tempSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(dir+name+"."+rand.Text()+tempSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return cause(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/textio"
 )
@@ -77,31 +78,26 @@ func (c cache) put(a artifact, id []byte, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), a.kind+".*")
-	if err != nil {
+	whole := false
+	err := atomicfile.Replace(path, 0o600, func(f *os.File) error {
+		if err := fill(f); err != nil {
+			return err
+		}
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		err = verify(f, info.Size(), id)
+		if whole = err == nil; whole {
+			f.Chmod(0o400) // as elfutils does; some file systems have no modes
+		}
 		return err
-	}
-	defer os.Remove(f.Name())
-	defer f.Close()
-	if err := fill(f); err != nil {
-		return err
-	}
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if err := verify(f, info.Size(), id); err != nil {
-		return err
-	}
-	f.Chmod(0o400) // as elfutils does; some file systems have no modes
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
-		return err
-	}
+	})
 	// Windows cannot replace a file that another process has fetched and opened.
-	if err := os.Rename(f.Name(), path); err != nil && !c.has(a, id) {
-		return err
+	if err != nil && whole && c.has(a, id) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // setting reads a control file, which holds a number of seconds.

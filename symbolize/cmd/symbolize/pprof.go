@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -72,7 +71,7 @@ func (j *pprofJob) run(c *console, in string) error {
 	} else if err != nil {
 		return err
 	}
-	return writeWhole(j.out, p.Write)
+	return atomicfile.Write(j.out, p.Write)
 }
 
 // maxProfile bounds what a small gzip file can make us allocate.
@@ -108,27 +107,4 @@ func parseProfile(r io.Reader, limit int64) (*profile.Profile, error) {
 			return nil, err
 		}
 	}
-}
-
-// writeWhole leaves at path either all that write wrote or what was there before.
-func writeWhole(path string, write func(io.Writer) error) error {
-	mode := os.FileMode(0o666)
-	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("writing %s: it is not a regular file", path)
-		}
-		mode = info.Mode().Perm()
-	}
-	temp, err := os.OpenFile(path+"."+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
-	}
-	if err = errors.Join(write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		os.Remove(temp.Name())
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return nil
 }

@@ -3,12 +3,9 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -90,17 +87,6 @@ func TestPprofKeepsTheOldOutputOnBadInput(t *testing.T) {
 		if got.status != c.status || strings.Count(got.messages, "\n") != 1 || read(t, out) != "old" {
 			t.Errorf("%v: got %+v", c.args, got)
 		}
-	}
-}
-
-func TestAFailedWriteLeavesNothing(t *testing.T) {
-	out, full := write(t, "out", "old"), errors.New("disk full")
-	err := writeWhole(out, func(w io.Writer) error {
-		io.WriteString(w, "half")
-		return full
-	})
-	if left, _ := os.ReadDir(filepath.Dir(out)); !errors.Is(err, full) || len(left) != 1 || read(t, out) != "old" {
-		t.Errorf("got %v, and the files %v", err, left)
 	}
 }
 
