@@ -3,19 +3,27 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"sync/atomic"
 	"time"
 
-	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize"
 )
+
+// A file is what an entry keeps open: an objfile.File, or an openIndex.
+type file interface {
+	symbolize.MemoryReporter
+	io.Closer // after which Resolve gives fs.ErrClosed itself
+}
 
 // An entry is one opening of a module. Handles go on pointing to it after its
 // eviction, so it lets go of the file then.
 type entry struct {
-	file    atomic.Pointer[objfile.File]
+	file    atomic.Pointer[file]
 	charged atomic.Int64 // its part of Stats.Memory; written under Store.mu
 	touched atomic.Bool  // used since the last sweep
+	quiet   atomic.Int32 // sampled lookups since it last grew
 	key     Key
 
 	// Guarded by Store.mu.
@@ -32,10 +40,18 @@ func (e *entry) touch() {
 	}
 }
 
+// held returns nil unless e is open.
+func (e *entry) held() file {
+	if f := e.file.Load(); f != nil {
+		return *f
+	}
+	return nil
+}
+
 var errNoFile = errors.New("the module's opener gave no file")
 
 // pin finds or opens the module, and keeps it from eviction until unpin.
-func (m *Module) pin(ctx context.Context, open func() (*objfile.File, error)) (*entry, *objfile.File, error) {
+func (m *handle) pin(ctx context.Context, open func() (file, error)) (*entry, file, error) {
 	s := m.store
 	for {
 		s.mu.Lock()
@@ -52,7 +68,7 @@ func (m *Module) pin(ctx context.Context, open func() (*objfile.File, error)) (*
 			}
 			m.failure = nil
 			e.pins++
-			f := e.file.Load()
+			f := e.held()
 			s.mu.Unlock()
 			return e, f, nil
 
@@ -84,7 +100,7 @@ func (m *Module) pin(ctx context.Context, open func() (*objfile.File, error)) (*
 }
 
 // find returns the entry that is open or being opened for m, or nil.
-func (m *Module) find() *entry {
+func (m *handle) find() *entry {
 	if e, f := m.current(); f != nil || e != nil && e.opening != nil {
 		return e
 	}
@@ -92,27 +108,22 @@ func (m *Module) find() *entry {
 }
 
 // fill opens the file of e, and pins it.
-func (m *Module) fill(e *entry, open func() (*objfile.File, error)) (file *objfile.File, err error) {
-	var opened *objfile.File
+func (m *handle) fill(e *entry, open func() (file, error)) (kept file, err error) {
+	var opened file
 	err = errNoFile
 	defer func() { // also if open panics, or others would wait for ever
 		if err = m.publish(e, opened, err); err == nil {
-			file = opened
-		} else if opened != nil {
+			kept = opened
+		} else if opened != nil { // the store has been closed
 			opened.Close()
 		}
 	}()
-	switch opened, err = open(); {
-	case err != nil:
-		return nil, err
-	case opened == nil:
-		return nil, errNoFile
-	}
-	return nil, m.key.check(opened)
+	opened, err = open()
+	return nil, err
 }
 
 // publish records the outcome of opening e, and wakes those who wait for it.
-func (m *Module) publish(e *entry, f *objfile.File, err error) error {
+func (m *handle) publish(e *entry, f file, err error) error {
 	s := m.store
 	s.mu.Lock()
 	close(e.opening)
@@ -129,7 +140,7 @@ func (m *Module) publish(e *entry, f *objfile.File, err error) error {
 	}
 	s.stats.Opens++
 	s.sweep() // so that all who are open count as older
-	e.file.Store(f)
+	e.file.Store(&f)
 	e.pins++
 	s.entries = append(s.entries, e)
 	s.settleAndUnlock(e)
@@ -143,8 +154,8 @@ func (s *Store) unpin(e *entry) {
 }
 
 // forget undoes publish, but for s.entries. The caller closes the file.
-func (s *Store) forget(e *entry) *objfile.File {
+func (s *Store) forget(e *entry) file {
 	delete(s.byKey, e.key)
 	s.stats.Memory -= e.charged.Swap(0)
-	return e.file.Swap(nil)
+	return *e.file.Swap(nil)
 }

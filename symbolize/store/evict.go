@@ -1,22 +1,30 @@
 package store
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // oversizedIdle is how long a module too large for the budget may lie unused.
 const oversizedIdle = time.Minute
 
-// used follows a lookup without a pin. Any lookup may have inflated a whole
-// section, so each is checked, and only one that added memory takes the lock.
-func (s *Store) used(e *entry, f *objfile.File) {
+// Asking a file for its memory costs as much as a warm lookup. So once a module
+// has not grown in quietSamples samples, only sampled lookups ask.
+const sampleEvery, quietSamples = 32, 32
+
+// used follows a lookup without a pin. Only one that finds growth takes the lock.
+func (s *Store) used(e *entry, f file) {
 	e.touch()
-	if f.Memory() != e.charged.Load() {
+	sampled := rand.Uint32()%sampleEvery == 0 // a counter would be a write that all cores share
+	quiet := e.quiet.Load() >= quietSamples
+	switch {
+	case quiet && !sampled:
+	case f.Memory() != e.charged.Load():
 		s.mu.Lock()
 		s.settleAndUnlock(e)
+	case sampled && !quiet:
+		e.quiet.Add(1)
 	}
 }
 
@@ -36,8 +44,9 @@ func (s *Store) settleAndUnlock(e *entry) {
 
 // charge brings the account of e up to date, and returns the difference.
 func (s *Store) charge(e *entry) (grown int64) {
-	if f := e.file.Load(); f != nil {
+	if f := e.held(); f != nil {
 		if grown = f.Memory() - e.charged.Load(); grown != 0 {
+			e.quiet.Store(0)
 			e.charged.Add(grown)
 			s.stats.Memory += grown
 		}
@@ -49,7 +58,7 @@ func (s *Store) charge(e *entry) (grown int64) {
 func (s *Store) mark() int64 { return s.budget - s.budget/4 }
 
 // evict removes modules until the rest fit, and returns their files.
-func (s *Store) evict(latest *entry) (files []*objfile.File) {
+func (s *Store) evict(latest *entry) (files []file) {
 	if s.stats.Memory <= s.mark() && len(s.entries) <= s.maxOpen {
 		return nil
 	}
@@ -85,6 +94,7 @@ func (s *Store) sweep() {
 	for _, e := range s.entries {
 		if e.touched.Load() {
 			e.touched.Store(false)
+			s.charge(e) // for growth that no sample has met
 			e.lastSweep, e.lastUse = s.sweeps, now
 		}
 	}

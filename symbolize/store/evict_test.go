@@ -219,3 +219,26 @@ func TestNothingIsKeptOfModulesThatAreGone(t *testing.T) {
 		t.Errorf("%d keys are kept, want none", got)
 	}
 }
+
+func TestGrowthAfterALongRestIsCharged(t *testing.T) {
+	for name, after := range map[string]func(*store.Store, *store.Module){
+		"lookups": func(_ *store.Store, m *store.Module) {
+			for range 5000 {
+				m.Resolve(nil, 1<<40)
+			}
+		},
+		"an open": func(s *store.Store, _ *store.Module) {
+			s.Module(store.Key{}, newProgram(t, "gcc4.elf").open).AddrOfOffset(0)
+		},
+	} {
+		s, p := newStore(t), newProgram(t, "gcc5.elf")
+		m := p.in(s)
+		for range 5000 {
+			m.Resolve(nil, 1<<40)
+		}
+		p.expect(t, m)
+		if after(s, m); s.Stats().Memory < p.last.Load().Memory() {
+			t.Errorf("after %s: got %+v, for a file of %d bytes", name, s.Stats(), p.last.Load().Memory())
+		}
+	}
+}

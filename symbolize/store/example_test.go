@@ -3,7 +3,9 @@ package store_test
 import (
 	"fmt"
 	"log"
+	"os"
 
+	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
 
@@ -28,4 +30,36 @@ func Example() {
 	// _ZN4shop5totalEi
 	// _ZN4shop5totalEi
 	// 1 module
+}
+
+func ExampleStore_Index() {
+	dir, err := os.MkdirTemp("", "cache")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	open := func() (*objfile.File, error) { return objfile.Open("../../internal/fixture/testdata/gcc5.elf") }
+	f, err := open()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer f.Close()
+	start, err := f.Lookup("_start")
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// The second store has no way to the file, and needs none.
+	for _, open := range []func() (*objfile.File, error){open, nil} {
+		s := store.New(store.Cache(dir, 1<<30))
+		frames, err := s.Index(f.BuildID(), open).Resolve(nil, start.Addr)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(frames[len(frames)-1].Function, "after indexing", s.Stats().Indexed)
+		s.Close()
+	}
+	// Output:
+	// _start after indexing 1
+	// _start after indexing 0
 }

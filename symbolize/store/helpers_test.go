@@ -20,6 +20,7 @@ func newStore(t testing.TB, opts ...store.Option) *store.Store {
 // A program is a build of chain.c that counts how often it is opened.
 type program struct {
 	path  string
+	id    []byte
 	key   store.Key
 	leaf  uint64 // the address of the mark "leaf"
 	line  int    // and its line
@@ -34,7 +35,7 @@ func newProgram(t testing.TB, name string) *program {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.key = store.BuildIDKey(note[16:])
+	p.id, p.key = note[16:], store.BuildIDKey(note[16:])
 	return p
 }
 

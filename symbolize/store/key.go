@@ -11,11 +11,12 @@ import (
 // means "unknown", and a module that has it is shared with no other.
 type Key struct {
 	buildID       string
+	indexed       bool // an Index and a Module of one build are two modules
 	device, inode uint64
 	size, changed int64
 }
 
-// BuildIDKey returns the key for a GNU build ID, in raw bytes, or the zero Key
+// BuildIDKey returns the key for a build ID, in raw bytes, or the zero Key
 // if id is empty. The store refuses a file with another ID or with none.
 func BuildIDKey(id []byte) Key { return Key{buildID: string(id)} }
 
@@ -40,4 +41,20 @@ func (k Key) check(f *objfile.File) error {
 	default:
 		return fmt.Errorf("the file for build ID %x has build ID %x: %w", k.buildID, id, objfile.ErrMismatch)
 	}
+}
+
+// open calls a caller's opener, and returns a file that fits k or an error.
+func (k Key) open(opener func() (*objfile.File, error)) (*objfile.File, error) {
+	f, err := opener()
+	switch {
+	case err == nil && f == nil:
+		return nil, errNoFile
+	case err == nil:
+		err = k.check(f)
+	}
+	if err != nil && f != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, err
 }

@@ -2,9 +2,6 @@ package store
 
 import (
 	"context"
-	"io/fs"
-	"sync/atomic"
-	"time"
 
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -13,17 +10,7 @@ import (
 // A Module is a [symbolize.BatchResolver] over the link-time addresses of one
 // executable or library. It keeps no file alive and needs no closing. All its
 // methods are safe for concurrent use.
-type Module struct {
-	store *Store
-	key   Key
-	open  func() (*objfile.File, error)
-	entry atomic.Pointer[entry] // the last that it used
-
-	// Guarded by store.mu. A failure belongs to the handle, since another with
-	// the same key may have a way to the file.
-	failure  error
-	failedAt time.Time
-}
+type Module struct{ handle }
 
 // Module returns a handle and opens nothing. The handle calls open when it is
 // used and no module with that key is open: at first, and after an eviction.
@@ -33,7 +20,13 @@ type Module struct {
 // this handle's lookups until [RetryAfter] has passed or another handle has
 // opened the module.
 func (s *Store) Module(key Key, open func() (*objfile.File, error)) *Module {
-	return &Module{store: s, key: key, open: open}
+	return &Module{handle{store: s, key: key, open: func() (file, error) {
+		f, err := key.open(open)
+		if err != nil {
+			return nil, err
+		}
+		return f, nil
+	}}}
 }
 
 // Key returns the key under which the module is shared.
@@ -41,38 +34,13 @@ func (m *Module) Key() Key { return m.key }
 
 // Resolve implements [symbolize.Resolver].
 func (m *Module) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	// Pinning would write to memory that all cores share. So this runs the risk
-	// of an eviction, which the File reports, and then starts again with a pin.
-	if e, f := m.current(); f != nil {
-		if frames, err := f.Resolve(dst, addr); err != fs.ErrClosed {
-			m.store.used(e, f)
-			return frames, err
-		}
-	}
-	e, f, err := m.pin(context.Background(), m.open)
-	if err != nil {
-		return dst, err
-	}
-	defer m.store.unpin(e)
-	return f.Resolve(dst, addr)
+	return m.resolve(dst, addr)
 }
 
 // ResolveBatch implements [symbolize.BatchResolver]. The module is not evicted
 // during the batch.
 func (m *Module) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	e, f, err := m.pin(ctx, m.open)
-	if err == nil {
-		defer m.store.unpin(e)
-		return f.ResolveBatch(ctx, addrs)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	results := make([]symbolize.Result, len(addrs))
-	for i := range results {
-		results[i].Err = err
-	}
-	return results, nil
+	return m.resolveBatch(ctx, addrs)
 }
 
 // AddrOfOffset returns the link-time address of the byte at a file offset, as
@@ -80,7 +48,7 @@ func (m *Module) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 func (m *Module) AddrOfOffset(offset uint64) (addr uint64, err error) {
 	if e, f := m.current(); f != nil {
 		e.touch()
-		return f.AddrOfOffset(offset) // reads nothing, so an eviction does no harm
+		return f.(*objfile.File).AddrOfOffset(offset) // reads nothing, so an eviction does no harm
 	}
 	err = m.Use(func(f *objfile.File) error {
 		addr, err = f.AddrOfOffset(offset)
@@ -98,13 +66,5 @@ func (m *Module) Use(do func(*objfile.File) error) error {
 		return err
 	}
 	defer m.store.unpin(e)
-	return do(f)
-}
-
-// current returns a nil file if the module must be found or opened first.
-func (m *Module) current() (*entry, *objfile.File) {
-	if e := m.entry.Load(); e != nil {
-		return e, e.file.Load()
-	}
-	return nil, nil
+	return do(f.(*objfile.File))
 }

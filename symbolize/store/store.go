@@ -5,14 +5,17 @@
 // handle with the same [Key] has. When the [Store] is full it closes the files
 // that were used least recently, and their handles open them again on demand.
 // The lookups do that work themselves: a Store has no goroutine.
+//
+// An [Index] is a handle that answers from a GSYM file in the store's [Cache]
+// folder, so that a build is decoded once for all processes, and still answers
+// when its files are gone.
 package store
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
-
-	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // A Store holds open modules. All its methods are safe for concurrent use.
@@ -21,6 +24,9 @@ type Store struct {
 	maxOpen    int
 	retryAfter time.Duration
 	reclaimer  reclaimer
+	cache      cache
+	life       context.Context // ends with Close
+	end        context.CancelFunc
 
 	mu      sync.Mutex
 	byKey   map[Key]*entry // open or being opened, so nothing is kept of a module that is gone
@@ -30,7 +36,7 @@ type Store struct {
 	closed  bool
 }
 
-// An Option changes the limits of a [Store].
+// An Option configures a [Store].
 type Option func(*Store)
 
 // Budget limits the memory of open modules, by default to 256 MiB. Eviction
@@ -49,12 +55,24 @@ func Budget(bytes int64) Option { return func(s *Store) { s.budget = max(bytes, 
 func MaxOpen(modules int) Option { return func(s *Store) { s.maxOpen = max(modules, 1) } }
 
 // RetryAfter sets how long a [Module] remembers that it failed to open, by
-// default 30 seconds.
+// default 30 seconds. It is also how often an [Index] that is incomplete looks
+// for a better source.
 func RetryAfter(d time.Duration) Option { return func(s *Store) { s.retryAfter = d } }
+
+// Cache names the folder in which [Store.Index] keeps GSYM files, and limits
+// their total size. Any number of stores and processes may share the folder,
+// which is made on first need. The least recently used files go first.
+func Cache(dir string, maxBytes int64) Option {
+	if dir != "" {
+		dir = anchor(dir)
+	}
+	return func(s *Store) { s.cache.dir, s.cache.maxBytes = dir, maxBytes }
+}
 
 // New returns an empty store.
 func New(opts ...Option) *Store {
 	s := &Store{budget: 256 << 20, maxOpen: 256, retryAfter: 30 * time.Second, byKey: map[Key]*entry{}}
+	s.life, s.end = context.WithCancel(context.Background())
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -73,6 +91,10 @@ type Stats struct {
 	Shared    uint64 // times that a handle found its module opened by another
 	Failures  uint64 // failed opens, without the repeats of a remembered one
 	Evictions uint64
+	Indexed   uint64 // GSYM files written to the cache
+
+	// IndexError is why the latest attempt to write one failed, or nil.
+	IndexError error
 }
 
 // Stats returns the current figures.
@@ -87,9 +109,10 @@ func (s *Store) Stats() Stats {
 // Close closes all modules. It may run beside lookups, and later ones fail
 // with [io/fs.ErrClosed]. Frames that were returned stay valid.
 func (s *Store) Close() error {
+	defer s.end()
 	s.mu.Lock()
 	s.closed = true
-	var files []*objfile.File
+	var files []file
 	for _, e := range s.entries {
 		files = append(files, s.forget(e))
 	}
@@ -98,7 +121,7 @@ func (s *Store) Close() error {
 	return closeAll(files)
 }
 
-func closeAll(files []*objfile.File) (err error) {
+func closeAll(files []file) (err error) {
 	for _, f := range files {
 		err = errors.Join(err, f.Close())
 	}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"github.com/symkit/symkit/symbolize"
+)
+
+// A handle is what a Module and an Index have in common.
+type handle struct {
+	store *Store
+	key   Key
+	open  func() (file, error)
+	entry atomic.Pointer[entry] // the last that it used
+
+	// Guarded by store.mu. A failure belongs to the handle, since another with
+	// the same key may have a way to the file.
+	failure  error
+	failedAt time.Time
+}
+
+func (m *handle) resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	// Pinning would write to memory that all cores share. So this runs the risk
+	// of an eviction, which the File reports, and then starts again with a pin.
+	if e, f := m.current(); f != nil {
+		if frames, err := f.Resolve(dst, addr); err != fs.ErrClosed {
+			m.store.used(e, f)
+			return frames, err
+		}
+	}
+	e, f, err := m.pin(context.Background(), m.open)
+	if err != nil {
+		return dst, err
+	}
+	defer m.store.unpin(e)
+	return f.Resolve(dst, addr)
+}
+
+func (m *handle) resolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	e, f, err := m.pin(ctx, m.open)
+	if err == nil {
+		defer m.store.unpin(e)
+		return symbolize.Batch(ctx, f, addrs)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	results := make([]symbolize.Result, len(addrs))
+	for i := range results {
+		results[i].Err = err
+	}
+	return results, nil
+}
+
+// current returns a nil file if the module must be found or opened first.
+func (m *handle) current() (*entry, file) {
+	if e := m.entry.Load(); e != nil {
+		return e, e.held()
+	}
+	return nil, nil
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"fmt"
+	"hash/crc32"
+	"os"
+
+	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+// A quality says what an entry was made from. Entries store it, so the meaning
+// of its numbers must not change.
+type quality struct {
+	rank     uint32 // the sum of the weights of the sources
+	problems uint32 // damage, and companions that were not found
+	stamp    uint32 // changes with the files that were read
+}
+
+const dwarfWeight = 64
+
+// weights has the sources that count for more than 1.
+var weights = map[string]uint32{dwarfidx.Source: dwarfWeight, pclntab.Source: 32, symtab.StaticSource: 16}
+
+// assess tells how good an index of f would be, but for damage deep in it.
+func assess(f *objfile.File) quality {
+	info, stamp := f.Info(), crc32.New(castagnoli)
+	note := func(path string) {
+		if stat, err := os.Stat(path); err == nil {
+			fmt.Fprintln(stamp, stat.Size(), stat.ModTime().UnixNano())
+		}
+	}
+	q := quality{problems: uint32(len(info.Problems))}
+	for _, source := range info.Sources {
+		q.rank += max(weights[source.Name], 1)
+		note(source.Path)
+	}
+	for _, search := range info.Searches {
+		if search.Err == nil {
+			note(search.Path)
+		}
+	}
+	fmt.Fprintln(stamp, q.problems)
+	q.stamp = stamp.Sum32()
+	return q
+}
+
+// complete means that no source is worth a look any more.
+func (q quality) complete() bool { return q.rank >= dwarfWeight && q.problems == 0 }
+
+func (q quality) suffix() string {
+	if q.rank >= dwarfWeight {
+		return dwarfSuffix
+	}
+	return partialSuffix
+}
+
+func (q quality) beats(old quality) bool {
+	if q.complete() || old.complete() {
+		return !old.complete()
+	}
+	return q.rank > old.rank || q.rank == old.rank && q.problems < old.problems
+}
+
+// promises reports whether a source so assessed is worth indexing in place of
+// old. The same files would only show the same damage again.
+func (q quality) promises(old quality) bool {
+	return q.beats(old) && (q.stamp != old.stamp || q.rank != old.rank)
+}

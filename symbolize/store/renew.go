@@ -1,0 +1,128 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"github.com/symkit/symkit/symbolize"
+)
+
+// answers is a cache entry, or the source itself if none could be written.
+type answers struct {
+	file
+	quality
+	cached bool
+	failed atomic.Bool // a lookup met an error, so it may have changed on disk
+}
+
+// An openIndex is the file of an Index. Its answers can be replaced under
+// lookups, since one that is busy may never be evicted.
+type openIndex struct {
+	answers atomic.Pointer[answers] // nil once closed
+	opened  time.Time
+
+	// When to renew, in time since opened. Handles without a source have their
+	// own turn, or they could take every one from those that can index.
+	readerDue, writerDue atomic.Int64
+}
+
+func (x *Index) openIndex() (file, error) {
+	o := &openIndex{opened: time.Now()}
+	first, err := x.load()
+	if err != nil {
+		return nil, err
+	}
+	o.answers.Store(first)
+	x.schedule(o, 0)
+	return o, nil
+}
+
+func (x *Index) due(o *openIndex) *atomic.Int64 {
+	if x.source == nil {
+		return &o.readerDue
+	}
+	return &o.writerDue
+}
+
+// schedule keeps attempts that fail slowly, as on a full disk, to a tenth of
+// the time.
+func (x *Index) schedule(o *openIndex, began time.Duration) {
+	now := time.Since(o.opened)
+	x.due(o).Store(int64(now + min(max(x.store.retryAfter, time.Second, 10*(now-began)), never)))
+}
+
+const never = time.Duration(1 << 62)
+
+// renewIfDue now and then marks the entry as used, and looks for a better one.
+// One lookup does that, while the others go on with the answers that there are.
+func (x *Index) renewIfDue() {
+	_, f := x.current()
+	if f == nil {
+		x.store.mu.Lock()
+		if e := x.find(); e != nil {
+			f = e.held()
+		}
+		x.store.mu.Unlock()
+	}
+	o, ok := f.(*openIndex)
+	if !ok {
+		return
+	}
+	now, due := time.Since(o.opened), x.due(o)
+	if at := due.Load(); int64(now) < at || !due.CompareAndSwap(at, int64(never)) {
+		return
+	}
+	defer x.schedule(o, now)
+
+	old := o.answers.Load()
+	if old == nil {
+		return
+	}
+	if old.cached && old.complete() && !old.failed.Load() {
+		x.store.cache.markUsed(x.key.buildID, old.quality)
+		return
+	}
+	fresh, err := x.load()
+	if err != nil {
+		return
+	}
+	wanted := fresh.beats(old.quality) || old.failed.Load() || fresh.cached && !old.cached && !old.beats(fresh.quality)
+	if wanted && o.answers.CompareAndSwap(old, fresh) {
+		old.Close()
+	} else {
+		fresh.Close()
+	}
+}
+
+func (o *openIndex) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	for {
+		a := o.answers.Load()
+		if a == nil {
+			return dst, fs.ErrClosed
+		}
+		frames, err := a.Resolve(dst, addr)
+		if err == nil || errors.Is(err, symbolize.ErrNotFound) {
+			return frames, err
+		}
+		if o.answers.Load() == a { // or else it was closed under us
+			a.failed.Store(a.cached)
+			return dst, err
+		}
+	}
+}
+
+func (o *openIndex) Memory() int64 {
+	if a := o.answers.Load(); a != nil {
+		return a.Memory()
+	}
+	return 0
+}
+
+func (o *openIndex) Close() error {
+	if a := o.answers.Swap(nil); a != nil {
+		return a.Close()
+	}
+	return nil
+}
