@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -31,7 +32,7 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	if len(args) == 0 {
 		return usageError("info needs a FILE")
 	}
-	file, err := s.open(args[0])
+	file, err := s.openModule(args[0])
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,10 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 		}
 		answers.line("  %#x: %s", addr, explainAddress(file, addr))
 	}
-	info := file.Info()
+	if index, ok := file.(*gsym.File); ok {
+		return describeIndex(args[0], index).finish(c, answers)
+	}
+	info := file.(*objfile.File).Info()
 
 	var out report
 	out.line("File:        %s", args[0])
@@ -62,14 +66,18 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	for _, problem := range info.Problems {
 		out.line("  %v", problem)
 	}
+	return out.finish(c, answers)
+}
+
+func (r *report) finish(c *console, answers report) error {
 	if len(answers) > 0 {
-		out.line("Addresses:")
+		r.line("Addresses:")
 	}
-	_, err = c.out.Write(append(out, answers...))
+	_, err := c.out.Write(append(*r, answers...))
 	return err
 }
 
-func explainAddress(file *objfile.File, addr uint64) string {
+func explainAddress(file module, addr uint64) string {
 	frames, err := file.Resolve(nil, addr)
 	if err != nil {
 		return err.Error()

@@ -19,14 +19,14 @@ type modules struct {
 	search *searchFlags
 	bias   uint64
 	names  *demangle.Demangler // nil to leave names as they are
-	files  map[string]*objfile.File
+	files  map[string]module
 	opened []string // the keys of files, oldest first
 
 	given map[string]symbolize.Resolver // modules that are no object files
 }
 
 func newModules(o *lookupOptions) *modules {
-	m := &modules{search: &o.search, bias: o.adjustVMA, files: map[string]*objfile.File{}}
+	m := &modules{search: &o.search, bias: o.adjustVMA, files: map[string]module{}}
 	m.given = map[string]symbolize.Resolver{}
 	if o.functions.value == "short" {
 		m.names = demangle.New(demangle.NoParams)
@@ -36,11 +36,11 @@ func newModules(o *lookupOptions) *modules {
 	return m
 }
 
-func (m *modules) open(path string) (*objfile.File, error) {
+func (m *modules) open(path string) (module, error) {
 	if file, ok := m.files[path]; ok {
 		return file, nil
 	}
-	file, err := m.search.open(path)
+	file, err := m.search.openModule(path)
 	if err != nil {
 		return nil, err
 	}
@@ -87,14 +87,13 @@ func (m *modules) resolve(requests []request) {
 
 func (m *modules) resolveIn(path string, requests []*request) error {
 	resolver, ok := m.given[path]
-	var file *objfile.File
 	if !ok {
 		var err error
-		if file, err = m.open(path); err != nil {
+		if resolver, err = m.open(path); err != nil {
 			return err
 		}
-		resolver = file
 	}
+	file, _ := resolver.(*objfile.File)
 	addrs := make([]uint64, 0, len(requests))
 	for _, r := range requests {
 		if r.kind == codeRequest {
