@@ -1,0 +1,143 @@
+package main
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
+)
+
+const (
+	maxBody      = 256 << 10
+	maxAddresses = 4096
+	maxRequests  = 16      // at once
+	maxText      = 8 << 20 // of names and paths in one reply, and a little for each frame
+)
+
+type request struct {
+	BuildID   string   `json:"build_id"`
+	Addresses []string `json:"addresses"` // strings, since JSON numbers lose bits past 2^53
+}
+
+type reply struct {
+	Results []result `json:"results,omitempty"` // one for each address
+	Error   string   `json:"error,omitempty"`
+}
+
+type result struct {
+	Frames []frame `json:"frames,omitempty"` // innermost first
+	Error  string  `json:"error,omitempty"`
+}
+
+type frame struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+}
+
+type service struct {
+	store *store.Store
+	files string
+	busy  chan struct{} // holds a token for each request under way
+}
+
+func newService(s *store.Store, files string) *service {
+	return &service{store: s, files: files, busy: make(chan struct{}, maxRequests)}
+}
+
+// handler gives up on a request after timeout. Its indexing goes on, and keeps
+// its token, so that a later request finds the work done.
+func (s *service) handler(timeout time.Duration) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /symbolize", func(w http.ResponseWriter, r *http.Request) {
+		status, body := s.answer(r)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		json.NewEncoder(w).Encode(body) // which turns bytes that are no UTF-8 into U+FFFD
+	})
+	return http.MaxBytesHandler(http.TimeoutHandler(mux, timeout, `{"error":"timed out; try again"}`), maxBody)
+}
+
+func (s *service) answer(r *http.Request) (status int, _ reply) {
+	select {
+	case s.busy <- struct{}{}:
+		defer func() { <-s.busy }()
+	default:
+		return http.StatusServiceUnavailable, reply{Error: "too many requests at once"}
+	}
+	id, addrs, err := parse(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return http.StatusRequestEntityTooLarge, reply{Error: err.Error()}
+	} else if err != nil {
+		return http.StatusBadRequest, reply{Error: err.Error()}
+	}
+
+	index, results, text := s.store.Index(id, s.opener(id)), make([]result, len(addrs)), 0
+	for i, addr := range addrs {
+		frames, err := index.Resolve(nil, addr)
+		switch {
+		case r.Context().Err() != nil:
+			return http.StatusServiceUnavailable, reply{Error: "timed out; try again"}
+		case errors.Is(err, symbolize.ErrNotFound):
+			results[i].Error = err.Error()
+		case errors.Is(err, fs.ErrNotExist):
+			return http.StatusNotFound, reply{Error: "unknown build ID"}
+		case err != nil: // its text has our paths, which are not the client's business
+			log.Printf("build %x: %q", id, err)
+			return http.StatusInternalServerError, reply{Error: "the build's file cannot be read"}
+		}
+		for _, f := range frames {
+			results[i].Frames = append(results[i].Frames, frame{Function: f.Function, File: f.File, Line: f.Line})
+			text += len(f.Function) + len(f.File) + 64
+		}
+		if text > maxText {
+			return http.StatusRequestEntityTooLarge, reply{Error: "the reply is too large; ask for fewer addresses"}
+		}
+	}
+	return http.StatusOK, reply{Results: results}
+}
+
+// opener names the file by the decoded ID, so no request leads out of the folder.
+func (s *service) opener(id []byte) func() (*objfile.File, error) {
+	if s.files == "" {
+		return nil
+	}
+	return func() (*objfile.File, error) { return objfile.Open(filepath.Join(s.files, hex.EncodeToString(id))) }
+}
+
+func parse(body io.Reader) (id []byte, addrs []uint64, err error) {
+	var r request
+	data, err := io.ReadAll(body)
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if id, err = hex.DecodeString(r.BuildID); err != nil || len(id) == 0 || len(id) > 64 {
+		return nil, nil, errors.New("build_id must be 1 to 64 bytes in hex")
+	}
+	if len(r.Addresses) == 0 || len(r.Addresses) > maxAddresses {
+		return nil, nil, fmt.Errorf("give 1 to %d addresses", maxAddresses)
+	}
+	for i, text := range r.Addresses {
+		addr, err := strconv.ParseUint(strings.TrimPrefix(text, "0x"), 16, 64)
+		if err != nil {
+			return nil, nil, fmt.Errorf("addresses[%d] is no 64-bit number in hex", i)
+		}
+		addrs = append(addrs, addr)
+	}
+	return id, addrs, nil
+}

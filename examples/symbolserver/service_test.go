@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
+)
+
+const program = "gcc5.elf"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func buildID(t *testing.T) []byte {
+	note, err := fixture.ELF(t, program).Section(".note.gnu.build-id").Data()
+	must(t, err)
+	return note[16:]
+}
+
+// upload returns a folder that has data under the program's build ID.
+func upload(t *testing.T, data []byte) string {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, hex.EncodeToString(buildID(t))), data, 0o666))
+	return dir
+}
+
+func start(t *testing.T, cache, files string, timeout time.Duration) (*service, string) {
+	s := newService(store.New(store.Cache(cache, 1<<20)), files)
+	server := httptest.NewServer(s.handler(timeout))
+	t.Cleanup(func() {
+		server.Close()
+		s.store.Close()
+	})
+	return s, server.URL
+}
+
+func post(t *testing.T, url, body string) (status int, r reply) {
+	t.Helper()
+	response, err := http.Post(url+"/symbolize", "application/json", strings.NewReader(body))
+	must(t, err)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	must(t, err)
+	if !utf8.Valid(data) || json.Unmarshal(data, &r) != nil {
+		t.Fatalf("the reply is no JSON: %q", data)
+	}
+	return response.StatusCode, r
+}
+
+func askForLeaf(t *testing.T) string {
+	return fmt.Sprintf(`{"build_id":"%X","addresses":["%#x","ffffffffffff"]}`, buildID(t), fixture.Mark(t, program, "leaf"))
+}
+
+func TestAnswersAlsoWithoutTheBinary(t *testing.T) {
+	cache := t.TempDir()
+	_, line := fixture.Line(t, "leaf")
+	files := upload(t, bytes.ReplaceAll(fixture.Read(t, program), []byte("leaf\x00"), []byte("l\xff\x1bf\x00")))
+	for _, files := range []string{files, t.TempDir(), ""} {
+		_, url := start(t, cache, files, time.Minute)
+		status, r := post(t, url, askForLeaf(t))
+		if status != http.StatusOK || len(r.Results) != 2 || len(r.Results[0].Frames) != 3 {
+			t.Fatalf("got %d, %+v", status, r)
+		}
+		if f := r.Results[0].Frames[0]; f.Function != "l\ufffd\x1bf" || f.Line != line || r.Results[1].Error == "" {
+			t.Errorf("got %+v, want line %d and a miss", r, line)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	files := upload(t, []byte("no program"))
+	_, url := start(t, t.TempDir(), files, time.Minute)
+	ask := func(id, addrs string) string { return `{"build_id":"` + id + `","addresses":[` + addrs + `]}` }
+	for _, c := range []struct {
+		body string
+		want int
+	}{
+		{"", 400},
+		{ask("ab", `"1"`) + "more", 400},
+		{ask("", `"1"`), 400},
+		{ask("../ab", `"1"`), 400},
+		{ask(strings.Repeat("ab", 65), `"1"`), 400},
+		{ask("ab", ``), 400},
+		{ask("ab", `"-1"`), 400},
+		{ask("ab", strings.Repeat(`"1",`, maxAddresses)+`"1"`), 400},
+		{ask("ab", strings.Repeat(`"1",`, maxAddresses-1)+`"1"`), 404},
+		{strings.Repeat(" ", maxBody+1), 413},
+		{askForLeaf(t), 500},
+	} {
+		if status, r := post(t, url, c.body); status != c.want || r.Error == "" || strings.Contains(r.Error, files) {
+			t.Errorf("%.60q: got %d, %+v, want %d", c.body, status, r, c.want)
+		}
+	}
+}
+
+func TestSlowRequestsTimeOutAndFillTheServer(t *testing.T) {
+	s, url := start(t, t.TempDir(), "", 20*time.Millisecond)
+	entered, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	go s.store.Index(buildID(t), func() (*objfile.File, error) {
+		close(entered)
+		<-release
+		return nil, os.ErrNotExist
+	}).Resolve(nil, 0)
+	<-entered
+	for requests := 0; ; requests++ {
+		status, r := post(t, url, askForLeaf(t))
+		if status != http.StatusServiceUnavailable || requests > 100*maxRequests {
+			t.Fatalf("request %d: got %d, %+v", requests, status, r)
+		}
+		if strings.Contains(r.Error, "too many") {
+			if requests < maxRequests {
+				t.Errorf("the server was full after %d requests", requests)
+			}
+			return
+		}
+	}
+}
