@@ -54,6 +54,9 @@ func agree(t *testing.T, what string, r symbolize.Resolver, addrs []uint64, answ
 	differ := 0
 	for i, addr := range addrs {
 		frames, _ := r.Resolve(nil, addr)
+		if len(frames) > 1 && frames[0].File == "" && len(answers[i]) == 1 { // without lines, LLVM omits the calls
+			frames = []symbolize.Frame{{Function: frames[len(frames)-1].Function}}
+		}
 		if !slices.EqualFunc(frames, answers[i], func(a, b symbolize.Frame) bool {
 			return a.Function == b.Function && a.File == b.File && a.Line == b.Line
 		}) {
