@@ -37,9 +37,15 @@ func assess(f *objfile.File) quality {
 		q.rank += max(weights[source.Name], 1)
 		note(source.Path)
 	}
+	found := map[string]bool{} // by kind, since a missing dwz file is no problem until a lookup needs it
 	for _, search := range info.Searches {
-		if search.Err == nil {
+		if found[search.For] = found[search.For] || search.Err == nil; search.Err == nil {
 			note(search.Path)
+		}
+	}
+	for _, ok := range found {
+		if !ok {
+			q.problems++
 		}
 	}
 	fmt.Fprintln(stamp, q.problems)
