@@ -132,11 +132,7 @@ func (f *File) whole(name string) *section.Section {
 
 // extent returns size bytes of the file from offset on.
 func (f *File) extent(name string, offset, size uint64) (*io.SectionReader, error) {
-	if whole := uint64(f.Size); offset > whole || size > whole-offset {
-		return nil, f.whole(name).Damage(whole-min(offset, whole),
-			"the file is cut short: it has %d bytes, and this part takes %d from offset %d", whole, size, offset)
-	}
-	return io.NewSectionReader(f.ReaderAt, int64(offset), int64(size)), nil
+	return section.Extent(name, f.ReaderAt, f.Size, offset, size)
 }
 
 // A table is the place of the section headers or program headers.

@@ -1,13 +1,11 @@
 package elffile
 
 import (
-	"bytes"
 	"cmp"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/section"
 )
 
@@ -179,19 +177,17 @@ func (f *File) decompress(name string, r *io.SectionReader) (*io.SectionReader, 
 	return f.Decompress(name, method, io.NewSectionReader(r, headerSize, r.Size()-headerSize), f.Word(&c))
 }
 
-// decompressGNU opens a .zdebug section, which is stored plain if compressing
-// it gained nothing.
+// decompressGNU opens a .zdebug section.
 func (f *File) decompressGNU(name string, r *io.SectionReader) (*io.SectionReader, error) {
-	const magic, headerSize, zlib = "ZLIB", 12, 1
-	header, err := section.New(name, r).Bytes(0, uint64(min(headerSize, r.Size())))
-	if err != nil {
+	const zlib = 1
+	stream, size, err := section.ZlibStream(name, r)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if len(header) < headerSize || !bytes.HasPrefix(header, []byte(magic)) {
+	case stream == nil:
 		return r, nil
 	}
-	c := cursor.Cursor{Data: header, Pos: len(magic), BigEndian: true}
-	return f.Decompress(name, zlib, io.NewSectionReader(r, headerSize, r.Size()-headerSize), c.U64())
+	return f.Decompress(name, zlib, stream, size)
 }
 
 func refuseCompressed(name string, _ uint32, r *io.SectionReader, _ uint64) (*io.SectionReader, error) {

@@ -76,6 +76,17 @@ func New(source string, list []Symbol) *Table {
 	return &Table{source: source, loads: []func(*symbols) error{given.copyTo}}
 }
 
+// NewLocal is like [New] for symbols that are not exported, which after a
+// [Merge] give way to those that are.
+func NewLocal(source string, list []Symbol) *Table {
+	var given symbols
+	given.addList(list)
+	for i := range given.records {
+		given.records[i].flaws |= local
+	}
+	return &Table{source: source, loads: []func(*symbols) error{given.copyTo}}
+}
+
 // Merge returns one table with the symbols of all the given ones. Unlike a
 // chain of them, it ends a sizeless symbol at the next one from any table.
 func Merge(source string, tables ...*Table) *Table {

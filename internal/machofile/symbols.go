@@ -1,0 +1,121 @@
+package machofile
+
+import (
+	"strings"
+
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/symlist"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+const (
+	maxSymbols    = 1 << 25
+	maxStartBytes = 64 << 20
+)
+
+func (f *File) symbolSize() uint64 { return 8 + uint64(f.WordSize) }
+
+// An nlist is an entry of the symbol table.
+type nlist struct {
+	name  uint32
+	local bool
+	in    *Section
+	addr  uint64
+}
+
+// Symbols reads the symbol table, or returns [symbolize.ErrStripped].
+func (f *File) Symbols(source string) (*symtab.Table, error) {
+	const table = "symbol table"
+	entries, err := f.readSymbols(table)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 {
+		return nil, symbolize.ErrStripped
+	}
+	text, err := f.load("string table", f.names)
+	if err != nil {
+		return nil, err
+	}
+	list, names := symlist.New(table, f.Size()), string(text)
+	bounded, err := f.boundByStarts(list)
+	if err != nil && !once.IsDamage(err) { // which Exports reports
+		return nil, err
+	}
+	// Only where nothing was stripped does a symbol end at the next.
+	complete := f.Type == DSYM || f.Type == Object
+	for _, e := range entries {
+		complete = complete || e.local
+	}
+	for _, e := range entries {
+		if name := list.Name(names, e.name); !strings.HasPrefix(name, "ltmp") { // the assembler's name for a section
+			list.Add(symbolIn(e.in, name, e.addr, complete || bounded && e.in.IsCode()), e.local)
+			list.Bound(e.addr)
+		}
+	}
+	return list.Table(source)
+}
+
+// readSymbols returns the entries that are defined in a section.
+func (f *File) readSymbols(table string) (entries []nlist, err error) {
+	if count := f.symbols.size / f.symbolSize(); count > maxSymbols {
+		return nil, damage(table, 0, "%d symbols exceed the limit of %d", count, maxSymbols)
+	}
+	data, err := f.load(table, f.symbols)
+	const stab, kindMask, inSection, external = 0xe0, 0x0e, 0x0e, 0x01
+	for c := f.cursor(data); c.Left() > 0; {
+		name, kind, place := c.U32(), c.U8(), int(c.U8())
+		c.Skip(2)
+		addr := c.Uint(f.WordSize)
+		if kind&(stab|kindMask) == inSection && place > 0 && place <= len(f.Sections) {
+			entries = append(entries, nlist{name: name, local: kind&external == 0, in: &f.Sections[place-1], addr: addr})
+		}
+	}
+	return entries, err
+}
+
+// symbolIn lets a symbol reach to the end of its section if bounds will cut it.
+func symbolIn(in *Section, name string, addr uint64, bounded bool) symtab.Symbol {
+	symbol := symtab.Symbol{Name: strings.TrimPrefix(name, "_"), Addr: addr, Kind: symtab.Data}
+	if in == nil || addr < in.Addr || addr-in.Addr >= in.Size { // as the symbol of the header is
+		return symbol
+	}
+	if in.IsCode() {
+		symbol.Kind = symtab.Func
+	}
+	if bounded {
+		symbol.Size = in.Size - (addr - in.Addr)
+	}
+	return symbol
+}
+
+// boundByStarts adds the start of each function, which stripping leaves, and
+// reports whether there are any.
+func (f *File) boundByStarts(list *symlist.List) (found bool, err error) {
+	const table = "function starts"
+	if f.starts.size > maxStartBytes {
+		return false, damage(table, 0, "%d bytes exceed the limit of %d", f.starts.size, maxStartBytes)
+	}
+	data, err := f.load(table, f.starts)
+	addr := f.Base()
+	for c := f.cursor(data); c.Left() > 0; found = true {
+		start, step := c.Pos, c.ULEB()
+		if c.Short() {
+			return false, damage(table, start, "a number runs past the end")
+		}
+		if step == 0 {
+			break
+		}
+		addr += step
+		list.Bound(f.withoutThumbBit(addr))
+	}
+	return found, err
+}
+
+func (f *File) withoutThumbBit(addr uint64) uint64 {
+	if f.arch.cpu == cpuARM {
+		return addr &^ 1
+	}
+	return addr
+}
