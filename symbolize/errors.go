@@ -19,6 +19,7 @@ const (
 	ErrBetweenSymbols                 // there are symbols, and none covers the address
 	ErrStripped                       // the module's symbols were removed
 	ErrNoDebugFile                    // the module names a debug file, and no matching one was found
+	ErrNeedsPDB                       // the module's symbols are in a PDB file, which is not read
 )
 
 func (m Miss) Error() string {
@@ -31,6 +32,8 @@ func (m Miss) Error() string {
 		return "address not found: the module is stripped"
 	case ErrNoDebugFile:
 		return "address not found: the module's debug file is missing"
+	case ErrNeedsPDB:
+		return "address not found: the module's symbols are in a PDB file, which is not read"
 	}
 	return ErrNotFound.Error()
 }

@@ -11,7 +11,7 @@ import (
 
 func TestMissesAreDistinctAndMatchErrNotFound(t *testing.T) {
 	misses := []symbolize.Miss{
-		0, symbolize.ErrUnmapped, symbolize.ErrBetweenSymbols, symbolize.ErrStripped, symbolize.ErrNoDebugFile,
+		0, symbolize.ErrUnmapped, symbolize.ErrBetweenSymbols, symbolize.ErrStripped, symbolize.ErrNoDebugFile, symbolize.ErrNeedsPDB,
 	}
 	for _, miss := range misses {
 		err := fmt.Errorf("libc: %w", miss)

@@ -8,9 +8,8 @@ import (
 	"hash/crc32"
 	"io"
 	"path/filepath"
+	"slices"
 
-	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -34,8 +33,8 @@ func (f *File) findDebugFile(best **image) error {
 	if f.main.hasDWARF {
 		return nil
 	}
-	id, err := elfnote.BuildID(f.main.File, f.main.Size)
-	if err != nil && err != elfnote.ErrNoBuildID && !once.IsDamage(err) {
+	id, err := f.main.buildID()
+	if err != nil && !once.IsDamage(err) {
 		return err
 	}
 	link, err := f.main.debugLink()
@@ -49,12 +48,12 @@ func (f *File) findDebugFile(best **image) error {
 		if err := matchDebugFile(m, id, link); err != nil {
 			return err
 		}
-		if !m.hasDWARF && (*best != nil || !m.HasSymbols(elffile.SectionSymbols)) {
+		if !m.hasDWARF && (*best != nil || m.symbolCount() == 0) {
 			return errors.New("it has no debug information")
 		}
 		return m.checkWhole()
 	}}
-	for _, at := range append(f.buildIDPlaces(id), f.debugLinkPlaces(link.name)...) {
+	for _, at := range slices.Concat(f.main.debugPlaces(f), f.buildIDPlaces(id), f.debugLinkPlaces(link.name)) {
 		if m := s.try(at); m != nil {
 			if *best = m; m.hasDWARF {
 				return nil
@@ -71,28 +70,22 @@ func (f *File) findDebugFile(best **image) error {
 // matchDebugFile prefers the build ID: the checksum takes reading the whole
 // file, and no longer fits once that has been compressed.
 func matchDebugFile(m *image, id []byte, link debugLink) error {
-	if own := m.buildID(); link.name == "" || len(id) > 0 && len(own) > 0 {
+	own, err := m.buildID()
+	if err != nil && !once.IsDamage(err) {
+		return err
+	}
+	if link.name == "" || len(id) > 0 && len(own) > 0 {
 		if !bytes.Equal(own, id) {
 			return wrongID(own, id)
 		}
 		return nil
 	}
 	sum := crc32.NewIEEE()
-	if _, err := io.Copy(sum, io.NewSectionReader(m, 0, m.Size)); err != nil {
+	if _, err := io.Copy(sum, io.NewSectionReader(m.contents, 0, m.size)); err != nil {
 		return err
 	}
 	if sum.Sum32() != link.checksum {
 		return fmt.Errorf("%w: its checksum is %08x, not %08x", ErrMismatch, sum.Sum32(), link.checksum)
-	}
-	return nil
-}
-
-// checkWhole refuses a file that lacks part of what its headers promise.
-func (m *image) checkWhole() error {
-	for _, s := range m.Sections {
-		if size := uint64(m.Size); s.Type != elffile.SectionNoBits && s.Type != 0 && s.Size > size-min(size, s.Offset) {
-			return &symbolize.DamageError{Section: s.Name, Offset: size - min(size, s.Offset), Cause: "the file is cut short"}
-		}
 	}
 	return nil
 }
@@ -103,20 +96,18 @@ type debugLink struct {
 }
 
 func (m *image) debugLink() (debugLink, error) {
-	s := m.Section(debugLinkSection)
-	if s == nil {
+	if !m.hasSection(debugLinkSection) {
 		return debugLink{}, nil
 	}
-	data, err := m.Bytes(s)
+	c, err := m.read(debugLinkSection)
 	if err != nil {
 		return debugLink{}, err
 	}
-	c := m.Cursor(data)
 	name := string(c.CString())
 	c.Skip(uint64(-c.Pos & 3))
 	link := debugLink{name: filepath.Base(name), checksum: c.U32()}
 	if c.Short() || name == "" {
-		return debugLink{}, &symbolize.DamageError{Section: s.Name, Cause: "it lacks a name or a checksum"}
+		return debugLink{}, &symbolize.DamageError{Section: debugLinkSection, Cause: "it lacks a name or a checksum"}
 	}
 	return link, nil
 }

@@ -1,12 +1,12 @@
 package objfile
 
 import (
-	"bytes"
 	"io"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
@@ -35,74 +35,41 @@ func (f *File) openDWARF() (*dwarfidx.Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := []dwarfidx.Option{dwarfidx.LinkageNames(f.linkageName), dwarfidx.Supplement(f.supplementSections), dwarfidx.SplitFiles(f.findSplit)}
+	linkageName := func(entry uint64, name string) string {
+		found, _ := f.linkageName(entry, name)
+		return found
+	}
+	opts := []dwarfidx.Option{dwarfidx.LinkageNames(linkageName), dwarfidx.Supplement(f.supplementSections), dwarfidx.SplitFiles(f.findSplit)}
 	if start, end := m.codeRange(); start < end {
 		opts = append(opts, dwarfidx.CodeRange(start, end))
 	}
-	return dwarfidx.New(sections, m.ByteOrder(), opts...), nil
+	return dwarfidx.New(sections, m.byteOrder(), opts...), nil
 }
 
-func (m *image) dwarfSections() (dwarfidx.Sections, error) {
-	sections := make(dwarfidx.Sections)
-	var symbols once.Cell[*elffile.SymbolTable]
-	var tables map[int]*elffile.Section
-	if m.Type == elffile.Relocatable {
-		tables = m.RelocationTables()
+// addSection adds a section as it was opened. Damage concerns only the lookups
+// that need that section.
+func addSection(sections dwarfidx.Sections, name string, r *io.SectionReader, err error) error {
+	if once.IsDamage(err) {
+		r, err = io.NewSectionReader(unreadable{err: err}, 0, unknownSize), nil
 	}
-	for i := range m.Sections {
-		s := &m.Sections[i]
-		name := strings.Replace(s.Name, ".zdebug_", ".debug_", 1)
-		if !strings.HasPrefix(name, ".debug_") || s.Flags&elffile.FlagGroup != 0 { // a group holds one type
-			continue
-		}
-		r, err := m.Contents(s)
-		switch {
-		case once.IsDamage(err): // which concerns only the lookups that need this section
-			r = io.NewSectionReader(unreadable{err: err}, 0, unknownSize)
-		case err != nil:
-			return nil, err
-		case tables[i] != nil:
-			r = io.NewSectionReader(&relocated{image: m, name: s.Name, table: tables[i], stored: r, symbols: &symbols}, 0, r.Size())
-		}
-		// In a .dwo file gcc puts each type in a section of this name too, before the unit.
-		sections[name] = r
-	}
-	return sections, nil
+	sections[name] = r
+	return err
 }
 
-// relocated is a debug section of a relocatable file, patched on first need.
-type relocated struct {
-	*image
-	name    string
-	table   *elffile.Section
-	stored  *io.SectionReader
-	symbols *once.Cell[*elffile.SymbolTable]
-	patched once.Cell[io.ReaderAt]
-}
+// plainName returns the name that a section has when it is not compressed.
+func plainName(name string) string { return strings.Replace(name, ".zdebug_", ".debug_", 1) }
 
-func (r *relocated) ReadAt(p []byte, offset int64) (int, error) {
-	patched, err := r.patched.Get(r.patch)
-	if err != nil {
-		return 0, err
+// inflated returns the contents of a section that may be compressed in the
+// manner of .zdebug, which Go and MinGW use.
+func inflated(name string, stored *io.SectionReader, memory *meter.Meter) (*io.SectionReader, error) {
+	if !strings.HasPrefix(name, ".zdebug_") {
+		return stored, nil
 	}
-	return (*patched).ReadAt(p, offset)
-}
-
-func (r *relocated) patch(patched *io.ReaderAt) error {
-	symbols, err := r.symbols.Get(func(t **elffile.SymbolTable) (err error) {
-		*t, err = r.Symbols(elffile.SectionSymbols)
-		return err
-	})
-	if err != nil {
-		return err
+	stream, size, err := section.ZlibStream(name, stored)
+	if stream == nil {
+		return stored, err
 	}
-	data, err := section.New(r.name, r.stored).All()
-	if err != nil {
-		return err
-	}
-	r.memory.Add(len(data))
-	*patched = bytes.NewReader(data)
-	return r.Relocate(data, r.table, *symbols)
+	return inflate.New(name, inflate.Zlib, stream, size, memory)
 }
 
 // unknownSize lets reads of an unreadable section reach its error.

@@ -1,13 +1,13 @@
-// Package objfile opens ELF executables, libraries, kernel modules and debug
+// Package objfile opens ELF, Mach-O and PE executables, libraries and debug
 // files, and resolves addresses from the best information that there is.
 //
 // A [File] asks, in this order: Go's own table, DWARF, the symbol table, the
-// dynamic symbols, and the stubs of the PLT. Each is read on first need.
+// exported symbols, and the stubs of ELF's PLT. Each is read on first need.
 //
-// If the file is stripped, its debug file is looked for by build ID and by
-// debug link, and so are dwz supplements and split DWARF. A file that is
-// missing, stale or damaged fails nothing: the chain falls back on what is
-// left, and [File.Info] tells what happened.
+// If the file is stripped, its debug file is looked for by build ID, by debug
+// link or as a .dSYM bundle, and so are dwz supplements and split DWARF. A file
+// that is missing, stale or damaged fails nothing: the chain falls back on what
+// is left, and [File.Info] tells what happened.
 package objfile
 
 import (
@@ -19,7 +19,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
@@ -27,8 +26,9 @@ import (
 )
 
 // A File is a [symbolize.Resolver] over the link-time addresses of one
-// executable or library: those that nm and objdump print. For addresses in a
-// process, use [symbolize.Shift] or [File.AddrOfOffset].
+// executable or library: those that nm and objdump print, which in a PE file
+// include [File.ImageBase]. For addresses in a process, use [symbolize.Shift]
+// or [File.AddrOfOffset].
 //
 // All its methods are safe for concurrent use.
 type File struct {
@@ -36,19 +36,11 @@ type File struct {
 	owned closers
 	config
 	main   *image
-	loaded func() []elffile.Segment
+	loaded func() []segment
 	mapped func() *rangetab.Table
 	sources
 	companions
 	memory meter.Meter // of what no source counts
-}
-
-// An image is one ELF file.
-type image struct {
-	*elffile.File
-	memory   *meter.Meter
-	at       place // zero if it came from memory or a reader
-	hasDWARF bool
 }
 
 // Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].

@@ -32,9 +32,6 @@ func capture(pcs []uintptr) int { return runtime.Callers(2, pcs) }
 
 func TestSelfAgreesWithTheRuntime(t *testing.T) {
 	self, err := objfile.Self()
-	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		t.Skip("the test binary is no ELF file: ", err)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,22 +7,36 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
-// BuildID returns the file's GNU build ID, or nil.
-func (f *File) BuildID() []byte { return f.main.buildID() }
+// BuildID returns what identifies the build, or nil: ELF's GNU build ID,
+// Mach-O's UUID, or PE's [CodeView] GUID and age. Those take 16 and 4 bytes,
+// big-endian, so that in hexadecimal they read as they are printed.
+func (f *File) BuildID() []byte {
+	id, _ := f.main.buildID() // Info tells an unreadable one from none
+	return id
+}
 
 // Info tells where a file's answers come from, and why some are missing.
 type Info struct {
+	Format    string // "ELF", "Mach-O" or "PE"
+	Arch      string // of a Mach-O file, by Apple's name
 	BuildID   []byte
 	GoBuildID string
-	Sources   []Source // those that exist, in the default order for full frames
-	Searches  []Search // in the order tried, up to the first thousand
-	Problems  []error  // damage, and what could not be read or found
+	CodeView  *CodeView // of a PE file that has such a record
+	Sources   []Source  // those that exist, in the default order for full frames
+	Searches  []Search  // in the order tried, up to the first thousand
+	Problems  []error   // damage, and what could not be read or found
+}
+
+// CodeView is the identity of a PE file, by which its PDB is matched.
+type CodeView struct {
+	GUID [16]byte // in the order in which it is printed
+	Age  uint32
+	Path string // of the PDB as the linker wrote it; "" if there is none
 }
 
 // A Source is a table that a file's answers can come from.
@@ -38,16 +52,16 @@ func (f *File) Info() Info {
 	if f.owned.closed.Load() {
 		return Info{Problems: []error{fs.ErrClosed}}
 	}
-	var info Info
+	info := Info{Arch: f.main.arch()}
 	note := func(err error) {
-		if err != nil && !errors.Is(err, symbolize.ErrNotFound) && !errors.Is(err, elfnote.ErrNoBuildID) {
+		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
 			info.Problems = append(info.Problems, err)
 		}
 	}
 	var err error
-	info.BuildID, err = elfnote.BuildID(f.main.File, f.main.Size)
-	info.GoBuildID, _ = elfnote.GoBuildID(f.main.File, f.main.Size) // the same notes, so the same error
+	info.BuildID, err = f.main.buildID()
 	note(err)
+	note(f.main.describe(&info))
 
 	table, err := f.golang.get()
 	if note(err); err == nil {
@@ -57,7 +71,8 @@ func (f *File) Info() Info {
 	index, err := f.dwarf.get()
 	if note(err); err == nil {
 		info.Sources = append(info.Sources, Source{Name: dwarfidx.Source, Path: f.dwarfImage().at.String()})
-		f.supplementFile()
+		_, err := f.supplementFile()
+		note(err)
 		note(index.Survey())
 		info.Problems = append(info.Problems, index.Problems()...)
 	}
@@ -75,7 +90,7 @@ func (f *File) Info() Info {
 		}
 	}
 	add(static, &f.static)
-	add(Source{Name: symtab.DynamicSource, Path: f.main.at.String()}, &f.dynamic)
+	add(Source{Name: f.main.exportsSource(), Path: f.main.at.String()}, &f.dynamic)
 	add(Source{Name: pltSource, Path: f.main.at.String()}, &f.stubs)
 
 	f.mu.Lock()

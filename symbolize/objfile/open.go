@@ -12,20 +12,23 @@ import (
 	"unicode/utf8"
 
 	"github.com/symkit/symkit/internal/elffile"
-	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/machofile"
 	"github.com/symkit/symkit/internal/regular"
 )
 
 // ErrFormat means that a file is not of a format that this package reads.
-var ErrFormat = errors.New("not an ELF file")
+var ErrFormat = errors.New("not an ELF, Mach-O or PE file")
+
+// ErrArch means that a Mach-O file lacks the architecture that was asked for.
+// An error that matches it names those that the file has.
+var ErrArch = machofile.ErrArch
 
 // Open opens the executable, library, relocatable object or debug file at
-// path. It reads only the headers. Its errors are of type [*fs.PathError].
+// path, which may also be a .dSYM folder. It reads only the headers. Its errors
+// are of type [*fs.PathError].
 func Open(path string, opts ...Option) (*File, error) {
 	c := newConfig(opts)
-	at := c.placeOf(path)
-	r, info, err := at.open()
+	at, r, info, err := c.placeOf(path).openFileOrBundle()
 	if err != nil {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			failure.Path = path
@@ -74,34 +77,22 @@ func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
 	if f.main, err = f.openImage(at, r, size); err != nil {
 		return nil, err
 	}
-	f.loaded = sync.OnceValue(f.main.loadedSegments)
+	f.arch = f.main.arch() // which its debug file must have too
+	f.loaded = sync.OnceValue(f.main.segments)
 	f.mapped = sync.OnceValue(f.mappedRanges)
 	f.buildChain()
 	return f, nil
 }
 
 func (f *File) openImage(at place, r io.ReaderAt, size int64) (*image, error) {
-	elf, err := f.openELF(r, size)
-	if err != nil {
-		return nil, err
-	}
-	if elf.Type == elffile.Relocatable {
-		elf.Place(f.sectionAddrs)
-	}
-	hasDWARF := elf.Section(".debug_info") != nil || elf.Section(".zdebug_info") != nil
-	return &image{File: elf, at: at, hasDWARF: hasDWARF, memory: &f.memory}, nil
-}
-
-func (f *File) openELF(r io.ReaderAt, size int64) (*elffile.File, error) {
-	elf, err := elffile.Open(r, size)
-	if err == nil {
-		f.memory.Add(meter.Slice(elf.Sections), 16*len(elf.Sections), meter.Slice(elf.Segments)) // with their names
-		elf.Decompress = func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error) {
-			return inflate.New(name, method, stored, size, &f.memory)
+	for _, open := range formats {
+		switch format, err := open(f, r, size); err {
+		case nil:
+			return &image{format: format, contents: r, size: size, at: at, hasDWARF: format.hasSection(".debug_info")}, nil
+		case errOtherFormat:
+		default:
+			return nil, err
 		}
-	}
-	if !errors.Is(err, elffile.ErrNotELF) {
-		return elf, err
 	}
 	start := make([]byte, max(0, min(size, 64)))
 	n, _ := r.ReadAt(start, 0) // it only adds to the message
@@ -117,6 +108,12 @@ func describe(start string) string {
 		return "it is cut short"
 	case strings.HasPrefix(start, "!<arch>\n"):
 		return "it is an archive"
+	case strings.HasPrefix(start, "\xca\xfe\xba\xbe"):
+		return "it is a Java class"
+	case strings.HasPrefix(start, "Microsoft C/C++ MSF"):
+		return "it is a PDB file"
+	case strings.HasPrefix(start, "MZ") && strings.Contains(start, "\x00"):
+		return "it is a DOS program, or is cut short"
 	case strings.HasPrefix(start, "\x00asm"):
 		return "it is a WebAssembly module"
 	case !strings.ContainsFunc(start, func(r rune) bool { return r < '\t' || r == utf8.RuneError }):

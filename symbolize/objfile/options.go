@@ -12,9 +12,11 @@ type Option func(*config)
 
 type config struct {
 	namesOnly    bool
+	arch         string
 	edits        []func([]Link) []Link
 	root         string
 	debugDirs    []string
+	dSYMs        []string
 	finder       func(buildID []byte) (string, error)
 	sectionAddrs map[string]uint64
 }
@@ -27,13 +29,16 @@ func newConfig(opts []Option) config {
 		opt(&c)
 	}
 	if c.root = absolute(c.root); c.root == "" { // the search may come after a change of directory
-		dirs := c.debugDirs
-		c.debugDirs = nil
-		for _, dir := range dirs {
-			c.debugDirs = append(c.debugDirs, absolute(dir))
-		}
+		c.debugDirs, c.dSYMs = allAbsolute(c.debugDirs), allAbsolute(c.dSYMs)
 	}
 	return c
+}
+
+func allAbsolute(paths []string) (full []string) {
+	for _, path := range paths {
+		full = append(full, absolute(path))
+	}
+	return full
 }
 
 // NamesOnly asks the symbol tables first, and DWARF only where they miss.
@@ -41,6 +46,16 @@ func newConfig(opts []Option) config {
 // the time and memory of decoding DWARF.
 func NamesOnly() Option {
 	return func(c *config) { c.namesOnly = true }
+}
+
+// Arch chooses among the architectures of a universal Mach-O file, by Apple's
+// name or Go's: "x86_64" or "amd64", "arm64", "arm64e" and so on. Without it,
+// or with "", the file's only one is taken, else that of the running program.
+//
+// Opening fails with [ErrArch] if the file lacks it, or is a thin Mach-O file
+// for another processor. ELF and PE files ignore it.
+func Arch(name string) Option {
+	return func(c *config) { c.arch = name }
 }
 
 // A Link is one resolver in the chain of a [File].
@@ -57,9 +72,16 @@ func EditChain(edit func(links []Link) []Link) Option {
 }
 
 // DebugDirs sets the folders in which to look for debug files, in place of
-// /usr/lib/debug. The file's own folder is searched in any case.
+// /usr/lib/debug. The file's own folder is searched in any case. For a Mach-O
+// file, each may hold .dSYM bundles or be one.
 func DebugDirs(dirs ...string) Option {
 	return func(c *config) { c.debugDirs = slices.Clone(dirs) }
+}
+
+// DSYMs sets further .dSYM bundles, or folders of them, in which to look for
+// the DWARF of a Mach-O file. They come before the [DebugDirs].
+func DSYMs(paths ...string) Option {
+	return func(c *config) { c.dSYMs = slices.Clone(paths) }
 }
 
 // Root makes the search for debug files see dir as "/", such as a sysroot or
@@ -71,9 +93,10 @@ func Root(dir string) Option {
 }
 
 // Finder adds a last place to look for a debug file, or for its dwz
-// supplement. The function returns the path of the file with that build ID,
-// which is checked like any other. It runs within the lookup that first needs
-// the file, and once at most for each of the two. It must not call the [File].
+// supplement. The function returns the path of the file or .dSYM bundle with
+// that build ID, which is checked like any other. It runs within the lookup that
+// first needs the file, and once at most for each of the two. It must not call
+// the [File].
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return func(c *config) { c.finder = find }
 }

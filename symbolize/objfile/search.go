@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/once"
 )
 
@@ -96,6 +95,8 @@ func (s *search) open(at place) (*image, error) {
 	m, err := s.openImage(at, r, info.Size())
 	if err == nil {
 		err = s.check(m)
+	} else if errors.Is(err, ErrArch) {
+		err = fmt.Errorf("%w: %w", ErrMismatch, err)
 	}
 	if err != nil {
 		r.Close()
@@ -123,7 +124,11 @@ func (s *search) askFinder(buildID []byte) *image {
 		s.record(s.what, place{}, fmt.Errorf("finder: %w", err))
 		return nil
 	}
-	return s.try(place{path: absolute(path)})
+	at := place{path: absolute(path)}
+	if files := at.bundled(); len(files) > 0 {
+		return s.first(files)
+	}
+	return s.try(at)
 }
 
 func (c *config) buildIDPlaces(id []byte) (places []place) {
@@ -134,13 +139,6 @@ func (c *config) buildIDPlaces(id []byte) (places []place) {
 		places = append(places, c.inRoot(dir, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
 	}
 	return places
-}
-
-// buildID returns nil for a note that is absent or unreadable, which
-// [File.Info] tells apart.
-func (m *image) buildID() []byte {
-	id, _ := elfnote.BuildID(m.File, m.Size)
-	return id
 }
 
 func wrongID(got, want []byte) error {

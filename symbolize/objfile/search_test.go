@@ -191,6 +191,31 @@ func TestSupplementIsCheckedAndOptional(t *testing.T) {
 	}
 }
 
+func TestSupplementIsSoughtAgainAfterAFailedRead(t *testing.T) {
+	const name = "dwz-gnu.elf"
+	link, shared := fixture.ELF(t, name).Section(".gnu_debugaltlink"), fixture.Path(t, "dwz-gnu.shared")
+	flaky := errors.New("flaky")
+	failure := flaky
+	r := &watchedReader{data: fixture.Read(t, name), before: func(offset int64) error {
+		if uint64(offset) == link.Offset {
+			return failure
+		}
+		return nil
+	}}
+	f, err := objfile.OpenReader(r, int64(len(r.data)), objfile.DebugDirs(filepath.Dir(shared)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	if problems := f.Info().Problems; !errors.Is(errors.Join(problems...), flaky) {
+		t.Errorf("the problems are %v", problems)
+	}
+	failure = nil
+	if err := searched(t, f, shared); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSplitDWARF(t *testing.T) {
 	eachFixture(t, "split-*.elf", func(t *testing.T, name string) {
 		stem, leaf, dir := strings.TrimSuffix(name, ".elf"), fixture.Mark(t, name, "leaf"), tempDir(t)

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -15,8 +14,8 @@ import (
 // run-time addresses, such as those from [runtime.Callers] less 1.
 //
 // It needs no symbols or DWARF, so it works under "go run" and "go test". The
-// executable must be an ELF file with this package in it, which rules out
-// plugins and C libraries made of Go. It stays open for all callers to share.
+// executable must have this package in it, which rules out plugins and C
+// libraries made of Go. It stays open for all callers to share.
 func Self() (symbolize.Resolver, error) {
 	self.Lock()
 	defer self.Unlock()
@@ -32,17 +31,25 @@ var self struct {
 	symbolize.Resolver
 }
 
-func openSelf() (symbolize.Resolver, error) {
-	// This names the running file even after an upgrade has replaced it.
-	f, err := Open("/proc/self/exe")
+func openExecutable() (*File, error) {
+	// This names the running file even after an upgrade has replaced it. Under
+	// Wine it would name the loader.
+	if runtime.GOOS != "windows" {
+		if f, err := Open("/proc/self/exe"); err == nil {
+			return f, nil
+		}
+	}
+	path, err := os.Executable()
 	if err != nil {
-		path, err := os.Executable()
-		if err != nil {
-			return nil, err
-		}
-		if f, err = Open(path); err != nil {
-			return nil, err
-		}
+		return nil, err
+	}
+	return Open(path)
+}
+
+func openSelf() (symbolize.Resolver, error) {
+	f, err := openExecutable()
+	if err != nil {
+		return nil, err
 	}
 	bias, err := f.ownBias()
 	if err != nil {
@@ -55,7 +62,7 @@ func openSelf() (symbolize.Resolver, error) {
 // ownBias compares where a function of ours runs with where the file has it.
 func (f *File) ownBias() (uint64, error) {
 	table, err := f.golang.get()
-	if err != nil || f.main.Type == elffile.Executable {
+	if err != nil || f.main.isFixed() {
 		return 0, err
 	}
 	running := runtime.FuncForPC(reflect.ValueOf(absolute).Pointer())

@@ -90,18 +90,16 @@ func (s *source[R]) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 // buildChain reads no table.
 func (f *File) buildChain() {
 	f.dwarf.open, f.static.open = f.openDWARF, f.openStatic
-	f.dynamic.open = func() (*symtab.Table, error) { return symtab.Dynamic(f.main.File, f.main.Size) }
-
-	f.golang.open = func() (*pclntab.Table, error) { return pclntab.FromELF(f.main.File, f.main.Size) }
+	f.dynamic.open, f.golang.open = f.main.exports, f.main.goTable
 
 	golang, dwarf := Link{Name: pclntab.Source, Resolver: &f.golang}, Link{Name: dwarfidx.Source, Resolver: &f.dwarf}
-	static, dynamic := Link{Name: symtab.StaticSource, Resolver: &f.static}, Link{Name: symtab.DynamicSource, Resolver: &f.dynamic}
+	static, dynamic := Link{Name: symtab.StaticSource, Resolver: &f.static}, Link{Name: f.main.exportsSource(), Resolver: &f.dynamic}
 	stubs := Link{Name: pltSource, Resolver: f.stubResolver()}
 	links := []Link{golang, dwarf, static, dynamic, stubs}
 	if f.namesOnly {
 		links = []Link{static, dynamic, stubs, golang, dwarf}
 	}
-	if _, _, possible := f.main.GoSections(); !possible { // which spares a batch a whole pass
+	if !f.main.mayBeGo() { // which spares a batch a whole pass
 		links = slices.DeleteFunc(links, func(l Link) bool { return l.Name == pclntab.Source })
 	}
 	for _, edit := range f.edits {
@@ -118,11 +116,6 @@ func (f *File) missReason() error {
 	if f.main.hasDWARF || f.debugFile() != nil {
 		return symbolize.ErrBetweenSymbols
 	}
-	if _, err := f.static.get(); err == nil {
-		return symbolize.ErrBetweenSymbols
-	}
-	if f.main.Section(debugLinkSection) != nil {
-		return symbolize.ErrNoDebugFile
-	}
-	return symbolize.ErrStripped
+	_, err := f.static.get()
+	return f.main.missReason(err == nil)
 }

@@ -80,12 +80,13 @@ func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
 		return err
 	}
 	defer r.Close()
-	elf, err := f.openELF(r, info.Size())
+	file := &reopener{at: at, was: info, held: r}
+	m, err := f.openImage(at, file, info.Size())
 	if err != nil {
 		return err
 	}
-	elf.ReaderAt = &reopener{at: at, was: info}
-	sections, err := (&image{File: elf, memory: &f.memory}).dwarfSections()
+	file.held = nil
+	sections, err := m.dwarfSections()
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (f *File) splitPackage() (dwarfidx.Sections, error) {
 			}
 		}
 		s := search{File: f, what: forSplit, check: func(m *image) (err error) {
-			if m.Section(".debug_cu_index") == nil {
+			if !m.hasSection(".debug_cu_index") {
 				return errors.New("it is no package: it has no .debug_cu_index")
 			}
 			*sections, err = m.dwarfSections()
@@ -127,11 +128,15 @@ func (f *File) splitPackage() (dwarfidx.Sections, error) {
 // A reopener opens its file for each read. A program can have more .dwo files
 // than a process has descriptors, and each is read only a few times.
 type reopener struct {
-	at  place
-	was fs.FileInfo
+	at   place
+	was  fs.FileInfo
+	held *os.File // only while the headers are read
 }
 
 func (r *reopener) ReadAt(p []byte, offset int64) (int, error) {
+	if r.held != nil {
+		return r.held.ReadAt(p, offset)
+	}
 	file, is, err := r.at.open()
 	if err == nil {
 		defer file.Close()

@@ -7,40 +7,50 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
 
 const forSupplement = "supplement"
 
 func (f *File) supplementSections() (dwarfidx.Sections, error) {
-	m := f.supplementFile()
+	m, err := f.supplementFile()
+	if err != nil {
+		return nil, err
+	}
 	if m == nil {
 		return nil, errors.New("no matching file was found")
 	}
 	return m.dwarfSections()
 }
 
-// supplementFile returns the file that dwz moved shared DWARF to, or nil.
-func (f *File) supplementFile() *image {
-	m, _ := f.supplement.Get(func(m **image) error {
-		if from := f.dwarfImage(); from != nil {
-			*m = f.findSupplement(from)
-		}
-		return nil
-	})
-	return *m
+// supplementFile returns the file that dwz moved shared DWARF to, or nil. It
+// fails only if another try may do better.
+func (f *File) supplementFile() (*image, error) {
+	m, err := f.supplement.Get(f.findSupplement)
+	if err != nil {
+		return nil, err
+	}
+	return *m, nil
 }
 
-func (f *File) findSupplement(from *image) *image {
+func (f *File) findSupplement(found **image) error {
+	from := f.dwarfImage()
+	if from == nil {
+		return nil
+	}
 	name, id, err := from.supplementLink()
-	if err != nil {
+	if err != nil && !once.IsDamage(err) {
+		return err
+	}
+	if f.forget(forSupplement); err != nil {
 		f.record(forSupplement, from.at, err)
 	}
 	if len(id) == 0 {
 		return nil
 	}
 	s := search{File: f, what: forSupplement, tried: from.at.aliases(), check: func(m *image) error {
-		own := m.buildID()
+		own, _ := m.buildID()
 		if name, checksum, _ := m.supplementLink(); name == "" && len(checksum) > 0 { // it says that it is one
 			own = checksum
 		}
@@ -49,26 +59,29 @@ func (f *File) findSupplement(from *image) *image {
 		}
 		return m.checkWhole()
 	}}
-	if m := s.first(append(f.namedPlaces(from, name), f.buildIDPlaces(id)...)); m != nil {
-		return m
+	if *found = s.first(append(f.namedPlaces(from, name), f.buildIDPlaces(id)...)); *found != nil {
+		return nil
 	}
-	return s.askFinder(id)
+	if s.passing != nil {
+		return s.passing
+	}
+	*found = s.askFinder(id)
+	return nil
 }
 
 // supplementLink reads GNU's section or the standard one.
 func (m *image) supplementLink() (name string, id []byte, err error) {
-	s := m.Section(".gnu_debugaltlink")
-	standard := s == nil
+	in := ".gnu_debugaltlink"
+	standard := !m.hasSection(in)
 	if standard {
-		if s = m.Section(".debug_sup"); s == nil {
+		if in = ".debug_sup"; !m.hasSection(in) {
 			return "", nil, nil
 		}
 	}
-	data, err := m.Bytes(s)
+	c, err := m.read(in)
 	if err != nil {
 		return "", nil, err
 	}
-	c := m.Cursor(data)
 	if standard {
 		c.Skip(3) // version, and whether this is the supplement
 		name = string(c.CString())
@@ -78,7 +91,7 @@ func (m *image) supplementLink() (name string, id []byte, err error) {
 		id = c.Bytes(uint64(c.Left()))
 	}
 	if len(id) == 0 {
-		return "", nil, &symbolize.DamageError{Section: s.Name, Cause: "it has no ID to check a file against"}
+		return "", nil, &symbolize.DamageError{Section: in, Cause: "it has no ID to check a file against"}
 	}
 	return name, id, nil
 }

@@ -2,13 +2,14 @@ package objfile
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"iter"
 	"strconv"
 	"strings"
 
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/plt"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -20,15 +21,13 @@ const (
 	miniDebugSection = ".gnu_debugdata"
 )
 
-// staticImage returns the file with the fuller .symtab, or nil.
+// staticImage returns the file with the fuller symbol table, or nil.
 func (f *File) staticImage() *image {
 	var best *image
-	var size uint64
+	var most uint64
 	for _, m := range [...]*image{f.main, f.debugFile()} {
-		if m != nil && m.HasSymbols(elffile.SectionSymbols) {
-			if s := m.SectionOfType(elffile.SectionSymbols); s.Size > size {
-				best, size = m, s.Size
-			}
+		if m != nil && m.symbolCount() > most {
+			best, most = m, m.symbolCount()
 		}
 	}
 	return best
@@ -37,7 +36,7 @@ func (f *File) staticImage() *image {
 func (f *File) openStatic() (*symtab.Table, error) {
 	_, err := f.debug.Get(f.findDebugFile)
 	if m := f.staticImage(); m != nil {
-		return symtab.Static(m.File, m.Size)
+		return m.symbols()
 	}
 	if err != nil {
 		return nil, err
@@ -48,23 +47,23 @@ func (f *File) openStatic() (*symtab.Table, error) {
 // openMiniDebugInfo reads the compressed ELF file in which Fedora and Android
 // keep the symbols that .dynsym lacks.
 func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
-	s := f.main.Section(miniDebugSection)
-	if s == nil {
+	if !f.main.hasSection(miniDebugSection) {
 		return nil, symbolize.ErrStripped
 	}
-	data, err := f.main.Bytes(s)
-	if err == nil {
-		data, err = inflate.XZ(s.Name, data)
+	c, err := f.main.read(miniDebugSection)
+	if err != nil {
+		return nil, err
 	}
+	data, err := inflate.XZ(miniDebugSection, c.Data)
 	if err != nil {
 		return nil, err
 	}
 	f.memory.Add(cap(data))
-	inner, err := f.openELF(bytes.NewReader(data), int64(len(data)))
+	inner, err := f.openImage(place{}, bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return nil, &symbolize.DamageError{Section: s.Name, Cause: err.Error()}
+		return nil, &symbolize.DamageError{Section: miniDebugSection, Cause: err.Error()}
 	}
-	locals, err := symtab.Static(inner, inner.Size)
+	locals, err := inner.symbols()
 	if err != nil {
 		return nil, err
 	}
@@ -76,17 +75,18 @@ func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
 
 // stubResolver reads the relocations only for an address among the stubs.
 func (f *File) stubResolver() symbolize.Resolver {
-	sections := plt.Sections(f.main.File)
+	gate := &stubGate{source: &f.stubs, sections: f.main.stubSpans()}
 	f.stubs.open = func() (*symtab.Table, error) {
-		if len(sections) == 0 {
+		if len(gate.sections) == 0 {
 			return nil, symbolize.ErrStripped
 		}
-		stubs, err := plt.Symbols(f.main.File, f.ifuncName)
-		return symtab.New(pltSource, stubs), err
-	}
-	gate := &stubGate{source: &f.stubs}
-	for _, s := range sections {
-		gate.sections = append(gate.sections, rangetab.Span{First: s.Addr, Last: s.Addr + s.Size - 1})
+		var failure error
+		stubs, err := f.main.stubs(func(resolver uint64) string {
+			name, err := f.ifuncName(resolver)
+			failure = cmp.Or(failure, err)
+			return name
+		})
+		return symtab.New(pltSource, stubs), cmp.Or(err, failure)
 	}
 	return gate
 }
@@ -113,41 +113,50 @@ func (g *stubGate) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 // functions are folded in greater numbers.
 const maxAliases = 1024
 
-// aliases yields the symbols that start at addr, the preferred one first.
-func (f *File) aliases(addr uint64, yield func(symtab.Symbol) bool) {
+// aliases yields the symbols that start at addr, the preferred one first. It
+// fails only if another try may do better.
+func (f *File) aliases(addr uint64, yield func(symtab.Symbol) bool) error {
 	table, err := f.static.get()
-	if err != nil {
-		if table, err = f.dynamic.get(); err != nil {
-			return
+	if err != nil && isFinal(err) {
+		table, err = f.dynamic.get()
+	}
+	if err == nil {
+		count := 0
+		for symbol, failure := range table.From(addr) {
+			if count++; failure != nil || symbol.Addr != addr || count > maxAliases || !yield(symbol) {
+				err = failure
+				break
+			}
 		}
 	}
-	count := 0
-	for symbol, err := range table.From(addr) {
-		if count++; err != nil || symbol.Addr != addr || count > maxAliases || !yield(symbol) {
-			return
-		}
+	if isFinal(err) {
+		return nil
 	}
+	return err
 }
 
-func (f *File) ifuncName(resolver uint64) (name string) {
-	f.aliases(resolver, func(symbol symtab.Symbol) bool {
+// isFinal tells a table that is absent or damaged from a read that failed.
+func isFinal(err error) bool { return errors.Is(err, symbolize.ErrNotFound) || once.IsDamage(err) }
+
+func (f *File) ifuncName(resolver uint64) (name string, err error) {
+	err = f.aliases(resolver, func(symbol symtab.Symbol) bool {
 		if symbol.Kind == symtab.IFunc {
 			name = symbol.Name
 		}
 		return name == ""
 	})
-	return name
+	return name, err
 }
 
 // linkageName finds the symbol of the function at entry that DWARF calls name.
 // Folding can put unrelated functions there, so the two must fit, and no other
 // function's symbol may fit as well.
-func (f *File) linkageName(entry uint64, name string) (found string) {
+func (f *File) linkageName(entry uint64, name string) (found string, err error) {
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
 	// Operators and closures are spelt otherwise in a symbol: any may fit.
 	spelt := stem != "" && !strings.HasPrefix(stem, "operator") && !strings.ContainsAny(stem, "{ ")
 	mangled := strconv.Itoa(len(stem)) + stem
-	f.aliases(entry, func(symbol symtab.Symbol) bool {
+	err = f.aliases(entry, func(symbol symtab.Symbol) bool {
 		switch {
 		case symbol.Size == 0 || symbol.Kind != symtab.Func:
 		case !strings.Contains(name, ".") && isVariant(symbol.Name, name): // Go's names have dots of their own
@@ -162,7 +171,7 @@ func (f *File) linkageName(entry uint64, name string) (found string) {
 		}
 		return true
 	})
-	return found
+	return found, err
 }
 
 // isVariant reports whether two names are of one function: they differ only in

@@ -77,6 +77,13 @@ func TestPLTStubs(t *testing.T) {
 	})
 }
 
+func TestIfuncStubIsNamedAfterAFailedRead(t *testing.T) {
+	const name = "stubs-lld.elf"
+	stub := callTarget(t, fixture.ELF(t, name), fixture.Mark(t, name, "chosen"))
+	onlyStubs := objfile.EditChain(func(links []objfile.Link) []objfile.Link { return links[len(links)-1:] })
+	afterEachFailure(t, fixture.Read(t, name), func(f *objfile.File) { f.Resolve(nil, stub) }, func(f *objfile.File) { expect(t, f, stub, "chosen@plt") }, onlyStubs)
+}
+
 func TestLazyHalfOfAStub(t *testing.T) {
 	eachFixture(t, "stubs-*-ibt.elf", func(t *testing.T, name string) {
 		// The n-th entry after the header belongs to the n-th of .plt.sec.

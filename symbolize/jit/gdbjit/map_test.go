@@ -164,7 +164,7 @@ func TestBadObjectsAreSkipped(t *testing.T) {
 	r := gdbjit.NewReader(m.Process)
 	refresh(t, r)
 	expectLeaf(t, r, name, 1<<40)
-	if p := fmt.Sprint(r.Problems()); !strings.Contains(p, "limit of 268435456") || !strings.Contains(p, "0x60: not an ELF file") {
+	if p := fmt.Sprint(r.Problems()); !strings.Contains(p, "limit of 268435456") || !strings.Contains(p, "0x60: not an ELF") {
 		t.Errorf("the problems are %s", p)
 	}
 }

@@ -1,0 +1,225 @@
+package objfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/machofile"
+	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/symbolize/symtab"
+)
+
+type machOFile struct {
+	*machofile.File
+	withoutPLT
+	memory *meter.Meter
+}
+
+func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
+	file, err := machofile.Open(r, size, f.arch)
+	if err == machofile.ErrNotMachO {
+		return nil, errOtherFormat
+	} else if err != nil {
+		return nil, err
+	}
+	f.memory.Add(meter.Slice(file.Sections), 2*machofile.NameSize*len(file.Sections), meter.Slice(file.Segments))
+	return &machOFile{File: file, memory: &f.memory}, nil
+}
+
+func (m *machOFile) buildID() ([]byte, error) { return bytes.Clone(m.UUID), nil }
+func (m *machOFile) arch() string             { return m.Arch() }
+func (m *machOFile) checkWhole() error        { return m.CheckWhole() }
+func (m *machOFile) base() uint64             { return m.Base() }
+func (m *machOFile) isFixed() bool            { return false }
+
+func (m *machOFile) byteOrder() binary.ByteOrder {
+	if m.BigEndian {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
+
+func (m *machOFile) describe(info *Info) error {
+	info.Format = "Mach-O"
+	if s := m.Section("__text"); s != nil && m.mayBeGo() {
+		if code, err := m.Contents(s); err == nil {
+			info.GoBuildID = goBuildIDIn(code)
+		}
+	}
+	return m.CheckWhole()
+}
+
+func (m *machOFile) segments() (segments []segment) {
+	for _, s := range m.Segments {
+		if s.IsLoaded() {
+			segments = append(segments, segment{addr: s.Addr, memSize: s.MemSize, offset: m.Start + s.Offset, fileSize: s.FileSize})
+		}
+	}
+	if m.Type == machofile.DSYM {
+		m.restoreOffsets(segments)
+	}
+	return segments
+}
+
+// restoreOffsets gives segments their places in the thin original, which mirrors
+// memory up to the first byte that is zero-filled.
+func (m *machOFile) restoreOffsets(segments []segment) {
+	base, end := m.Base(), uint64(0)
+	for _, s := range m.Sections {
+		if s.Segment != machofile.DWARFSegment && !s.IsZeroFilled() {
+			end = max(end, s.Addr+s.Size)
+		}
+	}
+	for _, s := range m.Sections {
+		if s.IsZeroFilled() {
+			end = min(end, s.Addr)
+		}
+	}
+	for i := range segments {
+		s := &segments[i]
+		s.offset, s.fileSize = s.addr-base, min(s.memSize, end-min(end, s.addr))
+	}
+}
+
+func (m *machOFile) sectionAddr(name string) (addr uint64, ok bool) {
+	segment, name, qualified := strings.Cut(name, ",")
+	if !qualified {
+		name = segment
+	}
+	for _, s := range m.Sections {
+		if s.Name == name && s.Segment != machofile.DWARFSegment && (!qualified || s.Segment == segment) {
+			return s.Addr, true
+		}
+	}
+	return 0, false
+}
+
+func (m *machOFile) codeRange() (start, end uint64) {
+	start = math.MaxUint64
+	for i := range m.Sections {
+		if s := &m.Sections[i]; s.IsCode() && s.Size > 0 {
+			start, end = min(start, s.Addr), max(end, s.Addr+s.Size)
+		}
+	}
+	return start, end
+}
+
+// elfName returns the name that a section of debug information has in ELF, or "".
+func elfName(s *machofile.Section) string {
+	name := "." + strings.TrimPrefix(s.Name, "__")
+	plain := plainName(name)
+	if s.Segment != machofile.DWARFSegment || !strings.HasPrefix(plain, ".debug_") {
+		return ""
+	}
+	for _, whole := range [...]string{".debug_str_offsets", ".debug_line_str", ".debug_rnglists", ".debug_loclists"} {
+		if rest, cut := strings.CutPrefix(whole, plain); cut && len(s.Name) == machofile.NameSize {
+			return name + rest
+		}
+	}
+	return name
+}
+
+func (m *machOFile) find(name string) *machofile.Section {
+	for i := range m.Sections {
+		if s := &m.Sections[i]; s.Segment == machofile.DWARFSegment && plainName(elfName(s)) == name {
+			return s
+		}
+	}
+	return nil
+}
+
+func (m *machOFile) contents(s *machofile.Section) (*io.SectionReader, error) {
+	stored, err := m.Contents(s)
+	if err != nil {
+		return nil, err
+	}
+	return inflated(elfName(s), stored, m.memory)
+}
+
+func (m *machOFile) hasSection(name string) bool { return m.find(name) != nil }
+
+func (m *machOFile) sectionBytes(name string) ([]byte, error) {
+	r, err := m.contents(m.find(name))
+	if err != nil {
+		return nil, err
+	}
+	return section.New(name, r).All()
+}
+
+func (m *machOFile) dwarfSections() (dwarfidx.Sections, error) {
+	sections := make(dwarfidx.Sections)
+	for i := range m.Sections {
+		s := &m.Sections[i]
+		if name := plainName(elfName(s)); name != "" && sections[name] == nil {
+			r, err := m.contents(s)
+			if err := addSection(sections, name, r, err); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return sections, nil
+}
+
+func (m *machOFile) debugPlaces(f *File) []place {
+	if m.UUID == nil { // nothing could be matched
+		return nil
+	}
+	return f.dSYMPlaces()
+}
+
+func (m *machOFile) symbolCount() uint64             { return uint64(m.Defined) }
+func (m *machOFile) symbols() (*symtab.Table, error) { return m.Symbols(symtab.StaticSource) }
+func (m *machOFile) exports() (*symtab.Table, error) { return m.Exports(exportsSource) }
+
+// goModule returns the section that holds the runtime's module record, or nil.
+func (m *machOFile) goModule() *machofile.Section {
+	if m.Type == machofile.DSYM || m.Type == machofile.Object {
+		return nil
+	}
+	return cmp.Or(m.Section("__go_module"), m.Section("__noptrdata"))
+}
+
+func (m *machOFile) mayBeGo() bool { return m.goModule() != nil }
+
+func (m *machOFile) goTable() (*pclntab.Table, error) {
+	home := m.goModule()
+	if home == nil {
+		return nil, symbolize.ErrStripped
+	}
+	readers, err := m.Loaded(maxGoRegions)
+	if err != nil {
+		return nil, err
+	}
+	image := pclntab.Image{WordSize: m.WordSize, BigEndian: m.BigEndian}
+	if table := m.Section("__gopclntab"); table != nil {
+		image.TableAddr = table.Addr
+	}
+	for i, data := range readers {
+		s := &m.Segments[i]
+		if !s.IsLoaded() {
+			continue
+		}
+		image.Regions = append(image.Regions, pclntab.Region{Addr: s.Addr, Data: data})
+		if offset, size := home.Addr-s.Addr, uint64(data.Size()); s.Name == home.Segment && offset < size {
+			part := io.NewSectionReader(data, int64(offset), int64(min(home.Size, size-offset)))
+			image.Regions = append(image.Regions, pclntab.Region{Addr: home.Addr, Data: part, Search: true})
+		}
+	}
+	return pclntab.New(image)
+}
+
+func (m *machOFile) missReason(hasSymbols bool) symbolize.Miss {
+	// Stripping leaves the exported symbols, and Apple's adds one local marker.
+	if hasSymbols && m.Locals > 1 {
+		return symbolize.ErrBetweenSymbols
+	}
+	return symbolize.ErrStripped
+}
