@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize/gsym"
@@ -54,9 +55,14 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 
 	var out report
 	out.line("File:        %s", args[0])
+	out.line("Format:      %s", strings.TrimSpace(info.Format+" "+info.Arch))
 	out.line("Build ID:    %s", cmp.Or(fmt.Sprintf("%x", info.BuildID), "none"))
 	if info.GoBuildID != "" {
 		out.line("Go build ID: %s", info.GoBuildID)
+	}
+	if pdb := info.CodeView; pdb != nil && pdb.Path != "" {
+		id := pdb.GUID[:]
+		out.line("PDB:         %s (not read), GUID %X-%X-%X-%X-%X, age %d", pdb.Path, id[:4], id[4:6], id[6:8], id[8:10], id[10:], pdb.Age)
 	}
 	out.sources(info.Sources)
 	out.searches(info.Searches)

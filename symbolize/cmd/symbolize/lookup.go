@@ -60,7 +60,6 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	alias(flags, "pretty-print", "p")
 
 	const ignored = "ignored, for programs that expect llvm-symbolizer"
-	flags.String("default-arch", "", ignored)
 	flags.String("cache-size", "", ignored)
 	flags.Bool("no-untag-addresses", false, ignored)
 	return o.run

@@ -12,9 +12,11 @@ import (
 
 // searchFlags say where debug files are, for every command that opens a binary.
 type searchFlags struct {
-	dirs   []string
-	root   string
-	finder func(buildID []byte) (path string, err error) // nil without --debuginfod
+	dirs    []string
+	bundles []string
+	root    string
+	arch    string
+	finder  func(buildID []byte) (path string, err error) // nil without --debuginfod
 }
 
 func (s *searchFlags) define(flags *flag.FlagSet) {
@@ -22,6 +24,11 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 		s.dirs = append(s.dirs, dir)
 		return nil
 	})
+	flags.Func("dsym-hint", "also look for a Mach-O file's DWARF in `PATH`, a .dSYM or a folder of them; may be repeated", func(path string) error {
+		s.bundles = append(s.bundles, path)
+		return nil
+	})
+	flags.StringVar(&s.arch, "default-arch", "", "the `ARCH` to take from a universal Mach-O file, in place of this machine's")
 	flags.StringVar(&s.root, "root", "", "look for debug files as if `DIR` were /")
 	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS", s.useDebuginfod)
 	flags.BoolFunc("no-debuginfod", "fetch nothing (default)", func(string) error { return s.useDebuginfod("false") })
@@ -49,11 +56,11 @@ func (s *searchFlags) useDebuginfod(value string) error {
 }
 
 func (s *searchFlags) fileOptions() []objfile.Option {
-	opts := []objfile.Option{objfile.Root(s.root), objfile.Finder(s.finder)}
+	opts := []objfile.Option{objfile.Root(s.root), objfile.Finder(s.finder), objfile.Arch(s.arch)}
 	if s.dirs != nil {
 		opts = append(opts, objfile.DebugDirs(s.dirs...))
 	}
-	return opts
+	return append(opts, objfile.DSYMs(s.bundles...))
 }
 
 func (s *searchFlags) open(path string) (*objfile.File, error) {
