@@ -80,20 +80,23 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 	if err != nil {
 		return nil, err
 	}
-	const external, static, function = 2, 3, 2
+	const external, static, label, function = 2, 3, 6, 2
 	names := string(text)
 	for c := (cursor.Cursor{Data: data}); c.Left() > 0; {
 		name, offset, place, kind, class := c.Bytes(8), c.U32(), int(c.U16()), c.U16(), c.U8()
 		c.Skip(symbolSize * uint64(c.U8()))
-		if class != external && class != static || place == 0 || place > len(f.Sections) {
+		if class != external && class != static && class != label || place == 0 || place > len(f.Sections) {
 			continue
 		}
-		e := coffSymbol{in: &f.Sections[place-1], offset: offset, local: class == static, function: kind>>4 == function}
+		e := coffSymbol{in: &f.Sections[place-1], offset: offset, local: class != external, function: kind>>4 == function}
 		if offset >= e.in.MemSize || e.in.IsDiscardable() {
 			continue
 		}
 		if e.name = untilNUL(name); e.name == "" {
 			e.name = list.Name(names, binary.LittleEndian.Uint32(name[4:]))
+		}
+		if class == label && (strings.HasPrefix(e.name, "$") || strings.HasPrefix(e.name, ".")) { // a compiler's own, within a function
+			continue
 		}
 		if f.machine == i386 {
 			e.name = undecorate(e.name)

@@ -127,6 +127,21 @@ func TestCallingConventionsOfI386(t *testing.T) {
 	}
 }
 
+// GNU as gives the local functions of assembly the class of a label.
+func TestCOFFLabels(t *testing.T) {
+	whole := open(t, "pe/gcc-x86_64.dll")
+	symbol, _ := whole.Lookup("before")
+	data := fixture.Read(t, "pe/gcc-x86_64.dll")
+	table := data[rawPE(t, data).PointerToSymbolTable:]
+	entry := table[bytes.Index(table, []byte("before\x00\x00")):]
+	copy(entry[14:], "\x00\x00\x06") // no type, and that class
+	expect(t, openBytes(t, data, objfile.NamesOnly()), symbol.Addr+4, "before")
+	copy(entry, "$LN3\x00")
+	if got, _ := openBytes(t, data).Lookup("$LN3"); got.Name != "" {
+		t.Errorf("a compiler's label is a symbol: %+v", got)
+	}
+}
+
 func TestCutPEKeepsItsExports(t *testing.T) {
 	data := fixture.Read(t, "pe/gcc-x86_64.dll")
 	data = data[:rawPE(t, data).Section(".debug_info").Offset]
