@@ -40,6 +40,7 @@ const (
 	attrLowPC
 	attrHighPC
 	attrRanges
+	attrEntryPC
 	attrOrigin // abstract_origin or specification: where the description goes on
 	attrInline
 	attrFile // of the declaration, or for an inlined entry of the call
@@ -47,6 +48,7 @@ const (
 	attrColumn
 
 	attrLanguage
+	attrProducer
 	attrStmtList
 	attrCompDir
 	attrStrOffsetsBase
@@ -62,12 +64,12 @@ const (
 var wantedAttrs = [kindCount][0x80]attr{
 	kindOther: {0x01: attrSibling},
 	kindUnit: {
-		0x10: attrStmtList, 0x11: attrLowPC, 0x12: attrHighPC, 0x13: attrLanguage, 0x1b: attrCompDir, 0x55: attrRanges,
-		0x72: attrStrOffsetsBase, 0x73: attrAddrBase, 0x74: attrRangeListsBase, 0x76: attrSplitName,
+		0x10: attrStmtList, 0x11: attrLowPC, 0x12: attrHighPC, 0x13: attrLanguage, 0x1b: attrCompDir, 0x25: attrProducer,
+		0x55: attrRanges, 0x72: attrStrOffsetsBase, 0x73: attrAddrBase, 0x74: attrRangeListsBase, 0x76: attrSplitName,
 	},
 	kindFunction: {
 		0x01: attrSibling, 0x03: attrName, 0x11: attrLowPC, 0x12: attrHighPC, 0x20: attrInline, 0x31: attrOrigin,
-		0x3a: attrFile, 0x3b: attrLine, 0x47: attrOrigin, 0x55: attrRanges, 0x6e: attrLinkageName,
+		0x3a: attrFile, 0x3b: attrLine, 0x47: attrOrigin, 0x52: attrEntryPC, 0x55: attrRanges, 0x6e: attrLinkageName,
 	},
 	kindInlined: {
 		0x11: attrLowPC, 0x12: attrHighPC, 0x31: attrOrigin, 0x55: attrRanges, 0x57: attrColumn, 0x58: attrFile, 0x59: attrLine,

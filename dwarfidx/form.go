@@ -1,6 +1,10 @@
 package dwarfidx
 
-import "github.com/symkit/symkit/internal/cursor"
+import (
+	"math"
+
+	"github.com/symkit/symkit/internal/cursor"
+)
 
 // A format holds the properties of a unit that sizes of attributes depend on.
 type format struct {
@@ -19,6 +23,7 @@ const (
 	asBlock2
 	asBlock4
 	asBlockULEB
+	asIndexAndOffset
 	asImplicit // the value stands in the abbreviation
 	asIndirect // the form stands before the value
 	asUnknown
@@ -33,6 +38,7 @@ const (
 	classConstant
 	classAddress
 	classAddressIndex
+	classAddressOffset // an index in the high half, and what to add to its address in the low
 	classRangeIndex
 	classUnitRef
 	classInfoRef
@@ -124,6 +130,8 @@ func (f format) decode(code uint64) (encoding, class) {
 		return encoding(code - 0x28), classAddressIndex
 	case 0x1f20: // GNU_ref_alt
 		return offset, classSupplementRef
+	case 0x2001: // LLVM_addrx_offset
+		return asIndexAndOffset, classAddressOffset
 	}
 	return asUnknown, classNone
 }
@@ -167,6 +175,9 @@ func (r *valueReader) value(enc encoding, c class) value {
 		r.Skip(r.Uint(4))
 	case asBlockULEB:
 		r.Skip(r.ULEB())
+	case asIndexAndOffset:
+		v.n = min(r.ULEB(), math.MaxUint32) << 32
+		v.n |= r.Uint(4)
 	case asIndirect:
 		for enc == asIndirect {
 			enc, c = r.decode(r.ULEB())

@@ -159,6 +159,11 @@ func (f *functionTable) add(s *scratch, r *entryReader, e *entry, at int) (bool,
 		return false, nil
 	}
 	head := functionHead{origin: o, entry: sink.first, children: uint32(r.Pos), end: uint32(r.Pos)}
+	if sink.count > 1 {
+		if err := f.note(sink.chooseEntry(e, &head.entry)); err != nil {
+			return false, err
+		}
+	}
 	if e.children {
 		head.end = uint32(len(r.Data)) // until the scan finds better
 	}

@@ -27,7 +27,7 @@ type header struct {
 
 	code               codeRef
 	compDir, splitName value
-	stmtList           value
+	stmtList, producer value
 	splitID            uint64
 	mangles            bool // whether symbols differ from names in its language
 
@@ -93,7 +93,7 @@ func (o *object) readHeader(s *scratch, w *section.Window, h *header, offset uin
 }
 
 func (h *header) takeRoot(e *entry) error {
-	h.code, h.partial = e.codeRef(), e.partial
+	h.code, h.partial, h.producer = e.codeRef(), e.partial, e.get(attrProducer)
 	h.compDir, h.splitName, h.stmtList = e.get(attrCompDir), e.get(attrSplitName), e.get(attrStmtList)
 	h.addrBase, h.rangesBase = e.constant(attrAddrBase), e.constant(attrGNURangesBase)
 	h.strOffsetsBase = cmp.Or(h.strOffsetsBase, e.constant(attrStrOffsetsBase))
@@ -151,10 +151,14 @@ func (h *header) readEntry(s *scratch, w *section.Window, abbrevs *abbrevTable, 
 
 // address follows an index into .debug_addr, which is never in a split file.
 func (h *header) address(v value) (uint64, error) {
-	if v.class != classAddressIndex {
+	index, offset := v.n, uint64(0)
+	if v.class == classAddressOffset {
+		index, offset = v.n>>32, uint64(uint32(v.n))
+	} else if v.class != classAddressIndex {
 		return v.n, nil
 	}
-	return h.index.main.addr.Uint(h.addrBase+v.n*uint64(h.addrSize), int(h.addrSize), h.index.bigEndian)
+	addr, err := h.index.main.addr.Uint(h.addrBase+index*uint64(h.addrSize), int(h.addrSize), h.index.bigEndian)
+	return addr + offset, err
 }
 
 // text returns the string that v stands for, or "" if it is no string.

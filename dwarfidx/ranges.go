@@ -27,7 +27,8 @@ type rangeSink struct {
 	value  uint32
 	ofCall bool
 	count  int
-	first  uint64 // the start of the first one, which compilers make the entry point
+	// Where the first and the last of them start.
+	first, last uint64
 }
 
 func (k *rangeSink) add(start, end uint64) {
@@ -41,6 +42,7 @@ func (k *rangeSink) add(start, end uint64) {
 		if k.count++; k.count == 1 {
 			k.first = start
 		}
+		k.last = start
 		k.s.table.Add(start, end, k.value)
 	}
 }
