@@ -192,7 +192,7 @@ void c(int x) { a(x); b(x); DTRACE_PROBE1(p, _Z1ci, x); }
 	defer f.Close()
 	probes := probesAt(t, object)
 	for _, p := range probes {
-		if s, err := f.Data(p.PC); err != nil || s.Name != p.Name || s.Addr == p.PC {
+		if s, err := f.ByAddr(p.PC); err != nil || s.Name != p.Name || s.Addr == p.PC {
 			t.Errorf("probe %s at %#x is in %+v (%v), want past the prologue of that function", p.Name, p.PC, s, err)
 		}
 	}

@@ -33,7 +33,7 @@ func Example() {
 
 func TestWrongDebugFile(t *testing.T) {
 	err := summarize(io.Discard, modules+"stripped.wasm", modules+"other-build-debug-only.wasm", reports)
-	if !errors.Is(err, wasmdebug.ErrWrongDebugFile) {
+	if !errors.Is(err, wasmdebug.ErrDebugFileMismatch) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -30,7 +30,7 @@ func TestMissesAreRemembered(t *testing.T) {
 		t.Helper()
 		for range 2 {
 			c := newClient(t, config, s.URL)
-			if _, err := c.DebugInfo(t.Context(), id); !errors.Is(err, ErrNotFound) || !errors.Is(err, fs.ErrNotExist) || !slices.Equal(stored(t, c), []int64{0}) {
+			if _, err := c.DebugInfo(t.Context(), id); !errors.Is(err, ErrNotExist) || !errors.Is(err, fs.ErrNotExist) || !slices.Equal(stored(t, c), []int64{0}) {
 				t.Errorf("got %v, and files of sizes %v", err, stored(t, c))
 			}
 		}

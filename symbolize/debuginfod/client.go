@@ -19,9 +19,9 @@ import (
 )
 
 var (
-	// ErrNotFound means that every server said that it has no such file, now
+	// ErrNotExist means that every server said that it has no such file, now
 	// or a short while ago. It also matches [fs.ErrNotExist].
-	ErrNotFound error = &textError{"no server has it", fs.ErrNotExist}
+	ErrNotExist error = &textError{"no server has it", fs.ErrNotExist}
 	// ErrNoServers means that a file is not in the cache and there are no URLs.
 	ErrNoServers = errors.New("no server is set (DEBUGINFOD_URLS)")
 	// ErrTooLarge means that a file exceeds [Config.MaxSize].

@@ -89,7 +89,7 @@ func TestClientsShareACache(t *testing.T) {
 	for i := range 16 {
 		c := newClient(t, config, []string{good.URL, absent.URL}[i%2])
 		clients.Go(func() {
-			if _, err := c.DebugInfo(t.Context(), id); err != nil && !errors.Is(err, ErrNotFound) {
+			if _, err := c.DebugInfo(t.Context(), id); err != nil && !errors.Is(err, ErrNotExist) {
 				t.Error(err)
 			}
 		})

@@ -75,7 +75,7 @@ func TestElfutils(t *testing.T) {
 		t.Helper()
 		expectLines(t, c)
 		must(c.Executable(t.Context(), id))
-		if _, err := c.DebugInfo(t.Context(), []byte{0xaa, 0xbb, 0xcc, 0xdd}); !errors.Is(err, ErrNotFound) {
+		if _, err := c.DebugInfo(t.Context(), []byte{0xaa, 0xbb, 0xcc, 0xdd}); !errors.Is(err, ErrNotExist) {
 			t.Errorf("a miss: %v", err)
 		}
 	}

@@ -35,7 +35,7 @@ func Example() {
 	}
 	defer f.Close()
 
-	symbol, err := f.Lookup("outer")
+	symbol, err := f.ByName("outer")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -27,7 +27,7 @@ type transient struct {
 
 func (t transient) Unwrap() error { return t.error }
 
-// errAbsent is one server's miss, which is not yet ErrNotFound.
+// errAbsent is one server's miss, which is not yet ErrNotExist.
 var errAbsent = errors.New("not found")
 
 // fetch puts a into the cache. Every server gets its turn before any is tried
@@ -39,7 +39,7 @@ func (c *Client) fetch(ctx context.Context, a artifact, id []byte) error {
 	case len(c.servers) == 0:
 		return ErrNoServers
 	case c.cache.missed(a):
-		return fmt.Errorf("%w (remembered in %s)", ErrNotFound, c.cache.path(a))
+		return fmt.Errorf("%w (remembered in %s)", ErrNotExist, c.cache.path(a))
 	}
 	c.cache.cleanIfDue()
 	faults := make([]error, len(c.servers))
@@ -81,7 +81,7 @@ func (c *Client) giveUp(a artifact, faults []error) error {
 	}
 	if absent {
 		c.cache.rememberMiss(a)
-		return ErrNotFound
+		return ErrNotExist
 	}
 	return &textError{strings.Join(texts, "; "), errors.Join(faults...)}
 }

@@ -79,7 +79,7 @@ func TestFaultsLeaveNoFile(t *testing.T) {
 			bad := serve(t, test.handle)
 			c := newClient(t, test.config, bad.URL)
 			path, err := c.DebugInfo(t.Context(), id)
-			if path != "" || err == nil || test.is != nil && !errors.Is(err, test.is) || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), test.says) {
+			if path != "" || err == nil || test.is != nil && !errors.Is(err, test.is) || errors.Is(err, ErrNotExist) || !strings.Contains(err.Error(), test.says) {
 				t.Errorf("got %q, %v; want %v, %q", path, err, test.is, test.says)
 			}
 			bad.expect(t, test.requests)

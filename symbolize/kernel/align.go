@@ -20,7 +20,7 @@ const maxSamples = 64
 func (s *snapshot) align(owner uint32, f *objfile.File) (offset uint64, err error) {
 	agreed := 0
 	for _, symbol := range s.sample(owner) {
-		linked, err := f.Lookup(symbol.Name)
+		linked, err := f.ByName(symbol.Name)
 		if errors.Is(err, symbolize.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -31,7 +31,7 @@ func (s *snapshot) align(owner uint32, f *objfile.File) (offset uint64, err erro
 		}
 		if linked.Addr+offset != symbol.Addr {
 			// The list leaves out the init code of a module, which may have a namesake.
-			if there, err := f.Data(symbol.Addr - offset); err != nil || there.Name != symbol.Name {
+			if there, err := f.ByAddr(symbol.Addr - offset); err != nil || there.Name != symbol.Name {
 				return 0, fmt.Errorf("%w: it puts %q at %#x, not %#x", objfile.ErrMismatch, symbol.Name, linked.Addr+offset, symbol.Addr)
 			}
 		}

@@ -277,7 +277,7 @@ func (k *Kernel) Memory() int64 {
 type Info struct {
 	BuildID []byte            // of the kernel, if known
 	Vmlinux string            // the path of the file in use, or ""
-	Offset  uint64            // KASLR: an address in the list less that in Vmlinux
+	Bias    uint64            // KASLR: an address in the list less that in Vmlinux
 	Modules map[string]string // the paths of the module files that lookups have opened
 	// Problems has the first lines that could not be read, and the debug
 	// files that were refused.
@@ -291,7 +291,7 @@ func (k *Kernel) Info() Info {
 		return Info{Problems: []error{fs.ErrClosed}}
 	}
 	core := s.debug(0)
-	info := Info{Vmlinux: core.path, Offset: core.offset, Modules: map[string]string{}}
+	info := Info{Vmlinux: core.path, Bias: core.offset, Modules: map[string]string{}}
 	info.Problems = append(info.Problems, s.problems...)
 	for _, m := range s.images {
 		if m == nil {

@@ -95,7 +95,7 @@ func checkLine(t *testing.T, k *kernel.Kernel, addr uint64, mark string, functio
 func checkCore(t *testing.T, k *kernel.Kernel) {
 	t.Helper()
 	checkLine(t, k, kaslr+fixture.Mark(t, vmlinux, "leaf"), "leaf", "leaf", "middle", "outer")
-	if info := k.Info(); info.Offset != kaslr {
+	if info := k.Info(); info.Bias != kaslr {
 		t.Errorf("got %+v", info)
 	}
 }

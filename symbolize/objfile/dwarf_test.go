@@ -194,7 +194,7 @@ func TestKernelModuleSections(t *testing.T) {
 	expect(t, f, text+fixture.Mark(t, name, "helper"), "helper@helper")
 	expect(t, f, initText+setup, "setup@setup")
 	expectMiss(t, f, bss, symbolize.ErrBetweenSymbols)
-	if symbol, err := f.Data(bss + 100); err != nil || symbol.Name != "buffer" {
+	if symbol, err := f.ByAddr(bss + 100); err != nil || symbol.Name != "buffer" {
 		t.Errorf("got %+v and %v, want buffer", symbol, err)
 	}
 

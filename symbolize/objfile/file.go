@@ -99,8 +99,8 @@ func (f *File) explain(addr uint64, err error) error {
 	return f.missReason()
 }
 
-// Data returns the variable or function whose symbol covers addr.
-func (f *File) Data(addr uint64) (symtab.Symbol, error) {
+// ByAddr returns the variable or function whose symbol covers addr.
+func (f *File) ByAddr(addr uint64) (symtab.Symbol, error) {
 	symbol, err := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByAddr(addr) })
 	if err != nil {
 		return symbol, f.explain(addr, err)
@@ -108,9 +108,9 @@ func (f *File) Data(addr uint64) (symtab.Symbol, error) {
 	return symbol, nil
 }
 
-// Lookup returns the function or variable that has the given linkage name,
+// ByName returns the function or variable that has the given linkage name,
 // also in a stripped Go program. A miss matches [symbolize.ErrNotFound].
-func (f *File) Lookup(name string) (symtab.Symbol, error) {
+func (f *File) ByName(name string) (symtab.Symbol, error) {
 	symbol, failure := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByName(name) })
 	if failure == nil || failure == fs.ErrClosed {
 		return symbol, failure

@@ -48,7 +48,7 @@ func expectMostAnswers(t *testing.T, f *objfile.File, answers []llvmAnswer) {
 	for _, want := range answers {
 		got, err := f.Resolve(nil, want.addr)
 		// LLVM names the outermost frame after any symbol at its entry.
-		if alias, _ := f.Lookup(want.outermost()); err == nil && alias.Addr == got[len(got)-1].Entry {
+		if alias, _ := f.ByName(want.outermost()); err == nil && alias.Addr == got[len(got)-1].Entry {
 			got[len(got)-1].Function = want.outermost()
 		}
 		if !want.equals(got) {
@@ -113,7 +113,7 @@ func expectSameFrames(t *testing.T, got, want *objfile.File, addrs []uint64) {
 }
 
 func addrsOfOuter(t *testing.T, f *objfile.File) (addrs []uint64) {
-	outer, err := f.Lookup("main.outer")
+	outer, err := f.ByName("main.outer")
 	if err != nil {
 		t.Fatal(err)
 	}

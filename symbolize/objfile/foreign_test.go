@@ -165,7 +165,7 @@ func useForeign(t *testing.T, data []byte) {
 		if (err == nil) == (len(frames) == 0) || (results[i].Err == nil) == (len(results[i].Frames) == 0) {
 			t.Fatalf("at %#x: %+v and %v, in a batch %+v", addr, frames, err, results[i])
 		}
-		f.Data(addr)
+		f.ByAddr(addr)
 		f.AddrOfOffset(addr - f.ImageBase())
 		f.OffsetOfAddr(addr)
 	}
@@ -176,7 +176,7 @@ func useForeign(t *testing.T, data []byte) {
 		}
 		end = r.End
 	}
-	f.Lookup("before")
+	f.ByName("before")
 	f.Info()
 }
 
@@ -241,7 +241,7 @@ func TestFailedReadsOfMachOAndPEAreRetried(t *testing.T) {
 	for _, name := range []string{"macho/x86_64", "macho/no-symbols", "macho/x86_64.dwarf", "pe/compressed.dll", "pe/linked.dll", "pe/msvc.dll"} {
 		data := fixture.Read(t, name)
 		steady := openBytes(t, data)
-		symbol, err := steady.Lookup("before")
+		symbol, err := steady.ByName("before")
 		if err != nil {
 			t.Fatal(name, err)
 		}

@@ -120,7 +120,7 @@ func TestGoCodeNeedsNoDWARF(t *testing.T) {
 	if f, err = objfile.OpenBytes(data); err != nil {
 		t.Fatal(err)
 	}
-	if symbol, err := f.Lookup("main.outer"); err != nil || symbol.Addr != addrs[0] {
+	if symbol, err := f.ByName("main.outer"); err != nil || symbol.Addr != addrs[0] {
 		t.Errorf("without symbols main.outer is %+v (%v), want it at %#x", symbol, err, addrs[0])
 	}
 }

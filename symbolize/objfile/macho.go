@@ -198,7 +198,7 @@ func (m *machOFile) goTable() (*pclntab.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	image := pclntab.Image{WordSize: m.WordSize, BigEndian: m.BigEndian}
+	image := pclntab.Image{WordSize: m.WordSize, ByteOrder: m.byteOrder()}
 	if table := m.Section("__gopclntab"); table != nil {
 		image.TableAddr = table.Addr
 	}

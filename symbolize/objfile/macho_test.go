@@ -70,7 +70,7 @@ func TestStrippedMachONamesNoNeighbour(t *testing.T) {
 	data := fixture.Read(t, "macho/no-locals")
 	clear(command(t, data, lcFunctionStarts)[8:])
 	f := openBytes(t, data)
-	entry, _ := f.Lookup("before")
+	entry, _ := f.ByName("before")
 	expect(t, f, entry.Addr, "before")
 	expectMiss(t, f, entry.Addr+1, symbolize.ErrStripped)
 
@@ -173,7 +173,7 @@ func TestMachOLayout(t *testing.T) {
 		}
 		zeroed := raw.Symtab.Syms[slices.IndexFunc(raw.Symtab.Syms, func(s macho.Symbol) bool { return s.Name == "_zeroed" && s.Sect != 0 })]
 		want := symtab.Symbol{Name: "zeroed", Addr: zeroed.Value, Size: 16, Kind: symtab.Data}
-		if got, err := f.Data(zeroed.Value + 15); got != want {
+		if got, err := f.ByAddr(zeroed.Value + 15); got != want {
 			t.Errorf("%s: got %+v and %v, want %+v", name, got, err, want)
 		}
 		expectMiss(t, f, 1<<40, symbolize.ErrUnmapped)

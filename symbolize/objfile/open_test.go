@@ -181,10 +181,10 @@ func useEverything(t *testing.T, data []byte) {
 		if (err == nil) == (len(frames) == 0) || (results[i].Err == nil) == (len(results[i].Frames) == 0) {
 			t.Fatalf("at %#x: %+v and %v, in a batch %+v", addr, frames, err, results[i])
 		}
-		f.Data(addr)
+		f.ByAddr(addr)
 		f.AddrOfOffset(addr)
 	}
-	f.Lookup("outer")
+	f.ByName("outer")
 	f.Info()
 }
 

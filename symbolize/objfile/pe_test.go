@@ -61,7 +61,7 @@ func TestChainedUnwindEntries(t *testing.T) {
 			t.Errorf("byte %d: got %+v and %v", i, frames, err)
 		}
 	}
-	if symbol, err := f.Lookup("split"); symbol.Addr != text || symbol.Size != 6 {
+	if symbol, err := f.ByName("split"); symbol.Addr != text || symbol.Size != 6 {
 		t.Errorf("got %+v and %v", symbol, err)
 	}
 }
@@ -77,11 +77,11 @@ func TestCodeView(t *testing.T) {
 	if got != want || !bytes.Equal(info.CodeView.GUID[:], id[:16]) || info.CodeView.Age != 1 {
 		t.Errorf("got %s and %+v, want %s", got, info.CodeView, want)
 	}
-	symbol, _ := f.Lookup("before")
+	symbol, _ := f.ByName("before")
 	expect(t, f, symbol.Addr+symbol.Size-1, "before")
 	expectMiss(t, f, symbol.Addr+symbol.Size, symbolize.ErrNeedsPDB)
 	expectMiss(t, f, symbol.Addr-f.ImageBase(), symbolize.ErrUnmapped)
-	if symbol, err := f.Lookup("forwarded"); !errors.Is(err, symbolize.ErrNotFound) {
+	if symbol, err := f.ByName("forwarded"); !errors.Is(err, symbolize.ErrNotFound) {
 		t.Errorf("a forwarder gave %+v and %v", symbol, err)
 	}
 }
@@ -111,7 +111,7 @@ func TestPELayout(t *testing.T) {
 		}
 		s := raw.Symbols[slices.IndexFunc(raw.Symbols, func(s *pe.Symbol) bool { return strings.TrimPrefix(s.Name, "_") == "zeroed" })]
 		want := symtab.Symbol{Name: "zeroed", Addr: base + uint64(raw.Section(".bss").VirtualAddress+s.Value), Size: 16, Kind: symtab.Data}
-		if got, err := f.Data(want.Addr + 15); got != want {
+		if got, err := f.ByAddr(want.Addr + 15); got != want {
 			t.Errorf("%s: got %+v and %v, want %+v", name, got, err, want)
 		}
 		expectMiss(t, f, base+uint64(raw.Section(".debug_info").VirtualAddress), symbolize.ErrUnmapped)
@@ -121,7 +121,7 @@ func TestPELayout(t *testing.T) {
 func TestCallingConventionsOfI386(t *testing.T) {
 	for decorated, want := range map[string]string{"_befo@8": "befo", "@bef@12": "bef", "?be@@Y8": "?be@@Y8", "_befo28": "befo28"} {
 		data := bytes.Replace(fixture.Read(t, "pe/gcc-i686.dll"), []byte("_before\x00"), []byte(decorated+"\x00"), 1)
-		if _, err := openBytes(t, data).Lookup(want); err != nil {
+		if _, err := openBytes(t, data).ByName(want); err != nil {
 			t.Errorf("%s is not %s: %v", decorated, want, err)
 		}
 	}
@@ -130,14 +130,14 @@ func TestCallingConventionsOfI386(t *testing.T) {
 // GNU as gives the local functions of assembly the class of a label.
 func TestCOFFLabels(t *testing.T) {
 	whole := open(t, "pe/gcc-x86_64.dll")
-	symbol, _ := whole.Lookup("before")
+	symbol, _ := whole.ByName("before")
 	data := fixture.Read(t, "pe/gcc-x86_64.dll")
 	table := data[rawPE(t, data).PointerToSymbolTable:]
 	entry := table[bytes.Index(table, []byte("before\x00\x00")):]
 	copy(entry[14:], "\x00\x00\x06") // no type, and that class
 	expect(t, openBytes(t, data, objfile.NamesOnly()), symbol.Addr+4, "before")
 	copy(entry, "$LN3\x00")
-	if got, _ := openBytes(t, data).Lookup("$LN3"); got.Name != "" {
+	if got, _ := openBytes(t, data).ByName("$LN3"); got.Name != "" {
 		t.Errorf("a compiler's label is a symbol: %+v", got)
 	}
 }
@@ -145,7 +145,7 @@ func TestCOFFLabels(t *testing.T) {
 func TestCutPEKeepsItsExports(t *testing.T) {
 	data := fixture.Read(t, "pe/gcc-x86_64.dll")
 	data = data[:rawPE(t, data).Section(".debug_info").Offset]
-	symbol, _ := open(t, "pe/gcc-x86_64.dll").Lookup("before")
+	symbol, _ := open(t, "pe/gcc-x86_64.dll").ByName("before")
 	expect(t, openBytes(t, data), symbol.Addr+4, "before")
 	expectDamage(t, data, "cut short")
 }

@@ -135,13 +135,13 @@ func TestDataAndLookup(t *testing.T) {
 	want := fixture.Symbol(t, "gcc5.elf", "orders")
 	eachFixture(t, "gcc5.elf linked.elf", func(t *testing.T, name string) {
 		f := open(t, name)
-		byAddr, err := f.Data(want.Value + want.Size - 1)
-		byName, nameErr := f.Lookup("orders")
+		byAddr, err := f.ByAddr(want.Value + want.Size - 1)
+		byName, nameErr := f.ByName("orders")
 		if err != nil || nameErr != nil || byAddr != byName || byName.Addr != want.Value || byName.Size != want.Size {
 			t.Errorf("got %+v (%v) and %+v (%v), want %+v", byAddr, err, byName, nameErr, want)
 		}
 		expectMiss(t, f, want.Value, symbolize.ErrBetweenSymbols)
-		if _, err := f.Lookup("absent"); !errors.Is(err, symbolize.ErrNotFound) {
+		if _, err := f.ByName("absent"); !errors.Is(err, symbolize.ErrNotFound) {
 			t.Error(err)
 		}
 	})

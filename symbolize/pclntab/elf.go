@@ -25,7 +25,7 @@ func FromELF(r io.ReaderAt, size int64) (*Table, error) {
 	if !possible {
 		return nil, symbolize.ErrStripped
 	}
-	image := Image{WordSize: f.WordSize, BigEndian: f.BigEndian, Regions: elfRegions(f, home)}
+	image := Image{WordSize: f.WordSize, ByteOrder: f.ByteOrder(), Regions: elfRegions(f, home)}
 	if table != nil {
 		image.TableAddr = table.Addr
 	}

@@ -1,6 +1,7 @@
 package pclntab
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 
@@ -11,8 +12,8 @@ import (
 // pointers that hold addresses of the image. It need not include the code.
 type Image struct {
 	Regions   []Region
-	WordSize  int // of a pointer: 4 or 8, and 8 for WebAssembly
-	BigEndian bool
+	WordSize  int              // of a pointer: 4 or 8, and 8 for WebAssembly
+	ByteOrder binary.ByteOrder // nil means little-endian
 
 	// TableAddr is where the table starts, or 0 if that is not known. With it
 	// some tables can be read even though their module record is lost.

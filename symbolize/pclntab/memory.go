@@ -35,7 +35,7 @@ const (
 )
 
 func newMemory(image Image) *memory {
-	m := &memory{regions: make([]region, len(image.Regions)), wordSize: image.WordSize, bigEndian: image.BigEndian}
+	m := &memory{regions: make([]region, len(image.Regions)), wordSize: image.WordSize, bigEndian: image.ByteOrder != nil && cursor.IsBigEndian(image.ByteOrder)}
 	for i, given := range image.Regions {
 		r := &m.regions[i]
 		r.kept = &m.kept

@@ -213,7 +213,11 @@ func (m *model) addFunction(p *parts, place, field int, random *rand.Rand) {
 }
 
 func (m *model) image(r io.ReaderAt) pclntab.Image {
-	return pclntab.Image{WordSize: m.wordSize, BigEndian: m.bigEndian, Regions: []pclntab.Region{
+	var order binary.ByteOrder
+	if m.bigEndian {
+		order = binary.BigEndian
+	}
+	return pclntab.Image{WordSize: m.wordSize, ByteOrder: order, Regions: []pclntab.Region{
 		{Addr: dataAddr, Data: io.NewSectionReader(r, 0, int64(len(m.data))), Search: true},
 	}}
 }

@@ -44,7 +44,7 @@ func ExampleStore_Index() {
 		log.Fatal(err)
 	}
 	defer f.Close()
-	start, err := f.Lookup("_start")
+	start, err := f.ByName("_start")
 	if err != nil {
 		log.Fatal(err)
 	}

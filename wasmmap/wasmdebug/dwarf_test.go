@@ -70,11 +70,11 @@ func TestUnusableDWARF(t *testing.T) {
 		module, debug []byte
 		want          error
 	}{
-		"other ID":                {read(t, "stripped.wasm"), read(t, "dwarf5.wasm"), ErrWrongDebugFile},
-		"other code":              {read(t, "stripped-no-id.wasm"), read(t, "other-build.wasm"), ErrWrongDebugFile},
-		"other ranges":            {read(t, "stripped.wasm"), read(t, "other-build-debug-only.wasm"), ErrWrongDebugFile},
-		"same ID, other code":     {read(t, "optimized.wasm"), read(t, "dwarf4.wasm"), ErrWrongDebugFile},
-		"ranges before wasm-opt":  {read(t, "optimized.wasm"), read(t, "debug-only.wasm"), ErrWrongDebugFile},
+		"other ID":                {read(t, "stripped.wasm"), read(t, "dwarf5.wasm"), ErrDebugFileMismatch},
+		"other code":              {read(t, "stripped-no-id.wasm"), read(t, "other-build.wasm"), ErrDebugFileMismatch},
+		"other ranges":            {read(t, "stripped.wasm"), read(t, "other-build-debug-only.wasm"), ErrDebugFileMismatch},
+		"same ID, other code":     {read(t, "optimized.wasm"), read(t, "dwarf4.wasm"), ErrDebugFileMismatch},
+		"ranges before wasm-opt":  {read(t, "optimized.wasm"), read(t, "debug-only.wasm"), ErrDebugFileMismatch},
 		"zeroed":                  {read(t, "dwarf-ruined-by-wasm-opt.wasm"), nil, ErrRuinedDWARF},
 		"zeroed, in a debug file": {read(t, "optimized.wasm"), read(t, "dwarf-ruined-by-wasm-opt.wasm"), ErrRuinedDWARF},
 		"stale":                   {stale, nil, ErrRuinedDWARF},
@@ -109,7 +109,7 @@ func TestUnusableDWARF(t *testing.T) {
 func TestOwnDWARFAnswersBesideAWrongFile(t *testing.T) {
 	m := open(t, read(t, "dwarf4.wasm"), DebugFile(given(read(t, "other-build.wasm"))))
 	equal(t, resolve(t, m, trapAt), trapFrames(t, leafStart))
-	wantProblems(t, m, ErrWrongDebugFile)
+	wantProblems(t, m, ErrDebugFileMismatch)
 }
 
 func TestOneFunctionOutOfPlace(t *testing.T) {

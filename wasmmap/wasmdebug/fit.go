@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	// ErrWrongDebugFile means that the debug file describes other code than
+	// ErrDebugFileMismatch means that the debug file describes other code than
 	// the module's. That includes the module as it was before wasm-opt.
-	ErrWrongDebugFile = errors.New("the debug file is from another build")
+	ErrDebugFileMismatch = errors.New("the debug file is from another build")
 
 	// ErrRuinedDWARF means that DWARF does not describe the code that it came
 	// with. Clang runs wasm-opt unasked when it optimizes and finds it on PATH.
@@ -27,7 +27,7 @@ func (f *debugFile) compare(wasm *wasmmap.Module) error {
 	ours, theirs := wasm.BuildID(), f.BuildID()
 	if len(ours) > 0 && len(theirs) > 0 {
 		if f.sameID = bytes.Equal(ours, theirs); !f.sameID {
-			return fmt.Errorf("%w: its build ID is %.64x and the module's is %.64x", ErrWrongDebugFile, theirs, ours)
+			return fmt.Errorf("%w: its build ID is %.64x and the module's is %.64x", ErrDebugFileMismatch, theirs, ours)
 		}
 	}
 	ran, kept := functionsOf(wasm), functionsOf(f.Module)
@@ -56,7 +56,7 @@ func (f *debugFile) wrongBuild(sign string) error {
 	if f.sameID {
 		sign += ", though the build IDs agree, as they do after wasm-opt"
 	}
-	return fmt.Errorf("%w: %s", ErrWrongDebugFile, sign)
+	return fmt.Errorf("%w: %s", ErrDebugFileMismatch, sign)
 }
 
 // dwarfSamples bounds the units that a first lookup decodes to judge the DWARF.

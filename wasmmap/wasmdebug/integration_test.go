@@ -100,8 +100,8 @@ func TestEmscripten(t *testing.T) {
 		})
 	}
 	w := workDir{t, dir}
-	wantProblems(t, open(t, w.read("map-O2.wasm"), SourceMap(given(w.read("map-O1.wasm.map")))), ErrWrongSourceMap)
-	wantProblems(t, open(t, w.read("map-O2.wasm"), DebugFile(given(w.read("no-code-O1.wasm")))), ErrWrongDebugFile)
+	wantProblems(t, open(t, w.read("map-O2.wasm"), SourceMap(given(w.read("map-O1.wasm.map")))), ErrSourceMapMismatch)
+	wantProblems(t, open(t, w.read("map-O2.wasm"), DebugFile(given(w.read("no-code-O1.wasm")))), ErrDebugFileMismatch)
 }
 
 // checkAgainstLLVM compares the innermost line at every call in the module.

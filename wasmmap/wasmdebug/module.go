@@ -18,9 +18,9 @@ import (
 	"github.com/symkit/symkit/wasmmap"
 )
 
-// ErrWrongModule means that a location cannot have come from this module: its
+// ErrModuleMismatch means that a location cannot have come from this module: its
 // index and its offsets are not those of one function.
-var ErrWrongModule = errors.New("the location does not fit the module, which may be from another build")
+var ErrModuleMismatch = errors.New("the location does not fit the module, which may be from another build")
 
 // An Option gives a [Module] more to answer from.
 //
@@ -144,7 +144,7 @@ func (m *Module) ResolveBatch(ctx context.Context, offsets []uint64) ([]symboliz
 
 // Locate implements [wasmmap.Locator]. Either offset gives lines and inlined
 // frames, and an index alone gives one frame without a line. If the parts of at
-// contradict each other in this module, the error is [ErrWrongModule].
+// contradict each other in this module, the error is [ErrModuleMismatch].
 func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize.Frame, error) {
 	if at.ModuleOffset == 0 && at.CodeOffset == 0 {
 		return m.locateIndex(dst, at)
@@ -153,7 +153,7 @@ func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize
 	if at.CodeOffset != 0 {
 		converted, inCode := m.wasm.ModuleOffset(at.CodeOffset)
 		if offset != 0 && offset != converted && (inCode || !at.HasIndex) {
-			return dst, ErrWrongModule
+			return dst, ErrModuleMismatch
 		}
 		offset = converted
 	}
@@ -166,7 +166,7 @@ func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize
 	case err != nil && m.lacksBody(at.Index):
 		return m.locateIndex(dst, at)
 	}
-	return dst, ErrWrongModule
+	return dst, ErrModuleMismatch
 }
 
 // lacksBody reports whether the module cannot say where a function lies, as it

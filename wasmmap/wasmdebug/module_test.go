@@ -72,12 +72,12 @@ func TestLocate(t *testing.T) {
 		{ModuleOffset: 9}:    symbolize.ErrUnmapped,
 		{CodeOffset: 0x1000}: symbolize.ErrUnmapped,
 
-		{Index: runIndex, HasIndex: true, ModuleOffset: trapAt}:  ErrWrongModule,
-		{Index: runIndex, HasIndex: true, CodeOffset: code}:      ErrWrongModule,
-		{Index: leafIndex, HasIndex: true, ModuleOffset: 0x1000}: ErrWrongModule,
-		{Index: 3, HasIndex: true, ModuleOffset: 0x1000}:         ErrWrongModule,
-		{ModuleOffset: trapAt, CodeOffset: code + 1}:             ErrWrongModule,
-		{ModuleOffset: trapAt, CodeOffset: 0x1000}:               ErrWrongModule,
+		{Index: runIndex, HasIndex: true, ModuleOffset: trapAt}:  ErrModuleMismatch,
+		{Index: runIndex, HasIndex: true, CodeOffset: code}:      ErrModuleMismatch,
+		{Index: leafIndex, HasIndex: true, ModuleOffset: 0x1000}: ErrModuleMismatch,
+		{Index: 3, HasIndex: true, ModuleOffset: 0x1000}:         ErrModuleMismatch,
+		{ModuleOffset: trapAt, CodeOffset: code + 1}:             ErrModuleMismatch,
+		{ModuleOffset: trapAt, CodeOffset: 0x1000}:               ErrModuleMismatch,
 	} {
 		if frames, err := m.Locate(nil, at); !errors.Is(err, want) || frames != nil {
 			t.Errorf("at %+v: %v, %v; want %v", at, frames, err, want)

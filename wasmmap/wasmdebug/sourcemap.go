@@ -12,9 +12,9 @@ import (
 // SourceMapSource is the [symbolize.Frame.Source] of a source map's frames.
 const SourceMapSource = "sourcemap"
 
-// ErrWrongSourceMap means that a source map's offsets are not those of the
+// ErrSourceMapMismatch means that a source map's offsets are not those of the
 // module's instructions. Unlike DWARF, it does not survive a move of the code.
-var ErrWrongSourceMap = errors.New("the source map is from another build, or the module was changed after it")
+var ErrSourceMapMismatch = errors.New("the source map is from another build, or the module was changed after it")
 
 // A sourceMapLink resolves module offsets through a source map.
 type sourceMapLink struct {
@@ -103,7 +103,7 @@ func (s *sourceMapLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symboli
 	case err != nil:
 		return dst, err
 	case t.wrong:
-		return dst, ErrWrongSourceMap
+		return dst, ErrSourceMapMismatch
 	case offset >= t.unknownFrom:
 		return dst, t.damage
 	}
@@ -129,7 +129,7 @@ func (s *sourceMapLink) problems() (problems []error) {
 		problems = append(problems, t.damage)
 	}
 	if t.wrong {
-		problems = append(problems, ErrWrongSourceMap)
+		problems = append(problems, ErrSourceMapMismatch)
 	}
 	return problems
 }

@@ -140,7 +140,7 @@ func TestWrongSourceMap(t *testing.T) {
 		m := open(t, module, SourceMap(given(read(t, "dwarf4.wasm.map"))))
 		run, _ := m.wasm.Func(runIndex)
 		equal(t, resolve(t, m, uint64(run.Start)+5)[0].Source, "export")
-		wantProblems(t, m, ErrWrongSourceMap)
+		wantProblems(t, m, ErrSourceMapMismatch)
 	}
 }
 

@@ -146,7 +146,7 @@ func checkStack(t testing.TB, stack wazerotrace.Stack, want ...string) {
 	if got := brief(stack); !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
-	if stack.Cut() != slices.Contains(want, gap) {
-		t.Errorf("Cut is %t for %q", stack.Cut(), want)
+	if stack.HasGap() != slices.Contains(want, gap) {
+		t.Errorf("HasGap is %t for %q", stack.HasGap(), want)
 	}
 }

@@ -97,7 +97,7 @@ func TestListenerPanicInADeepStackIsCut(t *testing.T) {
 				panic(errHost)
 			}
 		}))
-		if trap := r.trap(guest, "descend", 50); !trap.Stack.Cut() {
+		if trap := r.trap(guest, "descend", 50); !trap.Stack.HasGap() {
 			t.Errorf("%d of 50 frames, and no gap", len(trap.Stack))
 		}
 	})

@@ -40,8 +40,8 @@ type Frame struct {
 	Err error // why the site's Module could not answer
 }
 
-// Cut reports whether the stack has a gap.
-func (s Stack) Cut() bool {
+// HasGap reports whether the stack has a gap.
+func (s Stack) HasGap() bool {
 	return slices.ContainsFunc(s, func(site Site) bool { return site.Gap })
 }
 

@@ -149,7 +149,7 @@ func (s *foldedStacks) addTicks(r io.Reader) []error {
 		} else if err != nil {
 			return append(log.Problems(), err)
 		}
-		if event.Kind != v8log.Tick {
+		if event.Kind != v8log.KindTick {
 			continue
 		}
 		if s.pushFrames(event.Frames); event.State == v8log.CollectingGarbage {

@@ -84,7 +84,7 @@ func (j *jitFlags) read(src *bufio.Reader) (jitCode, error) {
 	case mlpd.Detect(head):
 		return readMonoCode(src)
 	case v8log.Detect(head):
-		return v8log.Load(src)
+		return v8log.Read(src)
 	case perfmap.Detect(head): // last, since it has no mark
 		return perfmap.Read(src)
 	}

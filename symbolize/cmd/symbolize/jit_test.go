@@ -55,7 +55,7 @@ func TestJITFormats(t *testing.T) {
 			t.Fatal(err)
 		}
 		if e.Kind == mlpd.KindMethod && e.Name == "Demo.Work:Spin (int)" {
-			spin = e.Address
+			spin = e.Addr
 		}
 	}
 	for name, c := range map[string]struct{ content, addr, want string }{

@@ -126,7 +126,7 @@ func (m *modules) variable(file *objfile.File, addr uint64) (variable, error) {
 	if file == nil {
 		return variable{}, symbolize.ErrNotFound
 	}
-	symbol, err := file.Data(addr)
+	symbol, err := file.ByAddr(addr)
 	if err != nil {
 		return variable{}, err
 	}

@@ -86,9 +86,9 @@ func recordSize(b []byte) (size, header int) {
 func readRecord(r *Record, b []byte, header int) (bool, error) {
 	le := binary.LittleEndian
 	typ := headerType(b)
-	r.PointerSize, r.Payload = 8, b[header:]
+	r.WordSize, r.Payload = 8, b[header:]
 	if typ == system32 || typ == compact32 || typ == perfInfo32 || typ == event32 {
-		r.PointerSize = 4
+		r.WordSize = 4
 	}
 	switch {
 	case header == eventHeaderSize:
@@ -103,7 +103,7 @@ func readRecord(r *Record, b []byte, header int) (bool, error) {
 	default:
 		return false, nil
 	}
-	if kind, _ := classify(r); kind == None {
+	if kind, _ := classify(r); kind == KindOther {
 		return false, nil
 	}
 	if header == eventHeaderSize && b[4]&hasExtendedData != 0 {

@@ -35,7 +35,7 @@ func pack(pointerSize int, fields ...any) []byte {
 }
 
 func rec(provider GUID, id u16, pointerSize int, fields ...any) Record {
-	return Record{Provider: provider, ID: id, PointerSize: pointerSize, PID: 7, Payload: pack(pointerSize, fields...)}
+	return Record{Provider: provider, ID: id, WordSize: pointerSize, PID: 7, Payload: pack(pointerSize, fields...)}
 }
 
 func at(time u64, r Record) Record {
@@ -61,7 +61,7 @@ func eventBytes(r Record, extended ...[]byte) []byte {
 		b = pad(append(b, pack(0, u16(8+len(pad(item))), u16(11), more, u16(len(item)), item)...))
 	}
 	b = append(b, r.Payload...)
-	copy(b, pack(0, u16(len(b)), byte(0x12+r.PointerSize/8), byte(0xc0)))
+	copy(b, pack(0, u16(len(b)), byte(0x12+r.WordSize/8), byte(0xc0)))
 	copy(b[12:], pack(0, r.PID, r.Time, r.Provider, r.ID, r.Version, u16(0), r.Opcode))
 	return pad(b)
 }

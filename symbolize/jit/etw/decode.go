@@ -24,32 +24,32 @@ const opcodeStart = 1
 // A layout reads one form of payload. It need not check for the end.
 type layout func(p *payload, e *Event)
 
-// classify returns what r does and how to read it, or None.
+// classify returns what r does and how to read it, or KindOther.
 func classify(r *Record) (Kind, layout) {
 	switch r.Provider {
 	case NodeProvider:
 		switch r.ID {
 		case nodeAdd:
-			return Load, readNodeMethod
+			return KindAdd, readNodeMethod
 		case nodeRemove:
-			return Unload, func(p *payload, e *Event) { e.Start = p.pointer() }
+			return KindRemove, func(p *payload, e *Event) { e.Start = p.pointer() }
 		case nodeMove:
-			return Move, func(p *payload, e *Event) { e.Start, e.To = p.pointer(), p.pointer() }
+			return KindMove, func(p *payload, e *Event) { e.Start, e.To = p.pointer(), p.pointer() }
 		case nodeReset:
-			return Reset, func(*payload, *Event) {}
+			return KindReset, func(*payload, *Event) {}
 		}
 	case JScriptProvider:
 		switch r.ID {
 		case 9: // MethodLoad
-			return Load, readScriptMethod
+			return KindAdd, readScriptMethod
 		case 5, 6: // MethodDCStart, MethodDCStop
-			return Rundown, readScriptMethod
+			return KindRundown, readScriptMethod
 		case 10: // MethodUnload
-			return Unload, readScriptMethod
+			return KindRemove, readScriptMethod
 		case 39, 40, 41: // SourceDCStart, SourceDCStop, SourceLoad
-			return SourceLoad, readSource
+			return KindSourceLoad, readSource
 		case 42: // SourceUnload
-			return SourceUnload, readSource
+			return KindSourceUnload, readSource
 		}
 	case CLRProvider, CLRRundownProvider:
 		if r.ID < 141 || r.ID > 144 {
@@ -61,33 +61,33 @@ func classify(r *Record) (Kind, layout) {
 		}
 		switch {
 		case r.Provider == CLRRundownProvider: // whose even IDs mean "still loaded"
-			return Rundown, read
+			return KindRundown, read
 		case r.ID%2 == 1:
-			return Load, read
+			return KindAdd, read
 		}
-		return Unload, read
+		return KindRemove, read
 	case ProcessProvider:
 		if r.Opcode == opcodeStart && r.Version >= 1 {
-			return Reset, readProcess
+			return KindReset, readProcess
 		}
 	}
-	return None, nil
+	return KindOther, nil
 }
 
-// Decode returns the meaning of r, which has kind [None] if r is not about
+// Decode returns the meaning of r, which has kind [KindOther] if r is not about
 // code. The event does not refer to r's payload. An error is a
 // [*symbolize.DamageError].
 func Decode(r Record) (Event, error) {
 	kind, read := classify(&r)
-	if kind == None {
+	if kind == KindOther {
 		return Event{}, nil
 	}
 	// .NET's payloads have no pointers.
-	if r.PointerSize != 4 && r.PointerSize != 8 && r.Provider != CLRProvider && r.Provider != CLRRundownProvider {
-		return Event{}, r.damage("the pointer size is %d, not 4 or 8", r.PointerSize)
+	if r.WordSize != 4 && r.WordSize != 8 && r.Provider != CLRProvider && r.Provider != CLRRundownProvider {
+		return Event{}, r.damage("the pointer size is %d, not 4 or 8", r.WordSize)
 	}
 	e := Event{Kind: kind, PID: r.PID, Time: r.Time}
-	p := payload{Cursor: cursor.Cursor{Data: r.Payload}, pointerSize: r.PointerSize}
+	p := payload{Cursor: cursor.Cursor{Data: r.Payload}, pointerSize: r.WordSize}
 	if read(&p, &e); p.Short() {
 		return Event{}, r.damage("a payload of %d bytes is too short", len(r.Payload))
 	}

@@ -30,30 +30,30 @@ func decodeCases(p int) []decodeCase {
 	}
 	script := func(kind Kind) Event { return Event{Kind: kind, Context: 3, SourceID: 5, Name: "é.js"} }
 	return []decodeCase{
-		{method(NodeProvider, 9, 0, 1, "f😀"), js(Load, 0, 0, "f😀")},
-		{method(NodeProvider, 9, 0, 1, []byte("f\x00g\x00")), js(Load, 0, 0, "fg")},
-		{method(NodeProvider, 9, 0, 1, []byte("f\x00g")), js(Load, 0, 0, "f")},
-		{method(NodeProvider, 9, 0, 1, []byte{}), js(Load, 0, 0, "")},
-		{rec(NodeProvider, 21, p, ptr(0x1000), ptr(0)), Event{Kind: Unload, Start: 0x1000}},
-		{rec(NodeProvider, 22, p, ptr(0x1000), ptr(0x2000)), Event{Kind: Move, Start: 0x1000, To: 0x2000}},
-		{rec(NodeProvider, 23, p, u32(0)), Event{Kind: Reset}},
-		{rec(NodeProvider, 23, p), Event{Kind: Reset}},
-		{method(JScriptProvider, 9, 5, 12, "f"), js(Load, 5, 12, "f")},
-		{method(JScriptProvider, 9, 5, 12, "LazyCompile:*f\x00"), js(Load, 5, 12, "f")},
-		{method(JScriptProvider, 9, 0, 0xffffffff, "Builtin:Add"), js(Load, 0, 0, "Builtin:Add")},
-		{method(JScriptProvider, 5, 5, 1, "f"), js(Rundown, 5, 1, "f")},
-		{method(JScriptProvider, 6, 5, 1, "f"), js(Rundown, 5, 1, "f")},
-		{method(JScriptProvider, 10, 5, 1, "f"), js(Unload, 5, 1, "f")},
-		{source(39), script(SourceLoad)},
-		{source(40), script(SourceLoad)},
-		{source(41), script(SourceLoad)},
-		{source(42), script(SourceUnload)},
-		{clr(CLRProvider, 141), Event{Kind: Load, Start: 0x1000, Size: 0x20}},
-		{clr(CLRProvider, 142), Event{Kind: Unload, Start: 0x1000, Size: 0x20}},
-		{clr(CLRProvider, 143), net(Load)},
-		{clr(CLRProvider, 144), net(Unload)},
-		{clr(CLRRundownProvider, 143), net(Rundown)},
-		{clr(CLRRundownProvider, 144), net(Rundown)},
+		{method(NodeProvider, 9, 0, 1, "f😀"), js(KindAdd, 0, 0, "f😀")},
+		{method(NodeProvider, 9, 0, 1, []byte("f\x00g\x00")), js(KindAdd, 0, 0, "fg")},
+		{method(NodeProvider, 9, 0, 1, []byte("f\x00g")), js(KindAdd, 0, 0, "f")},
+		{method(NodeProvider, 9, 0, 1, []byte{}), js(KindAdd, 0, 0, "")},
+		{rec(NodeProvider, 21, p, ptr(0x1000), ptr(0)), Event{Kind: KindRemove, Start: 0x1000}},
+		{rec(NodeProvider, 22, p, ptr(0x1000), ptr(0x2000)), Event{Kind: KindMove, Start: 0x1000, To: 0x2000}},
+		{rec(NodeProvider, 23, p, u32(0)), Event{Kind: KindReset}},
+		{rec(NodeProvider, 23, p), Event{Kind: KindReset}},
+		{method(JScriptProvider, 9, 5, 12, "f"), js(KindAdd, 5, 12, "f")},
+		{method(JScriptProvider, 9, 5, 12, "LazyCompile:*f\x00"), js(KindAdd, 5, 12, "f")},
+		{method(JScriptProvider, 9, 0, 0xffffffff, "Builtin:Add"), js(KindAdd, 0, 0, "Builtin:Add")},
+		{method(JScriptProvider, 5, 5, 1, "f"), js(KindRundown, 5, 1, "f")},
+		{method(JScriptProvider, 6, 5, 1, "f"), js(KindRundown, 5, 1, "f")},
+		{method(JScriptProvider, 10, 5, 1, "f"), js(KindRemove, 5, 1, "f")},
+		{source(39), script(KindSourceLoad)},
+		{source(40), script(KindSourceLoad)},
+		{source(41), script(KindSourceLoad)},
+		{source(42), script(KindSourceUnload)},
+		{clr(CLRProvider, 141), Event{Kind: KindAdd, Start: 0x1000, Size: 0x20}},
+		{clr(CLRProvider, 142), Event{Kind: KindRemove, Start: 0x1000, Size: 0x20}},
+		{clr(CLRProvider, 143), net(KindAdd)},
+		{clr(CLRProvider, 144), net(KindRemove)},
+		{clr(CLRRundownProvider, 143), net(KindRundown)},
+		{clr(CLRRundownProvider, 144), net(KindRundown)},
 		{clr(CLRProvider, 145), Event{}},
 		{clr(GUID{}, 143), Event{}},
 	}
@@ -62,7 +62,7 @@ func decodeCases(p int) []decodeCase {
 func TestDecode(t *testing.T) {
 	for _, p := range []int{4, 8} {
 		for i, c := range decodeCases(p) {
-			if c.want.Kind != None {
+			if c.want.Kind != KindOther {
 				c.want.PID, c.want.Time = 7, 99
 			}
 			if got, err := Decode(at(99, c.record)); got != c.want || err != nil {
@@ -104,7 +104,7 @@ func TestProviders(t *testing.T) {
 
 func TestEncoderFollowsLayout(t *testing.T) {
 	for _, p := range []int{4, 8} {
-		e := Encoder{PointerSize: p, PID: 7}
+		e := Encoder{WordSize: p, PID: 7}
 		add, _ := e.Add(0x500001000, 0x20, "LazyCompile:*f")
 		for _, c := range [][2]Record{
 			{add, rec(NodeProvider, 9, p, ptr(0), ptr(0x500001000), u64(0x20), u32(0x1000), u16(0), u16(1), u64(0), u32(1), u32(1), "f")},
@@ -113,7 +113,7 @@ func TestEncoderFollowsLayout(t *testing.T) {
 			{e.Reset(), rec(NodeProvider, 23, p, u32(0))},
 		} {
 			got, want := c[0], c[1]
-			if !bytes.Equal(got.Payload, want.Payload) || got.ID != want.ID || got.Provider != NodeProvider || got.PointerSize != p || got.PID != 7 {
+			if !bytes.Equal(got.Payload, want.Payload) || got.ID != want.ID || got.Provider != NodeProvider || got.WordSize != p || got.PID != 7 {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}
@@ -145,14 +145,14 @@ func TestEncoderNames(t *testing.T) {
 
 func TestDecodeUndoesEncode(t *testing.T) {
 	if err := quick.Check(func(start, size u32, name string, wide bool) bool {
-		e := Encoder{PointerSize: 4}
+		e := Encoder{WordSize: 4}
 		if wide {
-			e.PointerSize = 8
+			e.WordSize = 8
 		}
 		name = strings.ReplaceAll(name, "\x00", "")
 		r, _ := e.Add(u64(start), u64(size), "Script:~"+name)
 		got, err := Decode(r)
-		return err == nil && got == Event{Kind: Load, Start: u64(start), Size: u64(size), Name: name}
+		return err == nil && got == Event{Kind: KindAdd, Start: u64(start), Size: u64(size), Name: name}
 	}, quickConfig(500)); err != nil {
 		t.Error(err)
 	}
@@ -168,13 +168,13 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, provider, id, pointerSize byte, payload []byte) {
 		e, err := Decode(Record{
 			Provider: providers[int(provider)%len(providers)], ID: u16(id), Opcode: id, Version: 2,
-			PointerSize: int(pointerSize), Payload: payload,
+			WordSize: int(pointerSize), Payload: payload,
 		})
 		if err != nil && (e != Event{} || !errors.As(err, new(*symbolize.DamageError))) || !utf8.ValidString(e.Name) {
 			t.Fatalf("got %+v, %v", e, err)
 		}
 		tr := NewTracker()
-		if tr.Apply(e); e.Kind == Load && e.Size > 0 {
+		if tr.Apply(e); e.Kind == KindAdd && e.Size > 0 {
 			wantName(t, tr.Map(e.PID), e.Start+e.Size-1, e.Name)
 		}
 	})

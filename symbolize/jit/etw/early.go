@@ -30,11 +30,11 @@ func (c *earlyCode) watch(e *Event) {
 		return
 	}
 	switch e.Kind {
-	case Load:
+	case KindAdd:
 		c.outdated = e.Size > 0 && (c.covers(e.Start) || c.covers(e.Start+e.Size-1))
-	case Unload:
+	case KindRemove:
 		c.outdated = c.covers(e.Start)
-	case Move:
+	case KindMove:
 		c.outdated = c.covers(e.Start) || c.covers(e.To)
 	}
 	c.diedAt = e.Time

@@ -13,8 +13,8 @@ const maxNameUnits = 32000
 // writes each payload under the record's provider, ID and opcode, at level 4.
 // Time is left 0, since Windows sets it.
 type Encoder struct {
-	PointerSize int // 4, or else 8
-	PID         uint32
+	WordSize int // 4, or else 8
+	PID      uint32
 }
 
 // Add returns the record for new code. The name is V8's, such as
@@ -57,16 +57,16 @@ func (e Encoder) Reset() Record {
 }
 
 func (e Encoder) record(id uint16, payload []byte) Record {
-	r := Record{Provider: NodeProvider, ID: id, PointerSize: 8, PID: e.PID, Payload: payload}
-	if e.PointerSize == 4 {
-		r.PointerSize = 4
+	r := Record{Provider: NodeProvider, ID: id, WordSize: 8, PID: e.PID, Payload: payload}
+	if e.WordSize == 4 {
+		r.WordSize = 4
 	}
 	return r
 }
 
 func (e Encoder) appendPointers(b []byte, first, second uint64) []byte {
 	le := binary.LittleEndian
-	if e.PointerSize == 4 {
+	if e.WordSize == 4 {
 		return le.AppendUint32(le.AppendUint32(b, uint32(first)), uint32(second))
 	}
 	return le.AppendUint64(le.AppendUint64(b, first), second)

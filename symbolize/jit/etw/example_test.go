@@ -14,8 +14,8 @@ func Example() {
 	add.Time, move.Time = 10, 20
 
 	tracker := etw.NewTracker(jit.History(1000))
-	tracker.Record(add)
-	tracker.Record(move)
+	tracker.ApplyRecord(add)
+	tracker.ApplyRecord(move)
 
 	now, _ := tracker.Map(42).Resolve(nil, 0x2010)
 	then, _ := tracker.At(42, 15).Resolve(nil, 0x1010)
@@ -25,8 +25,8 @@ func Example() {
 
 func ExampleTracker_Apply() {
 	tracker := etw.NewTracker()
-	tracker.Apply(etw.Event{Kind: etw.SourceLoad, PID: 42, SourceID: 9, Name: "app.js"})
-	tracker.Apply(etw.Event{Kind: etw.Load, PID: 42, SourceID: 9, Start: 0x1000, Size: 0x80, Name: "fib", Line: 3})
+	tracker.Apply(etw.Event{Kind: etw.KindSourceLoad, PID: 42, SourceID: 9, Name: "app.js"})
+	tracker.Apply(etw.Event{Kind: etw.KindAdd, PID: 42, SourceID: 9, Start: 0x1000, Size: 0x80, Name: "fib", Line: 3})
 
 	frames, _ := tracker.Map(42).Resolve(nil, 0x1010)
 	fmt.Println(frames[0].Function, frames[0].File, frames[0].StartLine)

@@ -36,7 +36,7 @@ func wantTimes(t *testing.T, r *Reader, end error, want ...u64) {
 }
 
 func mixedFile(f form) []byte {
-	narrow, _ := Encoder{PointerSize: 4, PID: 8}.Add(0x500, 4, "Script:narrow")
+	narrow, _ := Encoder{WordSize: 4, PID: 8}.Add(0x500, 4, "Script:narrow")
 	return f.file(
 		f.buffer(eventBytes(at(20, Encoder{PID: 7}.Move(0x100, 0x200))), eventBytes(at(21, narrow))),
 		f.buffer(

@@ -52,7 +52,7 @@ func TestRealTrace(t *testing.T) {
 		}
 		counts[e.Kind]++
 	}
-	if want := map[Kind]int{Load: 290, Unload: 288, Rundown: 16702, Reset: 1}; !maps.Equal(counts, want) {
+	if want := map[Kind]int{KindAdd: 290, KindRemove: 288, KindRundown: 16702, KindReset: 1}; !maps.Equal(counts, want) {
 		t.Errorf("got %v, want %v", counts, want)
 	}
 

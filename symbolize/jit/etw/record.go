@@ -39,15 +39,15 @@ var (
 
 // A Record is an event as Windows delivers it, with its payload still packed.
 type Record struct {
-	Provider    GUID
-	ID          uint16
-	Version     uint8
-	Opcode      uint8
-	PointerSize int // the producer's, 4 or 8
-	PID         uint32
-	Time        uint64 // on the trace's clock
-	Payload     []byte
-	Offset      uint64 // in the file as if uncompressed, for error messages only
+	Provider GUID
+	ID       uint16
+	Version  uint8
+	Opcode   uint8
+	WordSize int // the producer's, 4 or 8
+	PID      uint32
+	Time     uint64 // on the trace's clock
+	Payload  []byte
+	Offset   uint64 // in the file as if uncompressed, for error messages only
 }
 
 // A Kind is what an [Event] does.
@@ -55,14 +55,14 @@ type Kind uint8
 
 // The kinds of event, with the fields that each uses beside PID and Time.
 const (
-	None         Kind = iota // not about code
-	Load                     // Start, Size, Name, and if known Context, SourceID, Line, Column
-	Rundown                  // as Load, for code that was loaded some time before
-	Unload                   // Start
-	Move                     // Start, To
-	Reset                    // all the process's code is gone
-	SourceLoad               // Context, SourceID, and the URL as Name
-	SourceUnload             // Context, SourceID
+	KindOther        Kind = iota // not about code
+	KindAdd                      // Start, Size, Name, and if known Context, SourceID, Line, Column
+	KindRundown                  // as KindAdd, for code that was loaded some time before
+	KindRemove                   // Start
+	KindMove                     // Start, To
+	KindReset                    // all the process's code is gone
+	KindSourceLoad               // Context, SourceID, and the URL as Name
+	KindSourceUnload             // Context, SourceID
 )
 
 // An Event is a record's meaning, the same for all providers.

@@ -53,7 +53,7 @@ func (t *Tracker) ReadETL(r io.Reader) error {
 		record, err := etl.Next()
 		switch {
 		case err == nil:
-			t.Record(record)
+			t.ApplyRecord(record)
 		case err == io.EOF:
 			return nil
 		case etl.started && errors.As(err, new(*symbolize.DamageError)):
@@ -65,9 +65,9 @@ func (t *Tracker) ReadETL(r io.Reader) error {
 	}
 }
 
-// Record decodes and applies r, and keeps no reference to its payload. It
+// ApplyRecord decodes and applies r, and keeps no reference to its payload. It
 // ignores records that are not about code, and skips and reports bad ones.
-func (t *Tracker) Record(r Record) {
+func (t *Tracker) ApplyRecord(r Record) {
 	e, err := Decode(r)
 	if err != nil {
 		t.problems.Add(err)
@@ -81,14 +81,14 @@ func (t *Tracker) Record(r Record) {
 func (t *Tracker) Apply(e Event) { t.apply(&e, 0) }
 
 func (t *Tracker) apply(e *Event, offset uint64) {
-	if e.Kind == None {
+	if e.Kind == KindOther {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.processes[e.PID]
 	if p == nil {
-		if e.Kind != Load && e.Kind != Rundown && e.Kind != SourceLoad {
+		if e.Kind != KindAdd && e.Kind != KindRundown && e.Kind != KindSourceLoad {
 			return
 		}
 		p = t.newProcess(e.PID, offset)
@@ -98,19 +98,19 @@ func (t *Tracker) apply(e *Event, offset uint64) {
 	p.early.watch(e)
 	source := sourceKey{life: p.life, context: e.Context, id: e.SourceID}
 	switch e.Kind {
-	case Load, Rundown:
+	case KindAdd, KindRundown:
 		p.load(e, t.sources.url(source))
-	case Unload:
+	case KindRemove:
 		p.code.Remove(e.Start)
-	case Move:
+	case KindMove:
 		p.code.Move(e.Start, e.To)
-	case Reset:
+	case KindReset:
 		p.code.Reset()
 		t.lives++
 		p.life, p.early = t.lives, earlyCode{from: e.Time}
-	case SourceLoad:
+	case KindSourceLoad:
 		t.sources.add(source, e.Name)
-	case SourceUnload:
+	case KindSourceUnload:
 		t.sources.remove(source)
 	}
 }
@@ -118,7 +118,7 @@ func (t *Tracker) apply(e *Event, offset uint64) {
 func (p *process) load(e *Event, file string) {
 	code := jit.Code{Start: e.Start, Size: e.Size, Name: e.Name, File: file, StartLine: max(e.Line, 0)}
 	p.hadCode = true
-	if e.Kind == Rundown {
+	if e.Kind == KindRundown {
 		old, ok := p.code.Find(e.Start)
 		// To add known code again would lose the time of its load.
 		if ok && old.Start == e.Start && old.Size == e.Size && (old.Name == e.Name || e.Name == "") {

@@ -43,7 +43,7 @@ func TestTrackerFollowsNode(t *testing.T) {
 		at(2, e.Move(0x100, 0x200)), at(2, e.Move(0x900, 0xa00)), at(2, Encoder{PID: 8}.Move(0x300, 0x400)),
 		rec(NodeProvider, 22, 8), at(3, e.Remove(0x300)), at(4, e.Reset()),
 	} {
-		tr.Record(r)
+		tr.ApplyRecord(r)
 	}
 	for time, want := range [][3]string{{miss, miss, miss}, {"f", miss, "g"}, {miss, "f", "g"}, {miss, "f", miss}, {miss, miss, miss}} {
 		for i, name := range want {
@@ -63,48 +63,48 @@ func TestSourcesBelongToProcessAndContext(t *testing.T) {
 	tr := NewTracker()
 	check := func(pid u32, context u64, file string) {
 		t.Helper()
-		tr.Apply(Event{Kind: Load, PID: pid, Context: context, SourceID: 5, Start: 16, Size: 1, Name: "f", Line: 3})
+		tr.Apply(Event{Kind: KindAdd, PID: pid, Context: context, SourceID: 5, Start: 16, Size: 1, Name: "f", Line: 3})
 		want := symbolize.Frame{Function: "f", File: file, StartLine: 3, Entry: 16, Source: Source}
 		if got, err := tr.Map(pid).Resolve(nil, 16); err != nil || got[0] != want {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	tr.Apply(Event{Kind: SourceLoad, PID: 1, Context: 1, SourceID: 5, Name: "a.js"})
-	tr.Apply(Event{Kind: SourceLoad, PID: 1, Context: 2, SourceID: 5, Name: "b.js"})
+	tr.Apply(Event{Kind: KindSourceLoad, PID: 1, Context: 1, SourceID: 5, Name: "a.js"})
+	tr.Apply(Event{Kind: KindSourceLoad, PID: 1, Context: 2, SourceID: 5, Name: "b.js"})
 	check(1, 1, "a.js")
 	check(1, 2, "b.js")
 	check(2, 1, "")
-	tr.Apply(Event{Kind: SourceUnload, PID: 1, Context: 1, SourceID: 5})
+	tr.Apply(Event{Kind: KindSourceUnload, PID: 1, Context: 1, SourceID: 5})
 	check(1, 1, "")
-	tr.Apply(Event{Kind: Reset, PID: 1})
+	tr.Apply(Event{Kind: KindReset, PID: 1})
 	check(1, 2, "")
 }
 
 func TestRundown(t *testing.T) {
 	tr := NewTracker(jit.History(10))
-	tr.Record(at(10, clrMethod(CLRProvider, 143, 0x100, 8, "A", "Loaded")))
-	tr.Record(at(50, clrMethod(CLRRundownProvider, 144, 0x100, 8, "A", "Loaded")))
-	tr.Record(at(50, clrMethod(CLRRundownProvider, 142, 0x100, 8, "", "")))
-	tr.Record(at(50, clrMethod(CLRRundownProvider, 144, 0x200, 8, "A", "Old")))
+	tr.ApplyRecord(at(10, clrMethod(CLRProvider, 143, 0x100, 8, "A", "Loaded")))
+	tr.ApplyRecord(at(50, clrMethod(CLRRundownProvider, 144, 0x100, 8, "A", "Loaded")))
+	tr.ApplyRecord(at(50, clrMethod(CLRRundownProvider, 142, 0x100, 8, "", "")))
+	tr.ApplyRecord(at(50, clrMethod(CLRRundownProvider, 144, 0x200, 8, "A", "Old")))
 	wantName(t, tr.At(7, 9), 0x100, miss)
 	wantName(t, tr.At(7, 10), 0x100, "A.Loaded")
 	wantName(t, tr.Map(7), 0x100, "A.Loaded")
 	wantName(t, tr.At(7, 9), 0x200, "A.Old")
 	wantName(t, tr.Map(7), 0x200, "A.Old")
 
-	tr.Record(at(60, clrMethod(CLRProvider, 144, 0x200, 8, "A", "Old")))
+	tr.ApplyRecord(at(60, clrMethod(CLRProvider, 144, 0x200, 8, "A", "Old")))
 	wantName(t, tr.At(7, 9), 0x200, "A.Old")
 	wantName(t, tr.At(7, 55), 0x200, "A.Old")
 	wantName(t, tr.At(7, 60), 0x200, miss)
 
 	// A second rundown brings nothing back.
-	tr.Record(at(70, clrMethod(CLRRundownProvider, 144, 0x300, 8, "A", "Later")))
+	tr.ApplyRecord(at(70, clrMethod(CLRRundownProvider, 144, 0x300, 8, "A", "Later")))
 	wantName(t, tr.At(7, 65), 0x200, miss)
 	wantName(t, tr.At(7, 65), 0x300, "A.Later")
 
 	// Nor does a rundown speak for an earlier process with the same ID.
-	tr.Apply(Event{Kind: Reset, PID: 7, Time: 80})
-	tr.Record(at(90, clrMethod(CLRRundownProvider, 144, 0x400, 8, "B", "New")))
+	tr.Apply(Event{Kind: KindReset, PID: 7, Time: 80})
+	tr.ApplyRecord(at(90, clrMethod(CLRRundownProvider, 144, 0x400, 8, "B", "New")))
 	wantName(t, tr.At(7, 79), 0x400, miss)
 	wantName(t, tr.At(7, 80), 0x400, "B.New")
 }
@@ -112,9 +112,9 @@ func TestRundown(t *testing.T) {
 func TestStateIsBounded(t *testing.T) {
 	tr, url := NewTracker(), strings.Repeat("u", 1<<16)
 	for i := range u32(maxProcesses + 1) {
-		tr.Apply(Event{Kind: Load, PID: i, Start: 1, Size: 1})
-		tr.Apply(Event{Kind: SourceLoad, PID: 0, SourceID: u64(i), Name: url})
-		tr.Apply(Event{Kind: Load, PID: 0, SourceID: 0, Start: 1, Size: 1})
+		tr.Apply(Event{Kind: KindAdd, PID: i, Start: 1, Size: 1})
+		tr.Apply(Event{Kind: KindSourceLoad, PID: 0, SourceID: u64(i), Name: url})
+		tr.Apply(Event{Kind: KindAdd, PID: 0, SourceID: 0, Start: 1, Size: 1})
 	}
 	if len(tr.PIDs()) != maxProcesses || tr.Map(1) != nil {
 		t.Errorf("%d processes, with the longest silent: %v", len(tr.PIDs()), tr.Map(1) != nil)
@@ -133,11 +133,11 @@ func TestStateIsBounded(t *testing.T) {
 
 func TestLookupsBesideEvents(t *testing.T) {
 	tr := NewTracker()
-	tr.Record(nodeLoad(1, 0x10, "f"))
+	tr.ApplyRecord(nodeLoad(1, 0x10, "f"))
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for i := range u64(1000) {
-			tr.Record(nodeLoad(2+i, 0x100+i*16, "g"))
+			tr.ApplyRecord(nodeLoad(2+i, 0x100+i*16, "g"))
 		}
 	})
 	for range 1000 {

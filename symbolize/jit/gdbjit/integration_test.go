@@ -33,7 +33,7 @@ func descriptors(t *testing.T, pid int) (addrs []uint64) {
 		}
 		seen[path] = true
 		if file, err := objfile.Open(path); err == nil {
-			symbol, err := file.Lookup(gdbjit.DescriptorSymbol)
+			symbol, err := file.ByName(gdbjit.DescriptorSymbol)
 			if first, offsetErr := file.AddrOfOffset(offset); err == nil && offsetErr == nil {
 				addrs = append(addrs, symbol.Addr+start-first)
 			}

@@ -170,7 +170,7 @@ func names(stack []symbolize.Frame) (all []string) {
 // summary has a line for each total of a profile.
 func summary(p *Profile) (lines []string) {
 	for _, s := range p.Samples() {
-		line := fmt.Sprintf("%d at %#x %v", s.Count, s.Address, names(s.Stack))
+		line := fmt.Sprintf("%d at %#x %v", s.Count, s.Addr, names(s.Stack))
 		if s.Native {
 			line += " native " + s.Guess
 		}

@@ -12,19 +12,19 @@ type Kind uint8
 // The kinds of event, with their fields.
 const (
 	KindOther      Kind = iota // collections, roots, locks, counters and so on: see Tag
-	KindMethod                 // Method, Name; Address and Size, which can be 0
-	KindCode                   // a trampoline or helper: Address, Size, Name
-	KindSymbol                 // Mono's guess at a native function: Address, Size, Name
+	KindMethod                 // Method, Name; Addr and Size, which can be 0
+	KindCode                   // a trampoline or helper: Addr, Size, Name
+	KindSymbol                 // Mono's guess at a native function: Addr, Size, Name
 	KindClass                  // Class, Name
 	KindVTable                 // VTable, Class
 	KindThreadName             // Name
-	KindSample                 // Address, Stack
-	KindAllocation             // Address, Size, VTable, Stack
-	KindThrow                  // Address of the exception, Stack
+	KindSample                 // Addr, Stack
+	KindAllocation             // Addr, Size, VTable, Stack
+	KindThrow                  // Addr of the exception, Stack
 	KindEnter                  // Method
 	KindLeave                  // Method, by return or by exception
 	KindHeapStart              // a heap shot starts
-	KindHeapObject             // Address, Size, VTable; size 0 continues an object
+	KindHeapObject             // Addr, Size, VTable; size 0 continues an object
 	KindHeapEnd                // the heap shot is whole
 )
 
@@ -38,7 +38,7 @@ type Event struct {
 	Thread uint64 // that the event is about
 
 	Method, Class, VTable uint64
-	Address, Size         uint64
+	Addr, Size            uint64
 	Name                  string
 	Stack                 []uint64 // methods, innermost first
 }
@@ -105,7 +105,7 @@ func (d *decoder) decode(e *Event) (fault string) {
 	e.Time = d.time
 	switch e.Tag {
 	case 0x00, 0x10:
-		e.Kind, e.VTable, e.Address, e.Size = KindAllocation, d.pointer(), d.object(), d.ULEB()
+		e.Kind, e.VTable, e.Addr, e.Size = KindAllocation, d.pointer(), d.object(), d.ULEB()
 	case 0x02, 0x22, 0x42:
 		d.metadata(e)
 	case 0x23:
@@ -113,25 +113,25 @@ func (d *decoder) decode(e *Event) (fault string) {
 	case 0x13, 0x33:
 		e.Kind, e.Method = KindLeave, d.method()
 	case 0x43:
-		e.Kind, e.Method, e.Address, e.Size, e.Name = KindMethod, d.method(), d.pointer(), d.ULEB(), d.name()
+		e.Kind, e.Method, e.Addr, e.Size, e.Name = KindMethod, d.method(), d.pointer(), d.ULEB(), d.name()
 	case 0x04, 0x84:
-		e.Kind, e.Address = KindThrow, d.object()
+		e.Kind, e.Addr = KindThrow, d.object()
 	case 0x06:
 		e.Kind = KindHeapStart
 	case 0x16:
 		e.Kind = KindHeapEnd
 	case 0x26:
-		e.Kind, e.Address, e.VTable, e.Size = KindHeapObject, d.object(), d.pointer(), d.ULEB()
+		e.Kind, e.Addr, e.VTable, e.Size = KindHeapObject, d.object(), d.pointer(), d.ULEB()
 		d.Skip(1)                    // generation
 		d.skipNumbers(2 * d.count()) // references
 	case 0x07:
 		e.Kind, e.Thread = KindSample, d.pointer()
 		if n := d.count(); n > 0 {
-			e.Address = d.pointer()
+			e.Addr = d.pointer()
 			d.skipNumbers(n - 1)
 		}
 	case 0x17:
-		e.Kind, e.Address, e.Size, e.Name = KindSymbol, d.pointer(), d.ULEB(), d.name()
+		e.Kind, e.Addr, e.Size, e.Name = KindSymbol, d.pointer(), d.ULEB(), d.name()
 	case 0x18:
 		d.code(e)
 	default:
@@ -191,7 +191,7 @@ var codeNames = map[byte]string{
 func (d *decoder) code(e *Event) {
 	const namedTrampoline = 5
 	kind := d.U8()
-	e.Address, e.Size, e.Name = d.pointer(), d.ULEB(), codeNames[kind]
+	e.Addr, e.Size, e.Name = d.pointer(), d.ULEB(), codeNames[kind]
 	if kind == namedTrampoline {
 		e.Name = d.name()
 	}

@@ -87,7 +87,7 @@ type shot struct {
 	objects        tallies
 }
 
-// New returns an empty profile, which [Profile.Update] fills from r. The
+// New returns an empty profile, which [Profile.Refresh] fills from r. The
 // options are for its [jit.Map], which has a history of 4096 by default.
 func New(r io.Reader, opts ...jit.Option) *Profile {
 	return &Profile{
@@ -100,22 +100,22 @@ func New(r io.Reader, opts ...jit.Option) *Profile {
 	}
 }
 
-// Read reads a profile as far as it is written. Unlike [Profile.Update], it
+// Read reads a profile as far as it is written. Unlike [Profile.Refresh], it
 // takes a file without a whole header for an error. Even with an error the
 // profile is not nil, and answers for what came before.
 func Read(r io.Reader, opts ...jit.Option) (*Profile, error) {
 	p := New(r, opts...)
-	err := p.Update()
+	err := p.Refresh()
 	if err == nil && p.Header().Format == 0 {
 		err = damage(uint64(len(p.reader.in.rest())), "the file ends inside its header")
 	}
 	return p, err
 }
 
-// Update reads the buffers that have been written since the last call. A
+// Refresh reads the buffers that have been written since the last call. A
 // half-written one waits for its rest, as in [Reader.Next]. An error means that
 // reading could not go on; what came before stays.
-func (p *Profile) Update() error {
+func (p *Profile) Refresh() error {
 	p.updating.Lock()
 	defer p.updating.Unlock()
 	err := p.readEvents()
@@ -145,7 +145,7 @@ func (p *Profile) apply(e *Event) {
 	grew := false
 	switch e.Kind {
 	case KindMethod:
-		grew = p.methods.define(e.Method, e.Time, method{e.Name, e.Address})
+		grew = p.methods.define(e.Method, e.Time, method{e.Name, e.Addr})
 		grew = p.addCode(e) || grew
 	case KindCode:
 		grew = p.addCode(e)
@@ -154,8 +154,8 @@ func (p *Profile) apply(e *Event) {
 	case KindVTable:
 		grew = p.vtables.define(e.VTable, e.Time, e.Class)
 	case KindSymbol:
-		if _, known := p.symbols[e.Address]; !known {
-			p.symbols[e.Address], grew = symbol{e.Name, e.Size}, true
+		if _, known := p.symbols[e.Addr]; !known {
+			p.symbols[e.Addr], grew = symbol{e.Name, e.Size}, true
 		}
 	case KindSample:
 		p.addSample(e)
@@ -184,13 +184,13 @@ func (p *Profile) apply(e *Event) {
 
 // addCode reports whether the live code takes more memory than before.
 func (p *Profile) addCode(e *Event) bool {
-	if e.Address == 0 {
+	if e.Addr == 0 {
 		return false
 	}
 	before := p.code.Len()
-	old, _ := p.code.Find(e.Address)
+	old, _ := p.code.Find(e.Addr)
 	p.code.Advance(e.Time)
-	p.code.Add(jit.Code{Start: e.Address, Size: e.Size, Name: e.Name})
+	p.code.Add(jit.Code{Start: e.Addr, Size: e.Size, Name: e.Name})
 	return p.code.Len() > before || e.Size > 0 && len(e.Name) > len(old.Name)
 }
 
@@ -205,10 +205,10 @@ func (p *Profile) openShot(e *Event) *shot {
 }
 
 func (p *Profile) addSample(e *Event) {
-	code, _ := p.codeAt(e.Address, e.Time)
+	code, _ := p.codeAt(e.Addr, e.Time)
 	// Part of a long name tells code at one address apart, at a bounded cost for each sample.
 	p.key = append(appendNumber(p.key[:0], len(code.name)), code.name[:min(len(code.name), 256)]...)
-	p.add(&p.samples, e.Address, e).code = code
+	p.add(&p.samples, e.Addr, e).code = code
 }
 
 func (p *Profile) addObject(to *tallies, e *Event) {
@@ -281,14 +281,14 @@ func (m method) frame() symbolize.Frame {
 	return symbolize.Frame{Function: m.name, Entry: m.entry, Source: Source}
 }
 
-// Header returns the file's header, which is zero until an update has read it.
+// Header returns the file's header, which is zero until a refresh has read it.
 func (p *Profile) Header() Header {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	return p.header
 }
 
-// Incomplete reports whether the last update ended at something half-written.
+// Incomplete reports whether the last refresh ended at something half-written.
 func (p *Profile) Incomplete() bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()

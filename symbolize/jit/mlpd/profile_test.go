@@ -135,7 +135,7 @@ func TestMemoryDoesNotFollowTheFile(t *testing.T) {
 func TestMemoryLimit(t *testing.T) {
 	p := New(bytes.NewReader(append(current.file(), busyBuffer()...)))
 	p.room = 5000
-	checkDamage(t, p.Update(), "past the limit of 1 GiB")
+	checkDamage(t, p.Refresh(), "past the limit of 1 GiB")
 	if n := len(p.Allocations()); n == 0 || n >= 10 {
 		t.Errorf("kept %d of 10 stacks", n)
 	}

@@ -34,11 +34,11 @@ func Detect(head []byte) bool {
 
 // A Header describes the process that was profiled.
 type Header struct {
-	Format      int // 16 or 17
-	PointerSize int // 4 or 8
-	Start       time.Time
-	StartTime   uint64 // Start on the clock of events; 0 before profiler version 3
-	PID         uint32
+	Format    int // 16 or 17
+	WordSize  int // 4 or 8
+	Start     time.Time
+	StartTime uint64 // Start on the clock of events; 0 before profiler version 3
+	PID       uint32
 
 	Arguments, Architecture, OS string
 }
@@ -85,12 +85,12 @@ func (r *Reader) readHeader() error {
 	} else if err != nil {
 		return err
 	}
-	h := Header{Format: int(head[6]), PointerSize: int(head[7])}
+	h := Header{Format: int(head[6]), WordSize: int(head[7])}
 	if h.Format != 16 && h.Format != 17 {
 		return damage(6, "format %d is not supported, only 16 and 17", h.Format)
 	}
-	if h.PointerSize != 4 && h.PointerSize != 8 {
-		return damage(7, "pointer size %d is neither 4 nor 8", h.PointerSize)
+	if h.WordSize != 4 && h.WordSize != 8 {
+		return damage(7, "pointer size %d is neither 4 nor 8", h.WordSize)
 	}
 	size, hasClock := 30, head[4] >= 3
 	if hasClock {
@@ -170,7 +170,7 @@ func (r *Reader) nextBuffer() error {
 			r.search("a buffer's length is past the limit of 64 MiB")
 			continue
 		}
-		d := decoder{mask: math.MaxUint64 >> (64 - 8*r.header.PointerSize)}
+		d := decoder{mask: math.MaxUint64 >> (64 - 8*r.header.WordSize)}
 		d.time, d.pointerBase, d.objectBase, d.thread, d.lastMethod = c.U64(), c.U64(), c.U64(), c.U64(), c.U64()
 		end := bufferHeaderSize + int(size)
 		if err := r.in.need(end); err != nil {

@@ -37,8 +37,8 @@ func everyEvent(l layout) (b *buffer, want []Event) {
 		want = append(want, e)
 	}
 	p, o, m, stack, reversed := pointer(0x1234), object(0x8000), methodID(0x44), trace{1, 2}, []uint64{2, 1}
-	add(0x00, Event{Kind: KindAllocation, VTable: 0x1234, Address: 0x8000, Size: 300}, p, o, 300)
-	add(0x10, Event{Kind: KindAllocation, VTable: 0x1234, Address: 0x8000, Size: 8, Stack: reversed}, p, o, 8, stack)
+	add(0x00, Event{Kind: KindAllocation, VTable: 0x1234, Addr: 0x8000, Size: 300}, p, o, 300)
+	add(0x10, Event{Kind: KindAllocation, VTable: 0x1234, Addr: 0x8000, Size: 8, Stack: reversed}, p, o, 8, stack)
 	add(0x11, Event{}, byte(200), byte(200))
 	add(0x21, Event{}, 1<<20)
 	add(0x31, Event{}, 2, o, o)
@@ -63,22 +63,22 @@ func everyEvent(l layout) (b *buffer, want []Event) {
 	add(0x13, Event{Kind: KindLeave, Method: 0x44}, m)
 	add(0x14, Event{}, byte(200), 1, methodID(0x99), o)
 	add(0x33, Event{Kind: KindLeave, Method: 0x44}, m)
-	add(0x43, Event{Kind: KindMethod, Method: 0x44, Address: 0x1234, Size: 9, Name: "M"}, m, p, 9, "M")
-	add(0x04, Event{Kind: KindThrow, Address: 0x8000}, o)
-	add(0x84, Event{Kind: KindThrow, Address: 0x8000, Stack: reversed}, o, stack)
+	add(0x43, Event{Kind: KindMethod, Method: 0x44, Addr: 0x1234, Size: 9, Name: "M"}, m, p, 9, "M")
+	add(0x04, Event{Kind: KindThrow, Addr: 0x8000}, o)
+	add(0x84, Event{Kind: KindThrow, Addr: 0x8000, Stack: reversed}, o, stack)
 	add(0x05, Event{}, byte(1), o)
 	add(0x85, Event{Stack: reversed}, byte(1), o, stack)
 	add(0x06, Event{Kind: KindHeapStart})
-	add(0x26, Event{Kind: KindHeapObject, Address: 0x8000, VTable: 0x1234, Size: 32}, o, p, 32, byte(1), 2, 8, o, 8, o)
+	add(0x26, Event{Kind: KindHeapObject, Addr: 0x8000, VTable: 0x1234, Size: 32}, o, p, 32, byte(1), 2, 8, o, 8, o)
 	add(0x16, Event{Kind: KindHeapEnd})
 	add(0x36, Event{}, 2, p, o, p, o)
 	add(0x46, Event{}, p, 64, byte(200), p, "stack")
 	add(0x56, Event{}, p)
-	add(0x07, Event{Kind: KindSample, Thread: 7, Address: 0x1234, Stack: stack}, pointer(7), 2, p, pointer(1), stack)
-	add(0x17, Event{Kind: KindSymbol, Address: 0x1234, Name: "sin"}, p, 0, "sin")
+	add(0x07, Event{Kind: KindSample, Thread: 7, Addr: 0x1234, Stack: stack}, pointer(7), 2, p, pointer(1), stack)
+	add(0x17, Event{Kind: KindSymbol, Addr: 0x1234, Name: "sin"}, p, 0, "sin")
 	add(0x37, Event{}, 2, 0x8000, "section", "a", 1, 2, 3, 4, 0x100, "b", 1, 2, 3, 5)
 	add(0x47, Event{}, 1, 5, "7 bytes", 2, 6, byte(1), "text", 3, 6, byte(0), 4, 0, 300, 0)
-	add(0x18, Event{Kind: KindCode, Address: 0x1234, Size: 4, Name: "unbox trampoline"}, byte(2), p, 4)
+	add(0x18, Event{Kind: KindCode, Addr: 0x1234, Size: 4, Name: "unbox trampoline"}, byte(2), p, 4)
 	add(0x0a, Event{}, byte(1))
 	add(0x1a, Event{}, "aot")
 	return b, want
@@ -131,7 +131,7 @@ func TestHalfWrittenWaits(t *testing.T) {
 		g := &growing{Reader: bytes.NewReader(file)}
 		p := New(g)
 		for g.size = range len(file) + 1 {
-			if err := p.Update(); err != nil || len(p.Problems()) > 0 {
+			if err := p.Refresh(); err != nil || len(p.Problems()) > 0 {
 				t.Fatal(i, g.size, err, p.Problems())
 			}
 			if whole := g.size == len(file) || i == 0 && slices.Contains(ends, g.size); p.Incomplete() == whole {
@@ -146,9 +146,9 @@ func TestHalfWrittenWaits(t *testing.T) {
 
 	g := &growing{bytes.NewReader(zipped(plain)), 30}
 	p := New(struct{ io.Reader }{g})
-	before := p.Update()
+	before := p.Refresh()
 	g.size++
-	if err := p.Update(); before != nil || !errors.Is(err, errors.ErrUnsupported) {
+	if err := p.Refresh(); before != nil || !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("following gzip without seeking: %v, then %v", before, err)
 	}
 }
@@ -244,15 +244,15 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, cut uint16) {
 		Detect(data)
 		whole := New(bytes.NewReader(data))
-		if err := whole.Update(); err != nil {
+		if err := whole.Refresh(); err != nil {
 			checkDamage(t, err, "")
 			return
 		}
 		g := &growing{bytes.NewReader(data), min(int(cut), len(data))}
 		parts := New(g)
-		parts.Update()
+		parts.Refresh()
 		g.size = len(data)
-		parts.Update()
+		parts.Refresh()
 		checkSummary(t, parts, summary(whole)...)
 	})
 }

@@ -12,14 +12,14 @@ import (
 
 // A Sample counts the samples at one address with one stack.
 type Sample struct {
-	Count   uint64
-	Address uint64
+	Count uint64
+	Addr  uint64
 
 	// Stack is innermost first, and may be empty. A method that the file never
 	// names has no Function.
 	Stack []symbolize.Frame
 
-	// Native says that Address is in no known compiled code, so that Stack holds
+	// Native says that Addr is in no known compiled code, so that Stack holds
 	// at most its managed callers. Guess is then the nearest exported symbol
 	// that Mono found below it, if any, which is often another function.
 	Native bool
@@ -52,10 +52,10 @@ func (p *Profile) Samples() []Sample {
 	starts := slices.Sorted(maps.Keys(p.symbols))
 	samples := make([]Sample, 0, len(p.samples.all))
 	for _, t := range p.samples.all {
-		s := Sample{Count: t.count, Address: t.subject, Stack: p.frames(t)}
+		s := Sample{Count: t.count, Addr: t.subject, Stack: p.frames(t)}
 		switch code := p.sampledCode(t); {
 		case code.entry == 0:
-			s.Native, s.Guess = true, p.guess(starts, s.Address)
+			s.Native, s.Guess = true, p.guess(starts, s.Addr)
 		case len(s.Stack) > 0 && s.Stack[0].Entry == code.entry:
 			// The stack knows best which of the generics that share this code ran.
 		case len(s.Stack) > 0 && s.Stack[0].Function == code.name:

@@ -16,7 +16,7 @@ func BenchmarkRead(b *testing.B) {
 	b.Run("v8log", func(b *testing.B) {
 		b.SetBytes(int64(len(log)))
 		for b.Loop() {
-			if _, err := Load(bytes.NewReader(log)); err != nil {
+			if _, err := Read(bytes.NewReader(log)); err != nil {
 				b.Fatal(err)
 			}
 		}

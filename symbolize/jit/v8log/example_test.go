@@ -19,7 +19,7 @@ tick,0x2010,200,0,0x0,0
 		if err != nil {
 			break // after io.EOF, Next reads on if the log has grown
 		}
-		if event.Kind == v8log.Tick {
+		if event.Kind == v8log.KindTick {
 			f := event.Frames[0]
 			fmt.Printf("%s at %s:%d:%d\n", f.Function, f.File, f.Line, f.Column)
 		}

@@ -53,11 +53,11 @@ func TestNodeMoves(t *testing.T) {
 		moved, hits, total := map[uint64]bool{}, map[string]int{}, 0
 		each(t, log, func(r *Reader, e *Event) {
 			switch e.Kind {
-			case Add:
+			case KindAdd:
 				delete(moved, e.Code.Start)
-			case Move:
+			case KindMove:
 				moved[e.To] = true
-			case Tick:
+			case KindTick:
 				if f := e.Frames[0]; moved[f.Entry] && f.File == "" && !r.originAt(f.Entry).bytecode {
 					hits[f.Function]++
 					total++
@@ -85,7 +85,7 @@ func TestNodeMoves(t *testing.T) {
 		}
 		ticks := 0
 		each(t, log, func(_ *Reader, e *Event) {
-			if e.Kind != Tick {
+			if e.Kind != KindTick {
 				return
 			}
 			ticks++
@@ -104,7 +104,7 @@ func TestNodeMoves(t *testing.T) {
 		encoder, tracker, compared := etw.Encoder{PID: 1}, etw.NewTracker(), 0
 		each(t, log, func(r *Reader, e *Event) {
 			switch e.Kind {
-			case Add:
+			case KindAdd:
 				// Only JavaScript has a line, and Node's events leave out the rest.
 				if e.Code.StartLine == 0 {
 					return
@@ -113,12 +113,12 @@ func TestNodeMoves(t *testing.T) {
 				if !ok {
 					t.Fatalf("%s was dropped", e.Code.Name)
 				}
-				tracker.Record(record)
-			case Move:
-				tracker.Record(encoder.Move(e.From, e.To))
-			case Remove:
-				tracker.Record(encoder.Remove(e.From))
-			case Tick:
+				tracker.ApplyRecord(record)
+			case KindMove:
+				tracker.ApplyRecord(encoder.Move(e.From, e.To))
+			case KindRemove:
+				tracker.ApplyRecord(encoder.Remove(e.From))
+			case KindTick:
 				for _, addr := range e.Stack {
 					want, _ := r.Map().Find(addr)
 					if want.StartLine == 0 {

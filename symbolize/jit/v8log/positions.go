@@ -29,7 +29,7 @@ func (r *Reader) describe(f *fields) Kind {
 	fn.label(&code)
 	code.Positions, code.Calls = t.positions, t.calls
 	r.code.Add(code)
-	return r.emit(Event{Kind: Describe, Time: r.now, Code: code})
+	return r.emit(Event{Kind: KindDescribe, Time: r.now, Code: code})
 }
 
 // unknownFunction stands for one that was compiled before the log began.

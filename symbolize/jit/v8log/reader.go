@@ -1,7 +1,7 @@
 // Package v8log reads the log that V8 writes under node --prof or --log-code:
 // where code is, which source it comes from, and the stack at each tick.
 //
-// [Load] gives the code as it stood at the end. To resolve ticks, or to follow
+// [Read] gives the code as it stood at the end. To resolve ticks, or to follow
 // a log that grows, call [Reader.Next].
 package v8log
 
@@ -20,15 +20,15 @@ import (
 const Source = "v8log"
 
 // A Kind says what an [Event] reports.
-type Kind int
+type Kind uint8
 
 // The kinds of event.
 const (
-	Add      Kind = iota + 1 // Code was compiled
-	Describe                 // Code, which was added before, got its positions
-	Move                     // the code at From, if any is known, went to To
-	Remove                   // the code at From, if any is known, died
-	Tick                     // a stack was sampled
+	KindAdd      Kind = iota + 1 // Code was compiled
+	KindDescribe                 // Code, which was added before, got its positions
+	KindMove                     // the code at From, if any is known, went to To
+	KindRemove                   // the code at From, if any is known, died
+	KindTick                     // a stack was sampled
 )
 
 // An Event is a record of the log, which the map already reflects.
@@ -92,11 +92,11 @@ func NewReader(src io.Reader, opts ...jit.Option) *Reader {
 	}
 }
 
-// Load reads a finished log. With an error it also returns what came before.
-func Load(src io.Reader, opts ...jit.Option) (*Reader, error) {
+// Read reads a finished log. With an error it also returns what came before.
+func Read(src io.Reader, opts ...jit.Option) (*Reader, error) {
 	r := NewReader(src, opts...)
 	r.Finish()
-	return r, r.Update()
+	return r, r.Refresh()
 }
 
 // Detect reports whether head is the start of a V8 log.
@@ -143,8 +143,8 @@ func (r *Reader) Next() (*Event, error) {
 	}
 }
 
-// Update applies all the whole records that have not been read yet.
-func (r *Reader) Update() error {
+// Refresh applies all the whole records that have not been read yet.
+func (r *Reader) Refresh() error {
 	for {
 		if _, err := r.Next(); err == io.EOF {
 			return nil

@@ -39,7 +39,7 @@ func drain(t testing.TB, r *Reader) (ticks []string) {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		if e.Kind == Tick {
+		if e.Kind == KindTick {
 			ticks = append(ticks, show(e.Frames))
 		}
 	}
@@ -146,14 +146,14 @@ func TestLastLine(t *testing.T) {
 		t.Errorf("cut: %q, %v", ticks, r.Problems())
 	}
 	failure := errors.New("no disk")
-	r, err := Load(io.MultiReader(strings.NewReader(addF+"code-move,0x1000,0x2"), iotest.ErrReader(failure)))
+	r, err := Read(io.MultiReader(strings.NewReader(addF+"code-move,0x1000,0x2"), iotest.ErrReader(failure)))
 	if _, ok := r.Map().Find(0x1000); !ok || err != failure {
 		t.Errorf("after a failed read: found %v, error %v", ok, err)
 	}
 }
 
 func TestHistoryAndLibraries(t *testing.T) {
-	r, _ := Load(strings.NewReader("shared-library,a,0x10,0x20,-4\n"+addF+tickInF+"code-move,0x1000,0x2000\n"), jit.History(8))
+	r, _ := Read(strings.NewReader("shared-library,a,0x10,0x20,-4\n"+addF+tickInF+"code-move,0x1000,0x2000\n"), jit.History(8))
 	if frames, err := r.Map().At(9).Resolve(nil, 0x1004); show(frames) != inF {
 		t.Errorf("at the tick's time: %v, %v", frames, err)
 	}

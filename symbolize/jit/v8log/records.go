@@ -95,7 +95,7 @@ func (r *Reader) create(f *fields) Kind {
 	if size > 0 {
 		r.sources.setOrigin(start, from)
 	}
-	return r.emit(Event{Kind: Add, Time: r.now, Code: code})
+	return r.emit(Event{Kind: KindAdd, Time: r.now, Code: code})
 }
 
 func (r *Reader) move(f *fields) Kind {
@@ -107,7 +107,7 @@ func (r *Reader) move(f *fields) Kind {
 		moveKey(r.sources.origins, from, to)
 		r.sources.collect(r.code)
 	}
-	return r.emit(Event{Kind: Move, Time: r.now, From: from, To: to})
+	return r.emit(Event{Kind: KindMove, Time: r.now, From: from, To: to})
 }
 
 // moveKey leaves nothing under to if there was nothing under from.
@@ -127,7 +127,7 @@ func (r *Reader) remove(f *fields) Kind {
 	}
 	r.code.Remove(start)
 	delete(r.sources.origins, start)
-	return r.emit(Event{Kind: Remove, Time: r.now, From: start})
+	return r.emit(Event{Kind: KindRemove, Time: r.now, From: start})
 }
 
 func (r *Reader) addLibrary(f *fields) {
@@ -188,7 +188,7 @@ func (r *Reader) tick(f *fields) Kind {
 		return 0
 	}
 	r.advance(time + 1) // so that a move, which has no time, comes after the tick
-	return r.emit(Event{Kind: Tick, Time: time, State: State(min(state, 255)), Stack: r.stack, Frames: r.frames})
+	return r.emit(Event{Kind: KindTick, Time: time, State: State(min(state, 255)), Stack: r.stack, Frames: r.frames})
 }
 
 // endsInHalfAnAddress tells a tick that was cut from one that only lost its line

@@ -18,7 +18,7 @@ func LinkAddrs(file *objfile.File, m *profile.Mapping) (func(addr uint64) (uint6
 	switch {
 	case m.KernelRelocationSymbol != "":
 		// A kernel's mapping starts at a symbol, and its offset means nothing.
-		symbol, err := file.Lookup(m.KernelRelocationSymbol)
+		symbol, err := file.ByName(m.KernelRelocationSymbol)
 		if err != nil {
 			return nil, fmt.Errorf("finding %q, where the kernel's mapping starts: %w", m.KernelRelocationSymbol, err)
 		}
