@@ -15,7 +15,7 @@ const maxAMD64, maxARM64 = 16, 24
 // with endbr64, and its lazy half is "endbr64; push $place" in another section.
 func findAMD64(code []byte, addr uint64) (stubs []stub) {
 	const endbr64 = "\xf3\x0f\x1e\xfa" // which x86asm does not know
-	marked := -1                       // where the endbr64 of this stub is
+	marked := -1                       // where this stub starts, if before the current instruction
 	for at := 0; at < len(code); {
 		if bytes.HasPrefix(code[at:], []byte(endbr64)) {
 			marked, at = at, at+len(endbr64)
@@ -41,8 +41,9 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 				stubs = append(stubs, stub{addr: addr + uint64(start), size: maxAMD64, place: uint64(arg)})
 			}
 		}
-		if inst.Op != x86asm.MOV { // with which mold loads the place
-			marked = -1
+		// mold first loads the place, and has endbr64 only where the address is taken.
+		if marked = -1; inst.Op == x86asm.MOV && inst.Args[0] == x86asm.R11L {
+			marked = start
 		}
 	}
 	return stubs

@@ -3,6 +3,7 @@ package plt
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/symkit/symkit/internal/fixture"
@@ -49,6 +50,16 @@ func TestARM64StubEndsBeforeTheTLSTrampoline(t *testing.T) {
 		code = binary.LittleEndian.AppendUint32(code, word)
 	}
 	if got, want := findARM64(code, 0x500)[0], (stub{addr: 0x500, size: 16, slot: 0x20010}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAMD64StubStartsWithTheLoadOfItsPlace(t *testing.T) {
+	// As mold 2.40 writes them, and objdump reads them.
+	const code = "\x41\xbb\x00\x00\x00\x00\xff\x25\x4c\x21\x00\x00\xcc\xcc\xcc\xcc" + // mov $0, %r11d; jmp *0x34e8
+		"\x41\xbb\x01\x00\x00\x00\xff\x25\x44\x21\x00\x00\xcc\xcc\xcc\xcc" // mov $1, %r11d; jmp *0x34f0
+	want := []stub{{addr: 0x1390, size: 16, slot: 0x34e8}, {addr: 0x13a0, size: 16, slot: 0x34f0}}
+	if got := findAMD64([]byte(code), 0x1390); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
