@@ -25,7 +25,7 @@ type Note struct {
 }
 
 // Notes yields the notes of the ELF file in r: those of its note sections, or
-// of its note segments if it has no section headers.
+// of its note segments if it has no such sections.
 //
 // A note that does not fit yields a [symbolize.DamageError] with its offset.
 // That ends its section, and the other sections follow.
@@ -87,13 +87,14 @@ func fileNotes(f *elffile.File) iter.Seq2[placedNote, error] {
 			left, a.cut = left-held, held < size
 			return a.each(yield)
 		}
+		inSections := f.SectionOfType(elffile.SectionNote) != nil
 		for i, s := range f.Sections {
 			if s.Type == elffile.SectionNote && !read(s.Name, i, s.Offset, s.Size, s.Align) {
 				return
 			}
 		}
 		for _, s := range f.Segments {
-			if len(f.Sections) == 0 && s.Type == elffile.SegmentNote && !read("note segment", 0, s.Offset, s.FileSize, s.Align) {
+			if !inSections && s.Type == elffile.SegmentNote && !read("note segment", 0, s.Offset, s.FileSize, s.Align) {
 				return
 			}
 		}
