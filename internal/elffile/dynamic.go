@@ -2,6 +2,7 @@ package elffile
 
 import (
 	"io"
+	"math"
 
 	"github.com/symkit/symkit/internal/section"
 )
@@ -109,10 +110,13 @@ func (t *SymbolTable) readDynamic() error {
 // countDynamicSymbols asks a hash table, since no tag has the number.
 func (f *File) countDynamicSymbols(tags map[uint64]uint64) (uint64, error) {
 	if tags[tagGNUHash] == 0 {
-		header, err := f.MemoryBytes(".hash", tags[tagHash], 8)
+		header, err := f.MemoryBytes(".hash", tags[tagHash], 16)
 		c := f.Cursor(header)
-		c.U32()
-		return uint64(c.U32()), err
+		buckets, count := c.U32(), uint64(c.U32())
+		if f.Machine == S390 && buckets == 0 { // the high half: its ABI has words of 8 bytes here
+			count = min(c.U64(), math.MaxUint32)
+		}
+		return count, err
 	}
 	s, err := f.Memory(".gnu.hash", tags[tagGNUHash])
 	if err != nil {

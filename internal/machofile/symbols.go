@@ -24,8 +24,9 @@ type nlist struct {
 	addr  uint64
 }
 
-// Symbols reads the symbol table, or returns [symbolize.ErrStripped].
-func (f *File) Symbols(source string) (*symtab.Table, error) {
+// Symbols reads the symbol table, or returns [symbolize.ErrStripped]. The
+// function starts come from program, which is f or the file whose dSYM it is.
+func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	const table = "symbol table"
 	entries, err := f.readSymbols(table)
 	if err != nil {
@@ -39,7 +40,7 @@ func (f *File) Symbols(source string) (*symtab.Table, error) {
 		return nil, err
 	}
 	list, names := symlist.New(table, f.Size()), string(text)
-	bounded, err := f.boundByStarts(list)
+	bounded, err := program.boundByStarts(list)
 	if err != nil && !once.IsDamage(err) { // which Exports reports
 		return nil, err
 	}

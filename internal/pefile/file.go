@@ -16,6 +16,7 @@ import (
 // Machines that need rules of their own.
 const (
 	i386  = 0x14c
+	thumb = 0x1c4
 	amd64 = 0x8664
 	arm64 = 0xaa64
 )

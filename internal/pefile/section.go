@@ -3,6 +3,7 @@ package pefile
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/binary"
 	"io"
 	"sort"
@@ -71,7 +72,7 @@ func (f *File) readLongNames() (err error) {
 				return err
 			}
 		}
-		if offset, err := strconv.ParseUint(digits, 10, 32); err == nil && offset < names.Size {
+		if offset, ok := nameOffset(digits); ok && offset < names.Size {
 			size := min(maxSectionName, names.Size-offset)
 			text, err := w.Read(names, offset, size, 1024)
 			if err != nil {
@@ -81,6 +82,19 @@ func (f *File) readLongNames() (err error) {
 		}
 	}
 	return nil
+}
+
+// nameOffset reads decimal digits, or after a second slash those of base 64, to
+// which LLVM turns where seven decimal ones are too few.
+func nameOffset(digits string) (offset uint64, ok bool) {
+	if digits, wide := strings.CutPrefix(digits, "/"); wide {
+		number, err := base64.RawStdEncoding.DecodeString("AA" + digits)
+		c := cursor.Cursor{Data: number, BigEndian: true}
+		offset = c.Uint(6)
+		return offset, err == nil && !c.Short()
+	}
+	offset, err := strconv.ParseUint(digits, 10, 32)
+	return offset, err == nil
 }
 
 // stringTable returns what follows the symbols. It starts with its own size.

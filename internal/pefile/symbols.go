@@ -26,7 +26,8 @@ type coffSymbol struct {
 }
 
 // Symbols reads the COFF symbol table, or returns [symbolize.ErrStripped].
-func (f *File) Symbols(source string) (*symtab.Table, error) {
+// The unwind entries come from program, which is f or the file that it was split from.
+func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	const table = "symbol table"
 	list := symlist.New(table, f.Size)
 	entries, err := f.readSymbols(table, list)
@@ -36,7 +37,7 @@ func (f *File) Symbols(source string) (*symtab.Table, error) {
 	if len(entries) == 0 {
 		return nil, symbolize.ErrStripped
 	}
-	parts, err := f.readFunctions()
+	parts, err := program.readFunctions()
 	if err != nil && !once.IsDamage(err) { // which Exports reports
 		return nil, err
 	}
@@ -97,6 +98,11 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 		}
 		if class == label && (strings.HasPrefix(e.name, "$") || strings.HasPrefix(e.name, ".")) { // a compiler's own, within a function
 			continue
+		}
+		// MinGW calls the weak f ".weak.f.OTHER". A strong f elsewhere has the better claim to that name.
+		if rest, weak := strings.CutPrefix(e.name, ".weak."); weak {
+			e.name, _, _ = strings.Cut(rest, ".")
+			e.local, e.function = true, false
 		}
 		if f.machine == i386 {
 			e.name = undecorate(e.name)

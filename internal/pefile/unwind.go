@@ -24,10 +24,12 @@ type functions []part
 
 func (f *File) readFunctions() (functions, error) {
 	d, entrySize, read := f.directories[exceptionDirectory], uint32(12), readAMD64
-	if f.machine == arm64 {
-		entrySize, read = 8, readARM64
+	if f.machine == arm64 || f.machine == thumb {
+		entrySize, read = 8, f.readARM
+	} else if f.machine != amd64 {
+		return nil, nil
 	}
-	if f.machine != amd64 && f.machine != arm64 || !f.has(d) {
+	if !f.has(d) {
 		return nil, nil
 	}
 	count := d.size / entrySize
@@ -89,17 +91,20 @@ func readAMD64(c *cursor.Cursor, image scattered) (p part, err error) {
 	return p, damage(unwindName, uint64(c.Pos-12), "a chain of entries exceeds the limit of %d", maxChain)
 }
 
-func readARM64(c *cursor.Cursor, image scattered) (part, error) {
-	start, info := c.U32(), c.U32()
-	instructions := info >> 2 & 0x7ff
+func (f *File) readARM(c *cursor.Cursor, image scattered) (part, error) {
+	start, info, unit := c.U32(), c.U32(), uint32(4)
+	if f.machine == thumb {
+		start, unit = start&^1, 2
+	}
+	length := info >> 2 & 0x7ff
 	if packed := info&3 != 0; !packed && info != 0 {
 		header, err := image.word(info)
 		if err != nil {
 			return part{}, err
 		}
-		instructions = header & 0x3ffff
+		length = header & 0x3ffff
 	}
-	return part{entry: start, start: start, end: start + 4*instructions}, nil
+	return part{entry: start, start: start, end: start + unit*length}, nil
 }
 
 // addBounded adds a symbol whose neighbours are unknown, so that only its

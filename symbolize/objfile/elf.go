@@ -84,9 +84,9 @@ func (m *elfFile) symbolCount() uint64 {
 	return m.SectionOfType(elffile.SectionSymbols).Size / uint64(8+2*m.WordSize)
 }
 
-func (m *elfFile) symbols() (*symtab.Table, error) { return symtab.Static(m.File, m.Size) }
-func (m *elfFile) exports() (*symtab.Table, error) { return symtab.Dynamic(m.File, m.Size) }
-func (m *elfFile) exportsSource() string           { return symtab.DynamicSource }
+func (m *elfFile) symbols(format) (*symtab.Table, error) { return symtab.Static(m.File, m.Size) }
+func (m *elfFile) exports() (*symtab.Table, error)       { return symtab.Dynamic(m.File, m.Size) }
+func (m *elfFile) exportsSource() string                 { return symtab.DynamicSource }
 
 func (m *elfFile) stubSpans() (spans []rangetab.Span) {
 	for _, s := range plt.Sections(m.File) {

@@ -47,7 +47,9 @@ type format interface {
 
 	// symbolCount serves to compare two files of one build.
 	symbolCount() uint64
-	symbols() (*symtab.Table, error)
+	// symbols takes the file that runs, since a debug file lacks the tables that
+	// say where functions without a symbol start.
+	symbols(program format) (*symtab.Table, error)
 	exports() (*symtab.Table, error)
 	exportsSource() string
 	// stubSpans returns the addresses among which stubs can name any.

@@ -176,8 +176,12 @@ func (m *machOFile) debugPlaces(f *File) []place {
 }
 
 func (m *machOFile) symbolCount() uint64             { return uint64(m.Defined) }
-func (m *machOFile) symbols() (*symtab.Table, error) { return m.Symbols(symtab.StaticSource) }
 func (m *machOFile) exports() (*symtab.Table, error) { return m.Exports(exportsSource) }
+
+func (m *machOFile) symbols(program format) (*symtab.Table, error) {
+	original, _ := program.(*machOFile)
+	return m.Symbols(symtab.StaticSource, cmp.Or(original, m).File)
+}
 
 // goModule returns the section that holds the runtime's module record, or nil.
 func (m *machOFile) goModule() *machofile.Section {

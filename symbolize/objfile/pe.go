@@ -2,6 +2,7 @@ package objfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math"
@@ -147,8 +148,12 @@ func (m *peFile) dwarfSections() (dwarfidx.Sections, error) {
 
 func (m *peFile) debugPlaces(*File) []place       { return nil }
 func (m *peFile) symbolCount() uint64             { return uint64(m.SymbolCount) }
-func (m *peFile) symbols() (*symtab.Table, error) { return m.Symbols(symtab.StaticSource) }
 func (m *peFile) exports() (*symtab.Table, error) { return m.Exports(exportsSource) }
+
+func (m *peFile) symbols(program format) (*symtab.Table, error) {
+	original, _ := program.(*peFile)
+	return m.Symbols(symtab.StaticSource, cmp.Or(original, m).File)
+}
 
 // mayBeGo cannot tell, since Go gives its sections the usual names.
 func (m *peFile) mayBeGo() bool { return true }

@@ -36,7 +36,7 @@ func (f *File) staticImage() *image {
 func (f *File) openStatic() (*symtab.Table, error) {
 	_, err := f.debug.Get(f.findDebugFile)
 	if m := f.staticImage(); m != nil {
-		return m.symbols()
+		return m.symbols(f.main.format)
 	}
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
 	if err != nil {
 		return nil, &symbolize.DamageError{Section: miniDebugSection, Cause: err.Error()}
 	}
-	locals, err := inner.symbols()
+	locals, err := inner.symbols(f.main.format)
 	if err != nil {
 		return nil, err
 	}
