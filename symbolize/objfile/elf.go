@@ -46,11 +46,11 @@ func (m *elfFile) buildID() ([]byte, error) {
 	return id, err
 }
 
+func (m *elfFile) name() string                { return "ELF" }
 func (m *elfFile) arch() string                { return "" }
 func (m *elfFile) byteOrder() binary.ByteOrder { return m.ByteOrder() }
 
 func (m *elfFile) describe(info *Info) error {
-	info.Format = "ELF"
 	info.GoBuildID, _ = elfnote.GoBuildID(m.File, m.Size) // the notes of buildID, so its error
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 // Sections go by their ELF names, such as ".debug_info", unless noted. A table
 // that is absent gives [symbolize.ErrStripped].
 type format interface {
+	name() string
 	// buildID returns nil for a file that has none.
 	buildID() ([]byte, error)
 	// arch is "" unless a file can hold several.

@@ -20,6 +20,9 @@ func (f *File) BuildID() []byte {
 	return id
 }
 
+// Format returns "ELF", "Mach-O" or "PE". Unlike [File.Info], it reads nothing.
+func (f *File) Format() string { return f.main.name() }
+
 // Info tells where a file's answers come from, and why some are missing.
 type Info struct {
 	Format    string // "ELF", "Mach-O" or "PE"
@@ -52,7 +55,7 @@ func (f *File) Info() Info {
 	if f.owned.closed.Load() {
 		return Info{Problems: []error{fs.ErrClosed}}
 	}
-	info := Info{Arch: f.main.arch()}
+	info := Info{Format: f.Format(), Arch: f.main.arch()}
 	note := func(err error) {
 		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
 			info.Problems = append(info.Problems, err)

@@ -35,6 +35,7 @@ func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
 }
 
 func (m *machOFile) buildID() ([]byte, error) { return bytes.Clone(m.UUID), nil }
+func (m *machOFile) name() string             { return "Mach-O" }
 func (m *machOFile) arch() string             { return m.Arch() }
 func (m *machOFile) checkWhole() error        { return m.CheckWhole() }
 func (m *machOFile) base() uint64             { return m.Base() }
@@ -48,7 +49,6 @@ func (m *machOFile) byteOrder() binary.ByteOrder {
 }
 
 func (m *machOFile) describe(info *Info) error {
-	info.Format = "Mach-O"
 	if s := m.Section("__text"); s != nil && m.mayBeGo() {
 		if code, err := m.Contents(s); err == nil {
 			info.GoBuildID = goBuildIDIn(code)

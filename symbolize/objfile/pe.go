@@ -56,6 +56,7 @@ func (m *peFile) buildID() ([]byte, error) {
 	return binary.BigEndian.AppendUint32(bytes.Clone(record.GUID[:]), record.Age), nil
 }
 
+func (m *peFile) name() string                { return "PE" }
 func (m *peFile) arch() string                { return "" }
 func (m *peFile) byteOrder() binary.ByteOrder { return binary.LittleEndian }
 func (m *peFile) checkWhole() error           { return m.CheckWhole() }
@@ -63,7 +64,6 @@ func (m *peFile) base() uint64                { return m.ImageBase }
 func (m *peFile) isFixed() bool               { return false }
 
 func (m *peFile) describe(info *Info) error {
-	info.Format = "PE"
 	if record, _ := m.codeView(); record != nil { // buildID has the error
 		info.CodeView = new(CodeView(*record))
 	}

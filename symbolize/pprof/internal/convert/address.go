@@ -27,11 +27,16 @@ func LinkAddrs(file *objfile.File, m *profile.Mapping) (func(addr uint64) (uint6
 		// This is what producers write when they do not know the mappings.
 		return func(addr uint64) (uint64, error) { return addr, nil }, nil
 	}
-	// Each address goes through its own file offset, because lld starts several
-	// segments in one page, so that a mapping's offset identifies none of them.
+	// Windows and macOS list a module from its header on, which is how pprof takes it too.
+	whole := file.Format() == "Mach-O" || file.Format() == "PE" && m.Offset == 0
+	// Otherwise each address goes through its own file offset, because lld starts
+	// several segments in one page, so that a mapping's offset identifies none of them.
 	return func(addr uint64) (uint64, error) {
 		if addr < m.Start || addr >= m.Limit {
 			return 0, symbolize.ErrUnmapped
+		}
+		if whole {
+			return addr - m.Start + file.ImageBase(), nil
 		}
 		return file.AddrOfOffset(addr - m.Start + m.Offset)
 	}, nil
