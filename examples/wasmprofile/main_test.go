@@ -118,7 +118,7 @@ func TestFailureLeavesTheOldProfile(t *testing.T) {
 		"not a WebAssembly module": {out: out, call: "_start", args: []string{out}},
 		`no function "malloc"`:     {out: out, call: "malloc", args: []string{module}},
 		"absent.wasm":              {out: out, call: "_start", debug: filepath.Join(dir, "absent.wasm"), args: []string{module}},
-		"not a regular file":       {out: dir, call: "_start", args: []string{module}},
+		"is a directory":           {out: dir, call: "_start", args: []string{module}},
 	} {
 		if err := j.run(t.Context(), wazero.NewRuntimeConfig()); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %s", err, cause)

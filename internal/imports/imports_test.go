@@ -2,6 +2,7 @@
 package imports
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -78,6 +79,28 @@ func TestDependencies(t *testing.T) {
 			case !isOurs && slices.ContainsFunc(may, func(m string) bool { return strings.HasPrefix(dep, m) }):
 			case strings.Contains(host, ".") || slices.Contains(banned, dep):
 				t.Errorf("%s depends on %s", name, dep)
+			}
+		}
+	}
+}
+
+// An example is there to be copied into another module, which Go allows no
+// internal package, and in which the other examples are of no use.
+func TestExamplesImportOnlyPublicPackages(t *testing.T) {
+	for _, system := range []string{"linux", "windows"} {
+		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"examples/...")
+		list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64")
+		out, err := list.Output()
+		if err != nil || len(out) == 0 {
+			t.Fatalf("listed %q, with error %v", out, err)
+		}
+		for line := range strings.Lines(string(out)) {
+			names := strings.Fields(line)
+			for _, dep := range names[1:] {
+				ours, isOurs := strings.CutPrefix(dep, module)
+				if _, public := uses[ours]; isOurs && !public {
+					t.Errorf("%s imports %s on %s", names[0], ours, system)
+				}
 			}
 		}
 	}
