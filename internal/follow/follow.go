@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -175,15 +174,8 @@ func (f *File) refresh() error {
 	return err
 }
 
-func (f *File) open() (*os.File, fs.FileInfo, error) {
-	if f.root != "" {
-		return regular.OpenIn(f.root, f.path)
-	}
-	return regular.Open(f.path)
-}
-
 func (f *File) readNew() error {
-	file, info, err := f.open()
+	file, info, err := regular.OpenIn(f.root, f.path)
 	if err != nil {
 		return err
 	}
@@ -223,3 +215,6 @@ func (f *File) Map() *jit.Map { return f.fresh().code }
 
 // Problems returns the records that were skipped, refreshed as for a lookup.
 func (f *File) Problems() []error { return f.fresh().problems.All() }
+
+// Memory is that of the map, without a refresh.
+func (f *File) Memory() int64 { return f.current.Load().code.Memory() }

@@ -10,8 +10,11 @@ import (
 )
 
 // OpenIn is like [Open] as a process would see it whose root directory is
-// root. Neither ".." nor a symbolic link leads outside.
+// root, unless that is "". Neither ".." nor a symbolic link leads outside.
 func OpenIn(root, name string) (f *os.File, info fs.FileInfo, err error) {
+	if root == "" {
+		return Open(name)
+	}
 	defer func() {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			failure.Op, failure.Path = "open", filepath.Join(root, name)
@@ -41,6 +44,15 @@ func Resolve(root, name string) (string, error) {
 	defer dir.Close()
 	resolved, err := resolveIn(dir, filepath.ToSlash(name))
 	return filepath.FromSlash(resolved), err
+}
+
+// HostPath returns our own path to name as seen from root, unless that is "".
+func HostPath(root, name string) (string, error) {
+	if root == "" {
+		return name, nil
+	}
+	resolved, err := Resolve(root, name)
+	return filepath.Join(root, resolved), err
 }
 
 // resolveIn follows links by hand, since [os.Root] refuses absolute ones,

@@ -14,10 +14,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/debugdir"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -26,14 +27,6 @@ const Source = "kallsyms"
 
 // ErrHidden means that the kernel gave 0 for every address.
 var ErrHidden = errors.New("kernel addresses are hidden: read them with CAP_SYSLOG and kernel.kptr_restrict below 2, or with kernel.kptr_restrict 0 and kernel.perf_event_paranoid below 2")
-
-// A Symbol is one line of the symbol list.
-type Symbol struct {
-	Name   string
-	Module string // "" for the kernel itself, and "bpf" for a BPF program
-	Addr   uint64
-	Type   byte // as nm prints it: 'T' for global code, 'd' for local data
-}
 
 // A Kernel is a [symbolize.Resolver] over the addresses that its symbol list
 // has. In kallsyms those are run-time addresses, and in a System.map link-time
@@ -68,7 +61,7 @@ func Read(r io.Reader, opts ...Option) (*Kernel, error) {
 }
 
 func newKernel(opts []Option) *Kernel {
-	k := &Kernel{config: config{debugDirs: []string{"/usr/lib/debug"}, bpfSize: defaultBPFSize, moduleFiles: map[string]moduleFile{}}}
+	k := &Kernel{config: config{debugDirs: []string{debugdir.Default}, bpfSize: defaultBPFSize, moduleFiles: map[string]moduleFile{}}}
 	for _, opt := range opts {
 		opt(&k.config)
 	}
@@ -97,7 +90,7 @@ func (k *Kernel) readFile() (*listing, error) {
 	if k.running {
 		root = k.root
 	}
-	f, err := openIn(root, k.path)
+	f, _, err := regular.OpenIn(root, k.path)
 	if err != nil {
 		return nil, err
 	}
@@ -204,61 +197,6 @@ func (k *Kernel) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 	return results, ctx.Err()
 }
 
-// ByAddr returns the function that covers addr, which tells its module too. It
-// opens no debug file. A miss matches [symbolize.ErrNotFound].
-func (k *Kernel) ByAddr(addr uint64) (Symbol, error) {
-	s := k.current.Load()
-	if s == nil {
-		return Symbol{}, fs.ErrClosed
-	}
-	i, r := s.find(addr)
-	if r == nil {
-		return Symbol{}, symbolize.ErrBetweenSymbols
-	}
-	return s.symbol(i, r), nil
-}
-
-// ByName returns the function or variable of that name. Of several it prefers
-// a global one, then the kernel's own, then the lowest address. The first call
-// builds an index. A miss matches [symbolize.ErrNotFound].
-func (k *Kernel) ByName(name string) (Symbol, error) {
-	s := k.current.Load()
-	if s == nil {
-		return Symbol{}, fs.ErrClosed
-	}
-	best, bestScore := Symbol{}, -1
-	for _, i := range s.named(name) {
-		symbol, score := s.symbol(int(i), s.runOf(int(i))), 0
-		if symbol.Type >= 'A' && symbol.Type <= 'Z' {
-			score += 2
-		}
-		if symbol.Module == "" {
-			score++
-		}
-		if score > bestScore {
-			best, bestScore = symbol, score
-		}
-	}
-	if bestScore < 0 {
-		return Symbol{}, symbolize.ErrNotFound
-	}
-	return best, nil
-}
-
-// Symbols yields every symbol in order of address, aliases and data included.
-func (k *Kernel) Symbols() iter.Seq[Symbol] {
-	return func(yield func(Symbol) bool) {
-		s := k.current.Load()
-		for n := 0; s != nil && n < len(s.runs); n++ {
-			for i, end := s.symbolsOf(n); i < end; i++ {
-				if !yield(s.symbol(i, &s.runs[n])) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // Memory implements [symbolize.MemoryReporter], for the symbols and the debug
 // files that are open.
 func (k *Kernel) Memory() int64 {
@@ -271,41 +209,4 @@ func (k *Kernel) Memory() int64 {
 		n += m.memory()
 	}
 	return n
-}
-
-// Info tells where a kernel's lines come from, or why there are none.
-type Info struct {
-	BuildID []byte            // of the kernel, if known
-	Vmlinux string            // the path of the file in use, or ""
-	Bias    uint64            // KASLR: an address in the list less that in Vmlinux
-	Modules map[string]string // the paths of the module files that lookups have opened
-	// Problems has the first lines that could not be read, and the debug
-	// files that were refused.
-	Problems []error
-}
-
-// Info looks for the vmlinux, if no lookup has yet.
-func (k *Kernel) Info() Info {
-	s := k.current.Load()
-	if s == nil {
-		return Info{Problems: []error{fs.ErrClosed}}
-	}
-	core := s.debug(0)
-	info := Info{Vmlinux: core.path, Bias: core.offset, Modules: map[string]string{}}
-	info.Problems = append(info.Problems, s.problems...)
-	for _, m := range s.images {
-		if m == nil {
-			continue
-		}
-		if m.name == "" {
-			info.BuildID = []byte(m.buildID)
-		}
-		if d := m.found.Load(); d != nil {
-			info.Problems = append(info.Problems, d.problems...)
-			if m.name != "" && d.file != nil {
-				info.Modules[m.name] = d.path
-			}
-		}
-	}
-	return info
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
@@ -31,13 +32,7 @@ type debugFile struct {
 // them is of use only if the caller named it.
 func (s *snapshot) search(owner uint32) *debugFile {
 	c, m, d := s.config, s.images[owner], new(debugFile)
-	opts := []objfile.Option{objfile.DebugDirs(c.debugDirs...)}
-	if c.root != "" {
-		opts = append(opts, objfile.Root(c.root))
-	}
-	if c.finder != nil {
-		opts = append(opts, objfile.Finder(c.finder))
-	}
+	opts := []objfile.Option{objfile.Root(c.root), objfile.DebugDirs(c.debugDirs...), objfile.Finder(c.finder)}
 	named := c.namedFile(m.name) != ""
 	for path, err := range c.candidates(m.name, []byte(m.buildID)) {
 		if err != nil {
@@ -111,7 +106,7 @@ func (c *config) candidates(module string, buildID []byte) iter.Seq2[string, err
 		}
 		files, trees := c.places(module, buildID)
 		for _, place := range files {
-			if path, err := c.hostPath(place); err == nil {
+			if path, err := regular.HostPath(c.root, place); err == nil {
 				if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && !yield(path, nil) {
 					return
 				}
@@ -134,11 +129,7 @@ func (c *config) candidates(module string, buildID []byte) iter.Seq2[string, err
 
 // places lists where distributions put a file, and the trees to walk for it.
 func (c *config) places(module string, buildID []byte) (files, trees []string) {
-	if len(buildID) > 1 {
-		for _, dir := range c.debugDirs {
-			files = append(files, fmt.Sprintf("%s/.build-id/%x/%x.debug", dir, buildID[:1], buildID[1:]))
-		}
-	}
+	files = debugdir.ByBuildID(c.debugDirs, buildID)
 	release := c.release()
 	if release == "" {
 		return files, nil
@@ -160,7 +151,7 @@ func (c *config) places(module string, buildID []byte) (files, trees []string) {
 
 // modulesIn follows no links, so it stays out of the build tree.
 func (c *config) modulesIn(tree, module string) (paths []string) {
-	tree, err := c.hostPath(tree)
+	tree, err := regular.HostPath(c.root, tree)
 	if err != nil {
 		return nil
 	}

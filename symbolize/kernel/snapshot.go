@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -146,7 +147,7 @@ func (c *config) moduleSpans() (map[string]span, []error, error) {
 		}
 		root, path = c.root, "/proc/modules"
 	}
-	f, err := openIn(root, path)
+	f, _, err := regular.OpenIn(root, path)
 	if c.moduleList == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil // a kernel built without modules
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/symkit/symkit/elfnote"
@@ -17,26 +16,8 @@ const (
 	noteBuildID   = 3
 )
 
-func openIn(root, path string) (f *os.File, err error) {
-	if root == "" {
-		f, _, err = regular.Open(path)
-	} else {
-		f, _, err = regular.OpenIn(root, path)
-	}
-	return f, err
-}
-
-// hostPath turns a path below the root into one of ours.
-func (c *config) hostPath(path string) (string, error) {
-	if c.root == "" {
-		return path, nil
-	}
-	path, err := regular.Resolve(c.root, path)
-	return filepath.Join(c.root, path), err
-}
-
 func (c *config) systemFile(path string) ([]byte, error) {
-	f, err := openIn(c.root, path)
+	f, _, err := regular.OpenIn(c.root, path)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +64,7 @@ func (c *config) sectionsOf(module string) (map[string]uint64, error) {
 		return nil, fmt.Errorf("module %q: a saved list needs the addresses of its sections", module)
 	}
 	dir := "/sys/module/" + module + "/sections/"
-	path, err := c.hostPath(dir)
+	path, err := regular.HostPath(c.root, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -21,10 +22,8 @@ type config struct {
 	sectionAddrs map[string]uint64
 }
 
-const defaultDebugDir = "/usr/lib/debug"
-
 func newConfig(opts []Option) config {
-	c := config{debugDirs: []string{defaultDebugDir}}
+	c := config{debugDirs: []string{debugdir.Default}}
 	for _, opt := range opts {
 		opt(&c)
 	}

@@ -49,12 +49,7 @@ func (p place) beside(elements ...string) place {
 	return place{root: p.root, path: filepath.Join(filepath.Dir(p.path), filepath.Join(elements...))}
 }
 
-func (p place) open() (*os.File, fs.FileInfo, error) {
-	if p.root == "" {
-		return regular.Open(p.path)
-	}
-	return regular.OpenIn(p.root, p.path)
-}
+func (p place) open() (*os.File, fs.FileInfo, error) { return regular.OpenIn(p.root, p.path) }
 
 // aliases returns the place, and the one that its symbolic links lead to.
 // Companions may lie beside either.

@@ -2,7 +2,6 @@ package objfile
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/once"
 )
 
@@ -132,11 +132,8 @@ func (s *search) askFinder(buildID []byte) *image {
 }
 
 func (c *config) buildIDPlaces(id []byte) (places []place) {
-	if len(id) < 2 {
-		return nil
-	}
-	for _, dir := range c.debugDirs {
-		places = append(places, c.inRoot(dir, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
+	for _, path := range debugdir.ByBuildID(c.debugDirs, id) {
+		places = append(places, c.inRoot(path))
 	}
 	return places
 }

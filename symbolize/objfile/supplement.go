@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -112,7 +113,7 @@ func (f *File) namedPlaces(from *image, name string) (places []place) {
 		}
 		places = append(places, at.beside(filepath.Base(name)))
 	}
-	tail, installed := strings.CutPrefix(name, defaultDebugDir+"/")
+	tail, installed := strings.CutPrefix(name, debugdir.Default+"/")
 	if !installed {
 		tail = filepath.Base(name)
 	}

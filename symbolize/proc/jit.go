@@ -32,7 +32,7 @@ type jitFile struct {
 }
 
 type follower interface {
-	symbolize.Resolver
+	symbolize.MemoryReporter
 	Refresh() error
 	SetInterval(time.Duration)
 }
@@ -54,6 +54,15 @@ func (j *jitFiles) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fram
 		}
 	}
 	return dst, failure
+}
+
+func (j *jitFiles) memory() (total int64) {
+	if files := j.current.Load(); files != nil {
+		for _, f := range *files {
+			total += f.Memory()
+		}
+	}
+	return total
 }
 
 func (j *jitFiles) start() {

@@ -17,14 +17,15 @@ import (
 // The file must have BuildID if that is set, or else Device and Inode if those
 // are. With neither, Path is trusted.
 type Mapping struct {
-	Start, End uint64
-	Offset     uint64 // of Start in the file
-	Path       string // as the process sees it, or a name such as "[vdso]"
-	BuildID    string // in hexadecimal
-	Device     uint64 // major<<32 | minor
-	Inode      uint64
-	Executable bool
-	Deleted    bool // Path no longer names the file
+	Start      uint64 `json:"start"`
+	End        uint64 `json:"end"`
+	Offset     uint64 `json:"offset"`             // of Start in the file
+	Path       string `json:"path,omitempty"`     // as the process sees it, or a name such as "[vdso]"
+	BuildID    string `json:"build_id,omitempty"` // in hexadecimal
+	Device     uint64 `json:"device,omitempty"`   // major<<32 | minor
+	Inode      uint64 `json:"inode,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	Deleted    bool   `json:"deleted,omitempty"` // Path no longer names the file
 }
 
 const (

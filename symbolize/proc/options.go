@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
@@ -28,7 +29,7 @@ type config struct {
 const systemProcDir = "/proc"
 
 func newConfig(opts []Option) *config {
-	c := &config{debugDirs: []string{"/usr/lib/debug"}, procDir: systemProcDir, interval: 100 * time.Millisecond}
+	c := &config{debugDirs: []string{debugdir.Default}, procDir: systemProcDir, interval: 100 * time.Millisecond}
 	for _, opt := range opts {
 		opt(c)
 	}

@@ -167,3 +167,13 @@ func BenchmarkWarm(b *testing.B) {
 	run("file", symbolize.Shift(file, bias))
 	run("recorded", record(b, load(b, "gcc5.elf", path, bias)))
 }
+
+// Users save mappings as JSON, to resolve their samples later.
+func TestSavedMappingStaysReadable(t *testing.T) {
+	const saved = `{"start":1,"end":2,"offset":3,"path":"/a","build_id":"ab","device":4,"inode":5,"executable":true,"deleted":true}`
+	want := proc.Mapping{Start: 1, End: 2, Offset: 3, Path: "/a", BuildID: "ab", Device: 4, Inode: 5, Executable: true, Deleted: true}
+	var got proc.Mapping
+	if err := json.Unmarshal([]byte(saved), &got); err != nil || got != want {
+		t.Errorf("got %+v and error %v", got, err)
+	}
+}

@@ -1,15 +1,14 @@
 package proc
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/symbolize/internal/locate"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -24,12 +23,7 @@ func (s source) String() string {
 	return filepath.Join(s.root, filepath.Join(string(filepath.Separator), s.path))
 }
 
-func (s source) open() (*os.File, fs.FileInfo, error) {
-	if s.root == "" {
-		return regular.Open(s.path)
-	}
-	return regular.OpenIn(s.root, s.path)
-}
+func (s source) open() (*os.File, fs.FileInfo, error) { return regular.OpenIn(s.root, s.path) }
 
 // isUnchanged reports whether a and b are one file with the same contents.
 func isUnchanged(a, b fs.FileInfo) bool {
@@ -43,44 +37,34 @@ func (f *file) open(id *identity) (*objfile.File, error) {
 	if f.live != nil {
 		root = f.live.place.Load().root
 	}
-	opts := f.options(id, root)
+	search := f.searchFor(id, root)
 	if id.image != nil {
-		return objfile.OpenBytes(id.image, opts...)
+		return objfile.OpenBytes(id.image, search.FileOptions()...)
 	}
 	var cause error
 	for _, s := range f.candidates(id, root) {
-		obj, err := id.openAt(s, opts)
+		obj, err := id.openAt(s, search)
 		if err == nil {
 			return obj, nil
 		}
-		if cause == nil || errors.Is(cause, fs.ErrNotExist) && !errors.Is(err, fs.ErrNotExist) {
-			cause = err
-		}
+		cause = locate.MoreTelling(cause, err)
 	}
-	if cause == nil {
-		cause = fs.ErrNotExist
-	}
-	if f.config.finder != nil && len(id.buildID) > 0 {
-		switch path, err := f.config.finder(bytes.Clone(id.buildID)); {
-		case err != nil:
-			cause = fmt.Errorf("%w; by build ID: %w", cause, err)
-		case path != "":
-			obj, err := id.openAt(source{path: path}, opts)
-			if err == nil {
-				return obj, nil
-			}
-			cause = err
+	if len(id.buildID) > 0 {
+		obj, err := search.ByBuildID(id.buildID, cause)
+		if err == nil {
+			return obj, nil
 		}
+		cause = err
 	}
 	if f.live != nil {
 		if _, err := f.live.check(); err != nil {
 			return nil, err
 		}
 	}
-	return nil, explain(cause)
+	return nil, explain(cmp.Or(cause, fs.ErrNotExist))
 }
 
-func (f *file) options(id *identity, root string) []objfile.Option {
+func (f *file) searchFor(id *identity, root string) *locate.Search {
 	dirs := f.config.debugDirs
 	if f.live != nil && id.info != nil {
 		// A deleted file is opened through /proc, far from its debug file.
@@ -89,7 +73,7 @@ func (f *file) options(id *identity, root string) []objfile.Option {
 			dirs = append(slices.Clip(dirs), dir, filepath.Join(dir, ".debug"))
 		}
 	}
-	return append([]objfile.Option{objfile.Root(root), objfile.DebugDirs(dirs...), objfile.Finder(f.config.finder)}, f.config.fileOpts...)
+	return &locate.Search{Root: root, DebugDirs: dirs, Finder: f.config.finder, Options: f.config.fileOpts}
 }
 
 func (f *file) candidates(id *identity, root string) (sources []source) {
@@ -101,26 +85,18 @@ func (f *file) candidates(id *identity, root string) (sources []source) {
 	} else if id.info == nil && f.path != "" && f.path != vdsoName {
 		sources = append(sources, source{root, f.path})
 	}
-	if len(id.buildID) > 1 {
-		for _, dir := range f.config.debugDirs {
-			path := filepath.Join(dir, ".build-id", id.hexID[:2], id.hexID[2:])
-			sources = append(sources, source{root, path}, source{root, path + ".debug"})
-		}
-	}
 	return sources
 }
 
-func (id *identity) openAt(s source, opts []objfile.Option) (*objfile.File, error) {
-	obj, err := objfile.Open(s.String(), opts...)
+func (id *identity) openAt(s source, search *locate.Search) (*objfile.File, error) {
+	if len(id.buildID) > 0 {
+		return search.OpenBuild(s.String(), id.buildID)
+	}
+	obj, err := search.Open(s.String())
 	if err != nil {
 		return nil, err
 	}
-	if len(id.buildID) == 0 {
-		err = id.checkStillAt(s)
-	} else if !bytes.Equal(obj.BuildID(), id.buildID) {
-		err = &fs.PathError{Op: "open", Path: s.String(), Err: objfile.ErrMismatch}
-	}
-	if err != nil {
+	if err := id.checkStillAt(s); err != nil {
 		obj.Close()
 		return nil, err
 	}

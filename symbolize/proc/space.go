@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -171,6 +172,20 @@ func (s *Space) Refresh() error {
 		s.live.refresh()
 	}
 	return s.view.Load().failure
+}
+
+// Memory implements [symbolize.MemoryReporter], for the mappings, the JIT code
+// and the open files. It leaves out a [Store] or a [JIT] that the caller gave.
+func (s *Space) Memory() int64 {
+	v := s.view.Load()
+	total := int64(meter.Slice(v.starts) + meter.Slice(v.regions) + len(v.files)*(meter.MapEntry+meter.Of[file]()))
+	if s.live != nil {
+		total += s.live.jit.memory()
+	}
+	if s.config.ownsStore {
+		total += s.config.store.Stats().Memory
+	}
+	return total
 }
 
 func (s *Space) fresh() *view {

@@ -75,3 +75,6 @@ func (f *File) Map() *jit.Map { return f.file.Map() }
 // Problems returns a [*symbolize.DamageError] for each of the first 100 lines
 // that were skipped.
 func (f *File) Problems() []error { return f.file.Problems() }
+
+// Memory implements [symbolize.MemoryReporter].
+func (f *File) Memory() int64 { return f.file.Memory() }
