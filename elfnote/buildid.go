@@ -5,7 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"io"
+
+	"github.com/symkit/symkit/internal/elffile"
 )
+
+// ErrFormat means that a file is not ELF.
+var ErrFormat = elffile.ErrNotELF
 
 // ErrNoBuildID means that a file has no build ID of the kind asked for.
 var ErrNoBuildID = errors.New("the file has no build ID")

@@ -41,6 +41,9 @@ type Offsets struct {
 	Source Source
 }
 
+// ErrFormat means that a file is not ELF.
+var ErrFormat = elffile.ErrNotELF
+
 // ErrNotLuaJIT means that a file does not define luaopen_jit.
 var ErrNotLuaJIT = errors.New("not LuaJIT: it has no symbol luaopen_jit")
 

@@ -10,6 +10,9 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
+// ErrFormat means that a file is not ELF.
+var ErrFormat = elffile.ErrNotELF
+
 // FromELF finds the table of the ELF file of size bytes in r, which lookups go
 // on reading. It returns [symbolize.ErrStripped] if the file has none: it is
 // not a linked Go program, or holds only debug information.

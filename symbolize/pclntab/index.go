@@ -62,7 +62,9 @@ func (t *Table) buildIndex(x *index) (err error) {
 			problems = append(problems, fmt.Errorf("%w: no field of the module record leads to them", ErrNoInlining))
 		}
 	}
-	t.report(problems...)
+	for _, problem := range problems {
+		t.problems.Add(problem)
+	}
 	return nil
 }
 

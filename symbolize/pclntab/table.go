@@ -11,11 +11,10 @@ package pclntab
 
 import (
 	"errors"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -41,8 +40,7 @@ type Table struct {
 	// share their tables, so a small file could otherwise claim any amount.
 	room atomic.Int64
 
-	mu       sync.Mutex
-	problems []error
+	problems problems.List
 }
 
 // Real programs take a few times the size of their largest region.
@@ -100,18 +98,10 @@ func (t *Table) function(x *index, place uint32) (*function, error) {
 	case err != nil:
 		return nil, err
 	}
-	if slot.CompareAndSwap(nil, f) && problem != nil {
-		t.report(problem)
+	if slot.CompareAndSwap(nil, f) {
+		t.problems.Add(problem)
 	}
 	return slot.Load(), nil
-}
-
-const maxProblems = 100
-
-func (t *Table) report(problems ...error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.problems = append(t.problems, problems[:min(len(problems), maxProblems-len(t.problems))]...)
 }
 
 // Problems returns what is wrong with the table as a whole, and then with the
@@ -122,7 +112,5 @@ func (t *Table) Problems() []error {
 	if _, err := t.index.Get(t.buildIndex); err != nil {
 		return []error{err}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Clone(t.problems)
+	return t.problems.All()
 }

@@ -15,6 +15,9 @@ const (
 	DynamicSource = "dynsym"
 )
 
+// ErrFormat means that a file is not ELF.
+var ErrFormat = elffile.ErrNotELF
+
 // Static returns the .symtab of the ELF file in r, which must stay readable
 // while the table is in use. If there is none, the error is
 // [symbolize.ErrStripped].
