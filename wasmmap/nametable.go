@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -16,6 +17,7 @@ type nameTable struct {
 	entries []nameEntry // in rising order of index and without repeats, once finished
 	decode  func([]byte) string
 	names   []atomic.Pointer[nameBlock]
+	decoded meter.Meter
 	damage  error // what may have cost it names
 }
 
@@ -49,12 +51,14 @@ func (t *nameTable) find(index uint64) string {
 		}
 	}
 	block := &t.names[i/namesPerBlock]
-	if block.Load() == nil {
-		block.CompareAndSwap(nil, new(nameBlock))
+	if block.Load() == nil && block.CompareAndSwap(nil, new(nameBlock)) {
+		t.decoded.Add(meter.Of[nameBlock]())
 	}
 	name := &block.Load()[i%namesPerBlock]
 	if name.Load() == nil {
-		name.Store(new(t.decode(t.text[t.entries[i].start:t.entries[i].end])))
+		if text := t.decode(t.text[t.entries[i].start:t.entries[i].end]); name.CompareAndSwap(nil, &text) {
+			t.decoded.Add(meter.Of[string](), len(text))
+		}
 	}
 	return *name.Load()
 }

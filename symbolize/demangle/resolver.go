@@ -2,6 +2,7 @@ package demangle
 
 import (
 	"context"
+	"iter"
 
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/symbolize"
@@ -9,7 +10,7 @@ import (
 
 // Wrap returns a resolver that answers as r does, with each Function passed
 // through [Demangler.Name]. Batches reach r whole, and are demangled on all
-// cores.
+// cores. Ranges and the report of memory are forwarded too.
 func (d *Demangler) Wrap(r symbolize.Resolver) symbolize.Resolver {
 	return &resolver{inner: r, names: d}
 }
@@ -46,6 +47,16 @@ func (r *resolver) ResolveBatch(ctx context.Context, addrs []uint64) ([]symboliz
 		return nil, err
 	}
 	return results, nil
+}
+
+func (r *resolver) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		for listed := range symbolize.Ranges(r.inner, start, end) {
+			if r.rename(listed.Frames); !yield(listed) {
+				return
+			}
+		}
+	}
 }
 
 // Memory leaves out the demangled names, which the Demangler's users share.

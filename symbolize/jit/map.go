@@ -29,21 +29,23 @@ type Map struct {
 }
 
 // An Option changes how a [Map] works.
-type Option func(*Map)
+type Option func(*config)
+
+type config struct{ history int }
 
 // History makes a map remember the last n times that code died or moved, for
 // [Map.At]. Each takes about 150 bytes, and keeps its name and positions alive.
 func History(n int) Option {
-	return func(m *Map) { m.history.limit = n }
+	return func(c *config) { c.history = n }
 }
 
 // New returns an empty map whose frames have the given source.
 func New(source string, opts ...Option) *Map {
-	m := &Map{source: source}
+	var c config
 	for _, opt := range opts {
-		opt(m)
+		opt(&c)
 	}
-	return m
+	return &Map{source: source, history: history{limit: c.history}}
 }
 
 // Add adds code, in order. Producers reuse addresses without notice, so each

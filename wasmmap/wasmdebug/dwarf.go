@@ -30,6 +30,7 @@ type debugFile struct {
 	*wasmmap.Module
 	names            symbolize.Resolver
 	sameID, sameCode bool
+	size             int // of what was read
 	refusal          error
 }
 
@@ -70,7 +71,7 @@ func (d *dwarfLink) openFile() (*debugFile, error) {
 			f.refusal = fmt.Errorf("debug file: %w", err)
 			return nil
 		}
-		f.names, f.refusal = f.NamesByIndex(), f.compare(d.wasm)
+		f.names, f.size, f.refusal = f.NamesByIndex(), len(data), f.compare(d.wasm)
 		return nil
 	})
 }

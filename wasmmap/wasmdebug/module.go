@@ -60,6 +60,7 @@ type Module struct {
 	byOffset symbolize.Resolver
 	byIndex  symbolize.Resolver
 	problems []func() []error
+	memory   []func() int64
 }
 
 // New returns the chain for the module that ran, whose bytes must not change
@@ -75,6 +76,7 @@ func New(module []byte, opts ...Option) (*Module, error) {
 		opt(&c)
 	}
 	m := &Module{wasm: wasm, golang: goLink{wasm: wasm}, problems: []func() []error{wasm.Problems}}
+	m.memory = []func() int64{wasm.Memory, m.golang.memory}
 	m.link(c)
 	return m, nil
 }
@@ -85,7 +87,7 @@ func (m *Module) link(c config) {
 	var lines, dwarfNames []symbolize.Resolver
 	addDWARF := func(d *dwarfLink) {
 		lines, dwarfNames = append(lines, d), append(dwarfNames, atEntry(m.wasm, d))
-		m.problems = append(m.problems, d.problems)
+		m.problems, m.memory = append(m.problems, d.problems), append(m.memory, d.memory)
 	}
 	names := []symbolize.Resolver{m.wasm.NamesByIndex()}
 	if c.debugFile != nil {
@@ -99,10 +101,12 @@ func (m *Module) link(c config) {
 	if c.sourceMap != nil {
 		s := &sourceMapLink{wasm: m.wasm, read: c.sourceMap}
 		lines, m.problems = append(lines, s), append(m.problems, s.problems)
+		m.memory = append(m.memory, s.memory)
 	}
 	lines, m.problems = append(lines, &m.golang), append(m.problems, m.golang.problems)
 	if c.symbolMap != nil {
 		names, m.problems = append(names, c.symbolMap), append(m.problems, c.symbolMap.Problems)
+		m.memory = append(m.memory, c.symbolMap.Memory)
 	}
 	miss := c.reasonForMiss(m.wasm)
 	last := []symbolize.Resolver{m.wasm.ExportsByIndex(), symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {

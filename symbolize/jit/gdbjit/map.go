@@ -38,8 +38,8 @@ type Process struct {
 	Packed    bool             // a uint64 is aligned to 4 bytes only, as on i386
 }
 
-// A Reader keeps a map in step with the list of one process. It is safe for
-// concurrent use.
+// A Reader keeps a map in step with the list of one process, and is a
+// [symbolize.Resolver] over its addresses. It is safe for concurrent use.
 type Reader struct {
 	process  Process
 	code     *jit.Map
@@ -76,7 +76,20 @@ func NewReader(process Process, opts ...jit.Option) *Reader {
 // list has no times: for a history, call its Advance before each refresh.
 func (r *Reader) Map() *jit.Map { return r.code }
 
-// Problems returns why objects were skipped, for the first hundred.
+// Resolve implements [symbolize.Resolver] for the code as of the last refresh.
+func (r *Reader) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	return r.code.Resolve(dst, addr)
+}
+
+// Memory implements [symbolize.MemoryReporter], for the map and the copies of
+// the objects. It leaves out what has been decoded of their DWARF.
+func (r *Reader) Memory() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.code.Memory() + int64(r.bytes)
+}
+
+// Problems returns why objects were skipped, for the first 100.
 func (r *Reader) Problems() []error { return r.problems.All() }
 
 // Refresh walks the list, copies the objects that are new, and removes the

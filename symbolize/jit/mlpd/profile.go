@@ -297,3 +297,10 @@ func (p *Profile) Incomplete() bool {
 
 // Problems returns the damage that was skipped, as [Reader.Problems] does.
 func (p *Profile) Problems() []error { return p.reader.Problems() }
+
+// Memory implements [symbolize.MemoryReporter], for the code, names and totals.
+func (p *Profile) Memory() int64 {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.code.Memory() + int64(maxMemory-p.room)
+}

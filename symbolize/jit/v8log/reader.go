@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/textio"
@@ -67,10 +68,12 @@ type Library struct {
 }
 
 // A Reader applies a log to a map. It is a [symbolize.Resolver] over process
-// addresses. One goroutine may read while others call Resolve, Map and Problems.
+// addresses. One goroutine may read while others call Resolve, Map, Memory and
+// Problems.
 type Reader struct {
-	code     *jit.Map
-	problems problems.List
+	code        *jit.Map
+	problems    problems.List
+	sourceBytes atomic.Int64 // of sources, for other goroutines to read
 
 	lines     lines
 	broken    brokenName
@@ -137,7 +140,9 @@ func (r *Reader) Next() (*Event, error) {
 			}
 			return nil, err
 		}
-		if r.apply(text, whole) {
+		isEvent := r.apply(text, whole)
+		r.sourceBytes.Store(r.sources.kept + r.sources.added)
+		if isEvent {
 			return &r.event, nil
 		}
 	}
@@ -166,6 +171,9 @@ func (r *Reader) Map() *jit.Map { return r.code }
 func (r *Reader) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	return r.code.Resolve(dst, addr)
 }
+
+// Memory implements [symbolize.MemoryReporter].
+func (r *Reader) Memory() int64 { return r.code.Memory() + r.libraries.Memory() + r.sourceBytes.Load() }
 
 // Libraries returns the libraries so far, in order of address.
 func (r *Reader) Libraries() []Library {
