@@ -21,21 +21,25 @@ type StackEntry struct {
 //
 // A return address may lie in the next line or even the next function, so it is
 // looked up less 1. On 32-bit Arm, clear the Thumb bit first.
-func ResolveStack(r Resolver, pcs []uint64) Stack { return resolveStack(r, pcs, 1) }
+func ResolveStack[PC ~uint32 | ~uint64 | ~uintptr](r Resolver, pcs []PC) Stack {
+	return resolveStack(r, pcs, 1)
+}
 
 // ResolveCallers is like [ResolveStack] for return addresses only, as from
-// backtrace(3).
-func ResolveCallers(r Resolver, pcs []uint64) Stack { return resolveStack(r, pcs, 0) }
+// backtrace(3) or runtime.Callers.
+func ResolveCallers[PC ~uint32 | ~uint64 | ~uintptr](r Resolver, pcs []PC) Stack {
+	return resolveStack(r, pcs, 0)
+}
 
-func resolveStack(r Resolver, pcs []uint64, exact int) Stack {
+func resolveStack[PC ~uint32 | ~uint64 | ~uintptr](r Resolver, pcs []PC, exact int) Stack {
 	stack := make(Stack, len(pcs))
 	for i, pc := range pcs {
-		addr := pc
+		addr := uint64(pc)
 		if i >= exact && pc > 0 {
 			addr--
 		}
 		frames, err := r.Resolve(nil, addr)
-		stack[i] = StackEntry{PC: pc, Result: Result{Frames: frames, Err: err}}
+		stack[i] = StackEntry{PC: uint64(pc), Result: Result{Frames: frames, Err: err}}
 	}
 	return stack
 }

@@ -53,3 +53,12 @@ func TestWrappersForwardMemory(t *testing.T) {
 		t.Errorf("got %d, and after a lookup %d", before, symbolize.Memory(chain))
 	}
 }
+
+func TestCallersTakeTheRuntimesType(t *testing.T) {
+	echo := symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+		return append(dst, symbolize.Frame{Entry: addr}), nil
+	})
+	if got := symbolize.ResolveCallers(echo, []uintptr{0x20}); got[0].PC != 0x20 || got[0].Frames[0].Entry != 0x1f {
+		t.Errorf("got %#v", got)
+	}
+}
