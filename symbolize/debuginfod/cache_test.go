@@ -2,6 +2,7 @@ package debuginfod
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +20,20 @@ func plant(t *testing.T, path, text string, age time.Duration) {
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	check(t, os.WriteFile(path, []byte(text), 0o600))
 	check(t, os.Chtimes(path, time.Now().Add(-age), time.Now().Add(-age)))
+}
+
+// The paths are spelt out here, since users' caches have them for good.
+func TestReleasedLayoutOpens(t *testing.T) {
+	data, id := sample(t, "gcc5.elf")
+	dir := t.TempDir()
+	c := newClient(t, Config{CacheDir: dir})
+	for name, find := range map[string]func(context.Context, []byte) (string, error){"debuginfo": c.DebugInfo, "executable": c.Executable} {
+		want := filepath.Join(dir, fmt.Sprintf("%x", id), name)
+		plant(t, want, string(data), time.Hour)
+		if got, err := find(t.Context(), id); err != nil || got != want {
+			t.Errorf("got %q and error %v, want %q", got, err, want)
+		}
+	}
 }
 
 func TestMissesAreRemembered(t *testing.T) {

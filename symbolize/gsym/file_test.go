@@ -38,6 +38,18 @@ func TestReleasedFileStaysReadable(t *testing.T) {
 	for _, addr := range []uint64{0xfff, 0x1003, 0x102a, 0x108b} {
 		sameAt(t, f, want, addr)
 	}
+	covered := map[string]uint64{}
+	for r := range symbolize.Ranges(f, 0, 1<<64-1) {
+		if r.Err != nil {
+			t.Fatal(r.Err)
+		}
+		covered[r.Frames[len(r.Frames)-1].Function] += r.End - r.Start
+	}
+	for name, size := range map[string]uint64{"fail": 3, "outer": 14, "guarded": 11 + 5, "parent": 6, "_start": 44, "helper": 11} {
+		if covered[name] != size {
+			t.Errorf("%s has %d bytes, want %d", name, covered[name], size)
+		}
+	}
 	if err := errors.Join(f.Close(), f.Close()); err != nil {
 		t.Error(err)
 	}

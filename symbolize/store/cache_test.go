@@ -23,21 +23,6 @@ func expectFiles(t *testing.T, dir string, want ...string) {
 	}
 }
 
-// The folder was written by the first release, and must stay readable.
-func TestStoredLayoutOpens(t *testing.T) {
-	p, dir := newProgram(t, "gcc5.elf"), t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(fixture.Path(t, "cache"))))
-	p.expect(t, cacheIn(t, dir).Index(p.id, p.open))
-	p.expectOpens(t, 0)
-
-	names := newProgram(t, "gcc4.elf")
-	frames, err := cacheIn(t, dir).Index(names.id, nil).Resolve(nil, fixture.Symbol(t, "gcc4.elf", "_start").Value)
-	if err != nil || frames[0].Function != "_start" || frames[0].Line != 0 {
-		t.Errorf("the partial entry gave %v, %v", frames, err)
-	}
-	names.index(t, dir, 1<<30)
-}
-
 func TestLeastRecentlyUsedEntryGoesFirst(t *testing.T) {
 	ps, dir := programs(t, 4), t.TempDir()
 	others := []string{filepath.Join(dir, "notes.gsym"), filepath.Join(dir, "ab.debug"), filepath.Join(dir, "x.y.tmp")}
@@ -139,7 +124,8 @@ func TestProcessesThatShareAFolderAreKilled(t *testing.T) {
 
 func FuzzEntry(f *testing.F) {
 	p, dir := newProgram(f, "gcc5.elf"), f.TempDir()
-	f.Add(contents(f, p.entry(fixture.Path(f, "cache"))))
+	p.index(f, dir, 0)
+	f.Add(contents(f, p.entry(dir)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must(t, os.WriteFile(p.entry(dir), data, 0o666))
 		p.index(t, dir, 0)

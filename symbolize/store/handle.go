@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"iter"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +55,20 @@ func (m *handle) resolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 		results[i].Err = err
 	}
 	return results, nil
+}
+
+func (m *handle) resolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		e, f, err := m.pin(context.Background(), m.open)
+		if err != nil {
+			if !errors.Is(err, symbolize.ErrNotFound) {
+				yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
+			}
+			return
+		}
+		defer m.store.unpin(e)
+		symbolize.Ranges(f, start, end)(yield)
+	}
 }
 
 // current returns a nil file if the module must be found or opened first.

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// An Index is a [symbolize.BatchResolver] over the link-time addresses of one
+// An Index is a [symbolize.Resolver] over the link-time addresses of one
 // build, which answers from a GSYM file in the store's [Cache]. Like a [Module]
 // it needs no closing, is safe for concurrent use, and counts towards [Budget]
 // and [MaxOpen]. Its frames lack what GSYM cannot hold, such as columns.
@@ -47,6 +48,12 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
 	x.renewIfDue()
 	return x.resolveBatch(ctx, addrs)
+}
+
+// ResolveRanges implements [symbolize.RangeResolver].
+func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	x.renewIfDue()
+	return x.resolveRanges(start, end)
 }
 
 // load returns the best answers that the cache and the source can give.

@@ -2,12 +2,13 @@ package store
 
 import (
 	"context"
+	"iter"
 
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// A Module is a [symbolize.BatchResolver] over the link-time addresses of one
+// A Module is a [symbolize.Resolver] over the link-time addresses of one
 // executable or library. It keeps no file alive and needs no closing. All its
 // methods are safe for concurrent use.
 type Module struct{ handle }
@@ -41,6 +42,12 @@ func (m *Module) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame,
 // during the batch.
 func (m *Module) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
 	return m.resolveBatch(ctx, addrs)
+}
+
+// ResolveRanges implements [symbolize.RangeResolver]. The module is not evicted
+// during the listing.
+func (m *Module) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return m.resolveRanges(start, end)
 }
 
 // AddrOfOffset returns the link-time address of the byte at a file offset, as

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"sync/atomic"
 	"time"
 
@@ -110,6 +111,26 @@ func (o *openIndex) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fra
 			a.failed.Store(a.cached)
 			return dst, err
 		}
+	}
+}
+
+// ResolveRanges goes on with the new answers if they are replaced meanwhile.
+func (o *openIndex) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		from := start
+	renewed:
+		for a := o.answers.Load(); a != nil; a = o.answers.Load() {
+			for r := range symbolize.Ranges(a.file, from, end) {
+				if r.Err != nil && o.answers.Load() != a {
+					continue renewed
+				}
+				if from = r.End; !yield(r) {
+					return
+				}
+			}
+			return
+		}
+		yield(symbolize.Range{Start: from, End: end, Result: symbolize.Result{Err: fs.ErrClosed}})
 	}
 }
 

@@ -1,0 +1,43 @@
+package store
+
+import "time"
+
+// An Option changes how a [Store] works.
+type Option func(*config)
+
+type config struct {
+	budget     int64
+	maxOpen    int
+	retryAfter time.Duration
+	cache      cache
+}
+
+// Budget limits the memory of open modules, by default to 256 MiB. Eviction
+// starts at three quarters of it, which leaves room for lookups under way.
+//
+// To keep the process under twice the budget, a lookup that decodes may run the
+// garbage collector. It never does if the program has set GOGC or GOMEMLIMIT,
+// or has a live heap of more than twice the budget.
+//
+// One module that alone outgrows that mark stays open for as long as it is in
+// use, and the others then share a quarter of the budget.
+func Budget(bytes int64) Option { return func(c *config) { c.budget = max(bytes, 0) } }
+
+// MaxOpen limits the number of open modules, by default to 256. A module holds
+// a descriptor for its file, and one for each debug file that it has needed.
+func MaxOpen(modules int) Option { return func(c *config) { c.maxOpen = max(modules, 1) } }
+
+// RetryAfter sets how long a [Module] remembers that it failed to open, by
+// default 30 seconds. It is also how often an [Index] that is incomplete looks
+// for a better source.
+func RetryAfter(d time.Duration) Option { return func(c *config) { c.retryAfter = d } }
+
+// Cache names the folder in which [Store.Index] keeps GSYM files, and limits
+// their total size. Any number of stores and processes may share the folder,
+// which is made on first need. The least recently used files go first.
+func Cache(dir string, maxBytes int64) Option {
+	if dir != "" {
+		dir = anchor(dir)
+	}
+	return func(c *config) { c.cache.dir, c.cache.maxBytes = dir, maxBytes }
+}
