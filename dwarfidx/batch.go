@@ -34,7 +34,7 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 							continue
 						}
 					}
-					out.Add(&results[i].Frames, s.appendFrames(out.Scratch(), addrs[i]))
+					out.Add(&results[i].Frames, s.appendFrames(out.Scratch(), &x.glossary, addrs[i]))
 				}
 			}
 		}

@@ -10,19 +10,13 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A body is a function with the calls that were inlined into it. The fields
-// that every lookup reads come first, to share a cache line.
+// A body is a function with the calls that were inlined into it.
 type body struct {
-	label
-	entry uint64
-	// home repeats the path of the file that most frames are in, if not "". It
-	// spares a cache miss that could begin only once the row has arrived.
-	home     string
+	label    uint32
 	declared position
 
-	paths  []string
-	calls  []call
-	labels []label
+	paths []uint32 // of its unit
+	calls []call
 
 	// runs say which call is innermost at each offset from base.
 	runs []run
@@ -40,24 +34,21 @@ type call struct {
 type run = record[uint32]
 
 // appendFrames appends the frames for code at a position within a call.
-func (b *body) appendFrames(dst []symbolize.Frame, at position, within uint32) []symbolize.Frame {
+func (b *body) appendFrames(dst []symbolize.Frame, g *glossary, at position, within uint32) []symbolize.Frame {
+	labels, paths := g.labels.all(), g.paths.all()
+	own := &labels[b.label]
 	for {
 		// Filling the frame in place is much faster than copying one there.
 		dst = slices.Grow(dst, 1)[:len(dst)+1]
 		f := &dst[len(dst)-1]
-		f.File, f.Line, f.Column = b.home, lineNumber(at.line), int(at.column)
-		if at.file != b.declared.file || b.home == "" {
-			if f.File = ""; int(at.file) < len(b.paths) {
-				f.File = b.paths[at.file]
-			}
-		}
-		f.Entry, f.Inlined, f.Source = b.entry, within != 0, Source
+		f.File, f.Line, f.Column = paths[pathOf(b.paths, at.file)], lineNumber(at.line), int(at.column)
+		f.Entry, f.Inlined, f.Source = own.entry, within != 0, Source
 		if within == 0 {
-			f.Function, f.StartLine = b.name, b.line
+			f.Function, f.StartLine = own.name, own.line
 			return dst
 		}
 		c := &b.calls[within-1]
-		callee := &b.labels[c.callee]
+		callee := &labels[c.callee]
 		f.Function, f.StartLine = callee.name, callee.line
 		at, within = c.from, c.caller
 	}
@@ -69,7 +60,7 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		if err := t.readCalls(s, head); err != nil {
 			return err
 		}
-		b.entry, b.paths = head.entry, lines.files.paths
+		b.paths = lines.files.paths
 		for _, e := range s.endless {
 			s.table.Add(e.start, lines.endOf(e.start, s.calls[e.call-1].from), e.call)
 		}
@@ -81,18 +72,17 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		}
 		t.index.memory.Add(meter.Of[body]()+32, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
 		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
-		b.label, b.declared = own, position{line: d.line, file: d.file}
-		if int(d.file) < len(b.paths) {
-			u.mu.Lock()
-			b.home = b.paths[d.file]
-			u.mu.Unlock()
+		if err != nil {
+			return err
 		}
-		if err == nil && t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(b.name, "_Z") && isUnified(b.name)) {
-			if symbol := t.index.linkageName(b.entry, b.name); symbol != "" {
-				b.name = symbol
+		own.entry, b.declared = head.entry, position{line: d.line, file: d.file}
+		if t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
+			if symbol := t.index.linkageName(own.entry, own.name); symbol != "" {
+				own.name = symbol
 			}
 		}
-		return err
+		b.label = t.index.glossary.function(own)
+		return nil
 	})
 }
 
@@ -197,6 +187,5 @@ func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err e
 			return err
 		}
 	}
-	b.labels = u.labels.labels
 	return nil
 }

@@ -38,7 +38,7 @@ type functionHead struct {
 // them again for each inlined call.
 type origin struct {
 	offset uint32
-	label  uint32 // 1 + its place among the unit's labels; guarded by the unit's lock
+	label  uint32 // 1 + its number in the glossary; guarded by the unit's lock
 	declaration
 }
 

@@ -47,6 +47,7 @@ type Index struct {
 	listed   once.Cell[coverage] // from .debug_aranges
 	declared once.Cell[coverage] // from the units themselves
 	tiles    tileCache
+	glossary glossary
 
 	budget   atomic.Int64
 	problems problems.List
@@ -61,6 +62,7 @@ func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
 		opt(&x.config)
 	}
 	x.bigEndian = cursor.IsBigEndian(order)
+	x.glossary.init()
 	x.budget.Store(freeWork)
 	x.main = x.newObject(sections, "")
 	x.tiles.size = min(x.code.Last-x.code.First, 4*min(x.main.line.Size+x.main.info.Size, 1<<40))
@@ -70,24 +72,26 @@ func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
 // Resolve implements [symbolize.Resolver]. Once the tables for addr are
 // decoded, it takes no lock and allocates nothing.
 func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	t, room := x.tiles.find(addr)
-	if t != nil {
-		return t.appendFrames(dst, addr), nil
+	if t, at := x.tiles.find(addr); t != nil {
+		return t.appendFrames(dst, &x.glossary, at), nil
 	}
+	return x.resolveUntiled(dst, addr)
+}
+
+func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	var w work
 	defer w.release()
 	s, err := x.locate(&w, addr)
 	if err != nil {
 		return dst, err
 	}
-	if room {
-		x.memory.Add(x.tiles.addTiles(s, addr))
-		if s.among != nil {
-			x.tileNeighbours(&w, s.among, addr)
-		}
+	if x.tiles.hasRoom(addr) {
+		x.makeTiles(&w, s, addr)
 	}
-	return s.appendFrames(dst, addr), nil
+	return s.appendFrames(dst, &x.glossary, addr), nil
 }
 
 // Memory implements [symbolize.MemoryReporter]. It leaves out the sections.
-func (x *Index) Memory() int64 { return x.memory.Bytes() + int64(x.tiles.slotMemory()) }
+func (x *Index) Memory() int64 {
+	return x.memory.Bytes() + x.tiles.memory.Bytes() + x.glossary.memory.Bytes()
+}

@@ -23,23 +23,11 @@ func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 				}
 			}
 			for ; addr <= s.Last; addr = r.End {
-				r.Frames = s.appendFrames(r.Frames[:0], addr)
-				if r.Start, r.End = addr, s.nextChange(); !yield(r) {
+				r.Frames = s.appendFrames(r.Frames[:0], &x.glossary, addr)
+				if r.Start, r.End = addr, min(s.Last, lastOf(s.rows, s.rowBase), lastOf(s.runs, s.runBase))+1; !yield(r) {
 					return
 				}
 			}
 		}
 	}
-}
-
-// nextChange returns where the row or run that s has advanced to ends.
-func (s *site) nextChange() uint64 {
-	last := s.Last
-	if len(s.rows) > 1 {
-		last = s.rowBase + min(last-s.rowBase, uint64(s.rows[1].offset)-1)
-	}
-	if len(s.runs) > 1 {
-		last = s.runBase + min(last-s.runBase, uint64(s.runs[1].offset)-1)
-	}
-	return last + 1
 }

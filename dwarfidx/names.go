@@ -138,12 +138,6 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 	return to, link.n, nil
 }
 
-// A label is the part of a frame that depends on the function alone.
-type label struct {
-	name string
-	line int
-}
-
 // resolve reads the name of the function that link points at, starting from
 // what is known. Damage costs the name and nothing more.
 func (t *tree) resolve(w *work, link value, known declaration) (label, declaration, error) {
@@ -175,14 +169,11 @@ func isUnified(name string) bool {
 	}
 }
 
-// A labelTable holds the labels of the functions inlined within a unit. It
-// only grows, so a body can keep the slice as it stood.
-type labelTable struct {
-	labels []label
-	others map[value]uint32 // for the functions that are not among the origins
-}
+// A labelTable has the labels of the functions inlined within a unit that are
+// not among its origins.
+type labelTable struct{ others map[value]uint32 }
 
-// find returns the place of the label for the function that link points at.
+// find returns the number of the label for the function that link points at.
 func (l *labelTable) find(w *work, f *functionTable, link value) (uint32, error) {
 	o := f.origin(link)
 	var known declaration
@@ -197,10 +188,7 @@ func (l *labelTable) find(w *work, f *functionTable, link value) (uint32, error)
 	if err != nil {
 		return 0, err
 	}
-	place, room := uint32(len(l.labels)), cap(l.labels)
-	if l.labels = append(l.labels, found); cap(l.labels) != room { // bodies keep the old array too
-		f.tree.index.memory.Add(meter.Slice(l.labels))
-	}
+	place := f.tree.index.glossary.inlined(found)
 	if o == nil {
 		f.tree.index.memory.Add(meter.MapEntry)
 	}

@@ -2,8 +2,8 @@ package dwarfidx
 
 import (
 	"math"
-	"sort"
 
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 )
 
@@ -18,50 +18,70 @@ const (
 	maxRegionRead = 256 << 10
 )
 
-// tileNeighbours makes the tiles for the functions around addr, if their unit
-// is busy. Side by side they spare the read and the many cache misses that
-// each would cost alone.
-func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
-	if asked := int(f.asked.Add(1)); asked < max(busyCount, len(f.heads)/busyShare) {
-		return
+// makeTiles tiles s around addr, with its neighbours if it has any.
+func (x *Index) makeTiles(w *work, s site, addr uint64) {
+	b := &w.scratch().tiler
+	b.cache = &x.tiles
+	if s.among != nil {
+		x.tileNeighbours(w, b, s.among, addr)
+		b.finish()
 	}
-	first, last := addr&^(regionSize-1), addr|(regionSize-1)
-	segments := f.table.Segments()
-	segments = segments[max(sort.Search(len(segments), func(i int) bool { return segments[i].Start > first })-1, 0):]
-	segments = segments[:min(sort.Search(len(segments), func(i int) bool { return segments[i].Start > last })+1, len(segments))]
-	f.readBodies(w, segments)
-	for i := 1; i < len(segments); i++ {
-		if segments[i-1].Value == rangetab.None {
-			continue
-		}
-		for at, end := max(segments[i-1].Start, first), min(segments[i].Start-1, last); at <= end; {
-			t, room := x.tiles.find(at)
-			if t != nil {
-				at = t.first + t.size
+	if t, _ := x.tiles.find(addr); t == nil {
+		b.add(&s, max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1)))
+		b.finish()
+	}
+	b.cache = nil
+}
+
+// tileNeighbours tiles the functions of f in the page of addr, or in its region
+// if their unit is busy. Side by side they spare the read and the many cache
+// misses that each would cost alone.
+func (x *Index) tileNeighbours(w *work, b *tiler, f *functionTable, addr uint64) {
+	first, last := addr&^(pageSize-1), addr|(pageSize-1)
+	if asked := int(f.asked.Add(1)); asked >= max(busyCount, len(f.heads)/busyShare) {
+		first, last = addr&^(regionSize-1), addr|(regionSize-1)
+	}
+	last = min(last, math.MaxUint64-1)
+	f.readBodies(w, first, last+1)
+	claimant := x.claimant(addr)
+	for piece := range f.table.Within(first, last+1) {
+		for at := piece.Start; at < piece.End; {
+			if t, _ := x.tiles.find(at); t != nil || x.claimant(at) != claimant {
+				at = min(piece.End-1, at|(pageSize-1)) + 1
 				continue
 			}
-			if !room {
-				break
-			}
 			s, err := x.locate(w, at)
-			if err != nil { // which is for a lookup there to report
+			end := min(s.Last, piece.End-1, at|(pageSize-1))
+			// An error is for a lookup there to report.
+			if err != nil && !once.IsDamage(err) || err == nil && !b.add(&s, at, end) {
 				return
 			}
-			x.memory.Add(x.tiles.addTiles(s, at))
-			at = min(s.Last, at|(pagesAtOnce*pageSize-1)) + 1
+			at = end + 1
 		}
 	}
 }
 
-// readBodies fetches the entries of the functions in segments at once, if they
+// claimant returns the unit that a lookup would try first, as far as is known.
+func (x *Index) claimant(addr uint64) *unit {
+	for _, c := range [...]*coverage{x.listed.Peek(), x.declared.Peek()} {
+		if c != nil {
+			if place := c.table.Find(addr); place != rangetab.None {
+				return c.units[place]
+			}
+		}
+	}
+	return nil
+}
+
+// readBodies fetches the entries of the functions from first up to limit at once, if they
 // lie close together. If that fails, each is read for itself.
-func (f *functionTable) readBodies(w *work, segments []rangetab.Segment) {
+func (f *functionTable) readBodies(w *work, first, limit uint64) {
 	start, end := uint32(math.MaxUint32), uint32(0)
-	for _, segment := range segments {
-		if segment.Value == rangetab.None || f.bodies[segment.Value].Peek() != nil {
+	for piece := range f.table.Within(first, limit) {
+		if f.bodies[piece.Value].Peek() != nil {
 			continue
 		}
-		if head := &f.heads[segment.Value]; head.children < head.end {
+		if head := &f.heads[piece.Value]; head.children < head.end {
 			start, end = min(start, head.children), max(end, head.end)
 		}
 	}

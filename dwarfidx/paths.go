@@ -22,8 +22,16 @@ type fileTable struct {
 	inline      string // the header's bytes, if names stand in them
 	inlineBase  uint64
 	compDir     string
-	// A path is written before any table that refers to it is published.
-	paths []string
+	// Numbers in the glossary, each written before any table that refers to it
+	// is published.
+	paths []uint32
+}
+
+func pathOf(paths []uint32, file uint16) uint32 {
+	if int(file) < len(paths) {
+		return paths[file]
+	}
+	return 0
 }
 
 // keep takes the entries in scratch, which were read from r.
@@ -32,7 +40,7 @@ func (t *fileTable) keep(s *scratch, h *lineHeader, r *valueReader) {
 		t.unit.index.problems.Add(t.damage("a line table exceeds the limit of %d files", noFile))
 	}
 	list := slices.Clone(s.files[:min(len(s.files), h.dirs+noFile)])
-	t.dirs, t.files, t.paths = list[:h.dirs], list[h.dirs:], make([]string, len(list)-h.dirs)
+	t.dirs, t.files, t.paths = list[:h.dirs], list[h.dirs:], make([]uint32, len(list)-h.dirs)
 	if slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == classInlineString }) {
 		t.inline, t.inlineBase = string(r.Data[:h.namesEnd]), r.base
 	}
@@ -60,21 +68,20 @@ func (t *fileTable) join(s *scratch, file uint16) error {
 		return err
 	}
 	t.paths[file], f.class = path, classNone // once only, since readers take no lock
-	t.unit.index.memory.Add(len(path))
 	return nil
 }
 
 const maxPath = 4096
 
 // path joins the parts of a path as compilers recorded them: nothing is cleaned.
-func (t *fileTable) path(s *scratch, f fileEntry) (string, error) {
+func (t *fileTable) path(s *scratch, f fileEntry) (uint32, error) {
 	x, line, offset := t.unit.index, t.unit.line, t.unit.stmtList.n
 	if err := x.spend(s, 0, line, offset); err != nil {
-		return "", err
+		return 0, err
 	}
 	name, err := t.name(s, f)
 	if err != nil || name == "" {
-		return "", err
+		return 0, err
 	}
 	var root, dir string
 	if !isAbsolute(name) {
@@ -93,9 +100,9 @@ func (t *fileTable) path(s *scratch, f fileEntry) (string, error) {
 		err = cmp.Or(err, t.damage("a path exceeds the limit of %d bytes", maxPath))
 	}
 	if err := cmp.Or(err, x.spend(s, excess(len(s.text)), line, offset)); err != nil {
-		return "", err
+		return 0, err
 	}
-	return string(s.text), nil
+	return x.glossary.path(s.text), nil
 }
 
 func (t *fileTable) name(s *scratch, f fileEntry) (string, error) {

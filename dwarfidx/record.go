@@ -1,5 +1,7 @@
 package dwarfidx
 
+import "math"
+
 // A record is an item of a table that is sorted by offset. The functions
 // below are compiled for each type of value, and so need no callback.
 type record[V any] struct {
@@ -15,6 +17,14 @@ func from[V any](records []record[V], limit uint64) []record[V] {
 		near *= 4
 	}
 	return records[lastUpTo(records[:min(near, len(records))], limit):]
+}
+
+// lastOf returns the last address of the first of records, which count from base.
+func lastOf[V any](records []record[V], base uint64) uint64 {
+	if len(records) < 2 {
+		return math.MaxUint64
+	}
+	return base + uint64(records[1].offset) - 1
 }
 
 // lastUpTo returns the index of the last record that starts by limit, or -1.

@@ -125,7 +125,7 @@ func (s *site) advance(addr uint64) {
 }
 
 // appendFrames serves addresses in rising order.
-func (s *site) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
+func (s *site) appendFrames(dst []symbolize.Frame, g *glossary, addr uint64) []symbolize.Frame {
 	s.advance(addr)
-	return s.body.appendFrames(dst, s.rows[0].value, s.runs[0].value)
+	return s.body.appendFrames(dst, g, s.rows[0].value, s.runs[0].value)
 }

@@ -2,131 +2,88 @@ package dwarfidx
 
 import (
 	"math/bits"
+	"runtime"
+	"slices"
 	"sync/atomic"
 
-	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
-const (
-	pageBits = 8
-	pageSize = 1 << pageBits
-)
-
-// A tile is the part of a site within one page of addresses, arranged so that
-// a lookup needs no search. Locating a site takes five binary searches, whose
-// cache misses and mispredicted branches cost several times more.
+// A tile holds the answers for neighbouring code, arranged so that
+// a lookup makes no search and waits for few cache lines: one for its cell, and
+// those of its scopes. Locating a site waits for a dozen.
 type tile struct {
 	first, size uint64
-	next        atomic.Pointer[tile]
-	body        *body
-	rows        []row
-	runs        []run
-	rowStarts   marks
-	runStarts   marks
+	next        atomic.Pointer[tile] // in its page
+	cells       []cell               // from the one that holds first
+	scopes      []scope
+	spilt       []spot
 }
 
-// marks is a set of offsets into a page that can count its members quickly.
-type marks struct {
-	words  [pageSize / 64]uint64
-	before [pageSize / 64]uint8 // members in earlier words
+const cellSpan = 64
+
+// A cell has the spots of cellSpan bytes of code, in one cache line.
+type cell struct {
+	starts uint64 // a bit for each byte but the first at which a spot starts
+	spill  uint32 // where the spots that do not fit go on
+	spots  [13]spot
 }
 
-func (m *marks) add(offset uint8) { m.words[offset/64] |= 1 << (offset % 64) }
-
-func (m *marks) seal() {
-	for i, word := range m.words[:len(m.words)-1] {
-		m.before[i+1] = m.before[i] + uint8(bits.OnesCount64(word))
-	}
-}
-
-func (m *marks) countUpTo(offset uint8) int {
-	return int(m.before[offset/64]) + bits.OnesCount64(m.words[offset/64]<<(63-offset%64))
-}
-
-// pagesAtOnce is how many neighbouring pages of a site get their tiles
-// together. One more costs a tenth of locating the site again.
-const pagesAtOnce = 8
-
-// addTiles keeps tiles for the part of s around addr, and returns their size.
-func (c *tileCache) addTiles(s site, addr uint64) int {
-	const mask = pagesAtOnce*pageSize - 1
-	first, last := max(s.First, addr&^mask), min(s.Last, addr|mask)
-	tiles := make([]tile, last>>pageBits-first>>pageBits+1)
-	for i := range tiles {
-		t, end := &tiles[i], min(last, first|(pageSize-1))
-		s.advance(first)
-		t.first, t.size, t.body, t.rows, t.runs = first, end-first+1, s.body, s.rows, s.runs
-		for ; len(s.rows) > 1 && uint64(s.rows[1].offset) <= end-s.rowBase; s.rows = s.rows[1:] {
-			t.rowStarts.add(uint8(s.rowBase) + uint8(s.rows[1].offset))
-		}
-		for ; len(s.runs) > 1 && uint64(s.runs[1].offset) <= end-s.runBase; s.runs = s.runs[1:] {
-			t.runStarts.add(uint8(s.runBase) + uint8(s.runs[1].offset))
-		}
-		t.rowStarts.seal()
-		t.runStarts.seal()
-		c.add(t)
-		first = end + 1
-	}
-	return meter.Slice(tiles)
-}
-
-func (t *tile) appendFrames(dst []symbolize.Frame, addr uint64) []symbolize.Frame {
-	row, run := t.rowStarts.countUpTo(uint8(addr)), t.runStarts.countUpTo(uint8(addr))
-	return t.body.appendFrames(dst, t.rows[row].value, t.runs[run].value)
-}
-
-// A tileCache holds a list of tiles for each page. It only speeds lookups up,
-// so a tile that finds no room is simply not kept.
-type tileCache struct {
-	size  uint64 // of the code, roughly
-	slots atomic.Pointer[[]atomic.Pointer[tile]]
-}
+// A spot is a position in 32 bits: the number of a scope, counted from 1, and
+// the low bits of a line and a column. It is 0 for code that the tile leaves out.
+type spot uint32
 
 const (
-	maxSlots        = 1 << 21
-	maxTilesPerSlot = 32
+	lineBits   = 12
+	columnBits = 10
+	scopeShift = lineBits + columnBits
+	maxScopes  = 1<<(32-scopeShift) - 1
 )
 
-// find returns the tile that holds addr, or else whether there is room for one.
-func (c *tileCache) find(addr uint64) (t *tile, room bool) {
-	slots := c.slots.Load()
-	if slots == nil {
-		return nil, true
+// A scope is the part of a function, or of one call inlined into it, that has
+// one file and the same high bits in its lines and columns. Most have one.
+type scope struct {
+	high        uint32 // the line without its low bits, which hold the high bits of the column
+	label, path uint32
+	caller      spot // 0 for the function itself
+}
+
+func (p position) high() uint32 { return p.line>>lineBits<<lineBits | uint32(p.column)>>columnBits }
+
+func (p position) within(scope uint32) spot {
+	return spot(scope<<scopeShift | p.line%(1<<lineBits)<<columnBits | uint32(p.column)%(1<<columnBits))
+}
+
+func (t *tile) at(addr uint64) spot {
+	c := &t.cells[addr/cellSpan-t.first/cellSpan]
+	// Scopes are in order of address. Touching the likely one and the first, which
+	// is mostly the function's own, fetches them while the cell is on its way.
+	likely := uint32(addr-t.first) * uint32(len(t.scopes)) / uint32(t.size)
+	runtime.KeepAlive(t.scopes[likely].label + t.scopes[0].label)
+	n := bits.OnesCount64(c.starts << (cellSpan - 1 - addr%cellSpan))
+	if n < len(c.spots) {
+		return c.spots[n]
 	}
-	count := 0
-	for t := slotOf(*slots, addr).Load(); t != nil; t = t.next.Load() {
-		if addr-t.first < t.size {
-			return t, false
+	return t.spilt[int(c.spill)+n-len(c.spots)]
+}
+
+func (t *tile) appendFrames(dst []symbolize.Frame, g *glossary, at spot) []symbolize.Frame {
+	labels, paths := g.labels.all(), g.paths.all()
+	for innermost := len(dst); ; {
+		s := &t.scopes[at>>scopeShift-1]
+		l := &labels[s.label]
+		// Filling the frame in place is much faster than copying one there.
+		dst = slices.Grow(dst, 1)[:len(dst)+1]
+		f := &dst[len(dst)-1]
+		f.Function, f.StartLine, f.File = l.name, l.line, paths[s.path]
+		f.Line = lineNumber(s.high>>lineBits<<lineBits | uint32(at>>columnBits)%(1<<lineBits))
+		f.Column = int(s.high%(1<<lineBits)<<columnBits | uint32(at)%(1<<columnBits))
+		f.Inlined, f.Source = s.caller != 0, Source
+		if at = s.caller; at == 0 {
+			for i := innermost; i < len(dst); i++ {
+				dst[i].Entry = l.entry
+			}
+			return dst
 		}
-		count++
-	}
-	return nil, count < maxTilesPerSlot
-}
-
-func (c *tileCache) slotMemory() int {
-	if slots := c.slots.Load(); slots != nil {
-		return meter.Slice(*slots)
-	}
-	return 0
-}
-
-func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {
-	return &slots[addr>>pageBits&uint64(len(slots)-1)]
-}
-
-// add puts t last, since the tiles that are asked for first tend to be the
-// ones that are asked for most.
-func (c *tileCache) add(t *tile) {
-	if c.slots.Load() == nil {
-		count := 1 << bits.Len64(min(c.size>>pageBits, maxSlots-1))
-		c.slots.CompareAndSwap(nil, new(make([]atomic.Pointer[tile], count)))
-	}
-	link := slotOf(*c.slots.Load(), t.first)
-	for range maxTilesPerSlot {
-		if link.Load() == nil && link.CompareAndSwap(nil, t) {
-			return
-		}
-		link = &link.Load().next
 	}
 }

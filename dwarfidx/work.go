@@ -15,6 +15,7 @@ type scratch struct {
 	entries, stray, abbrevs, lines, ranges section.Window
 
 	table      rangetab.Builder
+	tiler      tiler
 	compiled   abbrevTable
 	forms      formSizes
 	abbrevSize uint64 // of the last table, which the next probably resembles

@@ -1,0 +1,94 @@
+package dwarfidx
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/meter"
+)
+
+// A label is the part of a frame that depends on the function alone.
+type label struct {
+	name  string
+	line  int
+	entry uint64 // unless it is the label of inlined calls
+}
+
+// A glossary numbers the labels and paths of a whole index, with 0 for unknown.
+// Most units use the same few, which thus stay in the processor's cache, and the
+// tables that refer to them hold no pointers.
+type glossary struct {
+	labels list[label]
+	paths  list[string]
+	memory meter.Meter
+
+	mu                        sync.Mutex
+	labelNumbers, pathNumbers map[string]uint32
+}
+
+// A list only grows, and is read without a lock.
+type list[T any] struct {
+	room  atomic.Pointer[[]T]
+	count uint32
+}
+
+// all has every item whose number the caller has seen so far.
+func (l *list[T]) all() []T { return *l.room.Load() }
+
+func (l *list[T]) add(item T, memory *meter.Meter) uint32 {
+	var room []T
+	if l.count > 0 {
+		room = l.all()
+	}
+	if int(l.count) == len(room) {
+		grown := make([]T, max(4*len(room), 16))
+		memory.Add(meter.Slice(grown) - meter.Slice(room))
+		copy(grown, room)
+		l.room.Store(&grown)
+		room = grown
+	}
+	room[l.count] = item
+	l.count++
+	return l.count - 1
+}
+
+func (g *glossary) init() {
+	g.labels.add(label{}, &g.memory)
+	g.paths.add("", &g.memory)
+	g.labelNumbers, g.pathNumbers = make(map[string]uint32), make(map[string]uint32)
+}
+
+// function numbers the label of a function with code, which no other has.
+func (g *glossary) function(l label) uint32 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.labels.add(l, &g.memory)
+}
+
+// inlined numbers the label of an inlined function.
+func (g *glossary) inlined(l label) uint32 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	number, known := g.labelNumbers[l.name]
+	if !known || g.labels.all()[number].line != l.line {
+		number = g.labels.add(l, &g.memory)
+	}
+	if !known {
+		g.labelNumbers[l.name] = number
+		g.memory.Add(meter.MapEntry)
+	}
+	return number
+}
+
+func (g *glossary) path(text []byte) uint32 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	number, known := g.pathNumbers[string(text)]
+	if !known {
+		path := string(text)
+		number = g.paths.add(path, &g.memory)
+		g.pathNumbers[path] = number
+		g.memory.Add(meter.MapEntry, len(path))
+	}
+	return number
+}
