@@ -41,6 +41,9 @@ type abbrevTable struct {
 	steps   []step
 	// codes is empty in the usual case that they count up from 1.
 	codes []abbrevCode
+	// For each code of one byte, the size of its entries if that is fixed, and
+	// they have no children and say nothing of use. Otherwise 0.
+	leafSizes [0x80]uint8
 }
 
 type abbrevCode struct {
@@ -79,7 +82,7 @@ func (o *object) abbrevTable(s *scratch, key abbrevKey) (*abbrevTable, error) {
 	if err := o.compileAbbrevs(s, key, 0); err != nil {
 		return nil, err
 	}
-	t = &abbrevTable{abbrevs: slices.Clone(s.compiled.abbrevs), steps: slices.Clone(s.compiled.steps)}
+	t = &abbrevTable{abbrevs: slices.Clone(s.compiled.abbrevs), steps: slices.Clone(s.compiled.steps), leafSizes: s.compiled.leafSizes}
 	t.codes = append(t.codes, s.compiled.codes...)
 	o.index.memory.Add(meter.Of[abbrevTable](), meter.MapEntry, meter.Slice(t.abbrevs), meter.Slice(t.steps), meter.Slice(t.codes))
 	o.mu.Lock()
@@ -123,6 +126,7 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 
 func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) {
 	t.abbrevs, t.steps, t.codes = t.abbrevs[:0], t.steps[:0], t.codes[:0]
+	clear(t.leafSizes[:])
 	counting := true
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
 		a := t.compileOne(c, forms)
@@ -132,6 +136,9 @@ func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) 
 		t.codes = append(t.codes, abbrevCode{code: code, index: len(t.abbrevs)})
 		t.abbrevs = append(t.abbrevs, a)
 		counting = counting && code == uint64(len(t.abbrevs))
+		if counting && code < 0x80 && a.kind == kindOther && a.count == 0 && !a.children {
+			t.leafSizes[code] = 1 + a.tail
+		}
 		if code == until {
 			break
 		}

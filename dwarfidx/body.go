@@ -1,6 +1,7 @@
 package dwarfidx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -77,9 +78,11 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		}
 		own.entry, b.declared = head.entry, position{line: d.line, file: d.file}
 		if t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
-			if symbol := t.index.linkageName(own.entry, own.name); symbol != "" {
-				own.name = symbol
+			symbol, err := t.index.linkageName(own.entry, own.name)
+			if t.index.tolerate(err) != nil {
+				return err
 			}
+			own.name = cmp.Or(symbol, own.name)
 		}
 		b.label = t.index.glossary.function(own)
 		return nil
@@ -106,7 +109,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	const otherFunction = math.MaxUint32
 	open := append(s.scopes[:0], 0)
 	var e entry
-	for len(open) > 0 && r.Left() > 0 {
+	for len(open) > 0 && r.skipLeaves() {
 		at := r.offset()
 		if !r.next(&e) {
 			if r.Short() {

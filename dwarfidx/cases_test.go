@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -154,13 +155,24 @@ func TestLinkageNames(t *testing.T) {
 	linked := func(name string, start uint64) *die {
 		return function("f", start, start+1).with(at(atLinkageName, formString, name))
 	}
-	symbols := dwarfidx.LinkageNames(func(entry uint64, name string) string { return fmt.Sprintf("%s@%x", name, entry) })
+	symbols := dwarfidx.LinkageNames(func(entry uint64, name string) (string, error) { return fmt.Sprintf("%s@%x", name, entry), nil })
 	for language, want := range map[int]string{languageC: "f", languageCPP: "f@100"} {
 		x := newFile(v5).whole([]*die{function("f", 0x100, 0x110), linked("_Z1gv", 0x200), linked("_ZN1AC4Ev", 0x300)}, at(atLanguage, formData1, language)).index(symbols)
 		wantStack(t, x, 0x104, want)
 		wantStack(t, x, 0x200, "_Z1gv")
 		wantStack(t, x, 0x300, "_ZN1AC4Ev@300")
 	}
+}
+
+func TestLinkageNamesAreAskedForAgain(t *testing.T) {
+	failure := io.ErrClosedPipe
+	symbols := dwarfidx.LinkageNames(func(uint64, string) (string, error) { return "_ZL1fv", failure })
+	x := newFile(v5).whole([]*die{function("f", 0x100, 0x110)}, at(atLanguage, formData1, languageCPP)).index(symbols)
+	if _, err := x.Resolve(nil, 0x100); !errors.Is(err, failure) {
+		t.Errorf("while reads fail, got error %v", err)
+	}
+	failure = nil
+	wantStack(t, x, 0x100, "_ZL1fv")
 }
 
 // fileAt resolves an address in a unit whose only line is in the given file.

@@ -69,6 +69,21 @@ func (r *entryReader) next(e *entry) bool {
 	return !r.Short()
 }
 
+// skipLeaves steps over the plainest entries, such as members, parameters and
+// variables, which are most. It reports whether anything is left to read.
+func (r *entryReader) skipLeaves() bool {
+	data, pos, sizes := r.Data, r.Pos, &r.abbrevs.leafSizes
+	for uint(pos) < uint(len(data)) && data[pos] < 0x80 {
+		size := int(sizes[data[pos]])
+		if size == 0 || size > len(data)-pos {
+			break
+		}
+		pos += size
+	}
+	r.Pos = pos
+	return pos < len(data)
+}
+
 var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
 // jump steps over the children of e by its DW_AT_sibling, if that is usable

@@ -3,7 +3,6 @@ package dwarfidx
 import (
 	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
@@ -21,8 +20,7 @@ type functionTable struct {
 	// jumped is set if the scan passed over entries, which may hide functions:
 	// nested ones, lambdas, and methods of local types.
 	jumped bool
-	asked  atomic.Int32 // lookups that found no tile
-	damage error        // the first fault that may hide a function
+	damage error // the first fault that may hide a function
 }
 
 // A functionHead is what the scan of a unit keeps of a function with code.
@@ -96,7 +94,7 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 	open := s.scopes[:0]
 	var e entry
 	lastCall := 0 // the offset of the last inlined call
-	for r.Left() > 0 {
+	for r.skipLeaves() {
 		at := r.Pos
 		if !r.next(&e) {
 			if r.Short() {

@@ -8,14 +8,17 @@ import (
 )
 
 const (
-	// regionSize is how much code around a lookup is decoded with it.
-	regionSize = 16 << 10
-	// A unit is busy once this many of its functions, and this share of them,
-	// have been asked for one by one.
-	busyCount = 4
-	busyShare = 16
+	// An index is busy once lookups have gone to this many pages, and this share of all.
+	busyCount = 16
+	busyShare = 32
+	// How much code around a lookup a busy index decodes with it: of one unit, or
+	// of all if that unit is small.
+	regionSize      = 128 << 10
+	smallRegionSize = 64 << 10
+	// smallUnit is the size up to which a unit's neighbours are likely to be cheap.
+	smallUnit = 32 << 10
 	// maxRegionRead bounds the one read that serves a region.
-	maxRegionRead = 256 << 10
+	maxRegionRead = 2 << 20
 )
 
 // makeTiles tiles s around addr, with its neighbours if it has any.
@@ -23,7 +26,7 @@ func (x *Index) makeTiles(w *work, s site, addr uint64) {
 	b := &w.scratch().tiler
 	b.cache = &x.tiles
 	if s.among != nil {
-		x.tileNeighbours(w, b, s.among, addr)
+		x.tileNeighbours(w, s.among, addr)
 		b.finish()
 	}
 	if t, _ := x.tiles.find(addr); t == nil {
@@ -33,44 +36,54 @@ func (x *Index) makeTiles(w *work, s site, addr uint64) {
 	b.cache = nil
 }
 
-// tileNeighbours tiles the functions of f in the page of addr, or in its region
-// if their unit is busy. Side by side they spare the read and the many cache
-// misses that each would cost alone.
-func (x *Index) tileNeighbours(w *work, b *tiler, f *functionTable, addr uint64) {
-	first, last := addr&^(pageSize-1), addr|(pageSize-1)
-	if asked := int(f.asked.Add(1)); asked >= max(busyCount, len(f.heads)/busyShare) {
-		first, last = addr&^(regionSize-1), addr|(regionSize-1)
+// tileNeighbours tiles the functions of f in the page of addr. As lookups turn
+// out to be many, it takes a whole region, and other units there too. Side by
+// side they spare the reads and cache misses that each would cost alone.
+func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
+	c := x.listed.Peek()
+	if c.table.Find(addr) == rangetab.None { // then locating addr has read the other
+		c = x.declared.Peek()
 	}
-	last = min(last, math.MaxUint64-1)
-	f.readBodies(w, first, last+1)
-	claimant := x.claimant(addr)
-	for piece := range f.table.Within(first, last+1) {
-		for at := piece.Start; at < piece.End; {
-			if t, _ := x.tiles.find(at); t != nil || x.claimant(at) != claimant {
-				at = min(piece.End-1, at|(pageSize-1)) + 1
-				continue
+	own, size, allUnits := c.table.Find(addr), uint64(pageSize), false
+	if uint64(x.tiles.misses.Add(1)) > max(busyCount, x.tiles.size/pageSize/busyShare) {
+		size = regionSize
+		if allUnits = f.tree.end-f.tree.offset <= smallUnit; allUnits {
+			size = smallRegionSize
+		}
+	}
+	first, limit := addr&^(size-1), min(addr|(size-1), math.MaxUint64-1)+1
+	f.readBodies(w, first, limit)
+	for claim := range c.table.Within(first, limit) {
+		functions := f
+		if claim.Value != own {
+			if functions = nil; allUnits {
+				functions, _ = c.units[claim.Value].functionTable(w, false)
 			}
-			s, err := x.locate(w, at)
-			end := min(s.Last, piece.End-1, at|(pageSize-1))
-			// An error is for a lookup there to report.
-			if err != nil && !once.IsDamage(err) || err == nil && !b.add(&s, at, end) {
-				return
-			}
-			at = end + 1
+		}
+		if functions != nil && !x.tileFunctions(w, functions, claim.Start, claim.End) {
+			return
 		}
 	}
 }
 
-// claimant returns the unit that a lookup would try first, as far as is known.
-func (x *Index) claimant(addr uint64) *unit {
-	for _, c := range [...]*coverage{x.listed.Peek(), x.declared.Peek()} {
-		if c != nil {
-			if place := c.table.Find(addr); place != rangetab.None {
-				return c.units[place]
+// tileFunctions reports whether it is worth going on. An error is left for a
+// lookup at its address to report.
+func (x *Index) tileFunctions(w *work, f *functionTable, first, limit uint64) bool {
+	for piece := range f.table.Within(first, limit) {
+		for at := piece.Start; at < piece.End; {
+			if t, _ := x.tiles.find(at); t != nil {
+				at = min(piece.End-1, at|(pageSize-1)) + 1
+				continue
 			}
+			s, err := x.locate(w, at)
+			last := min(s.Last, piece.End-1)
+			if err != nil && !once.IsDamage(err) || err == nil && !w.scratch().tiler.add(&s, at, last) {
+				return false
+			}
+			at = last + 1
 		}
 	}
-	return nil
+	return true
 }
 
 // readBodies fetches the entries of the functions from first up to limit at once, if they

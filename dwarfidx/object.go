@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 
 	"github.com/symkit/symkit/internal/cursor"
@@ -62,18 +63,24 @@ func (o *object) cursor(data []byte) cursor.Cursor {
 
 // supplement returns the file that dwz references lead to, or errAbsent.
 func (x *Index) supplement() (*object, error) {
-	o, _ := x.shared.Get(func(o **object) error {
-		sections, err := Sections(nil), errors.New("none was given")
+	o, err := x.shared.Get(func(o **object) error {
+		sections, err := Sections(nil), fs.ErrNotExist
 		if x.openSupplement != nil {
 			sections, err = x.openSupplement()
 		}
-		if err != nil {
+		switch {
+		case err == nil:
+			*o = x.newObject(sections, "")
+		case errors.Is(err, fs.ErrNotExist) || once.IsDamage(err):
 			x.problems.Add(fmt.Errorf("supplementary DWARF: %w", err))
-			return nil
+		default:
+			return err
 		}
-		*o = x.newObject(sections, "")
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	if *o == nil {
 		return nil, errAbsent
 	}

@@ -8,7 +8,7 @@ type Option func(*config)
 
 type config struct {
 	code           rangetab.Span
-	linkageName    func(entry uint64, name string) string
+	linkageName    func(entry uint64, name string) (string, error)
 	openSupplement func() (Sections, error)
 	findSplit      func(dir, name string, try func(Sections) error) error
 }
@@ -24,14 +24,16 @@ func CodeRange(start, end uint64) Option {
 
 // LinkageNames supplies the linkage names that C++ and Rust compilers leave
 // out for static functions and at -g1. Given a function's entry and its name
-// in the source, find returns its symbol, or "" to keep that name.
-func LinkageNames(find func(entry uint64, name string) string) Option {
+// in the source, find returns its symbol, or "" to keep that name. So does
+// damage. Any other error fails the lookup, and the next one calls find again.
+func LinkageNames(find func(entry uint64, name string) (string, error)) Option {
 	return func(c *config) { c.linkageName = find }
 }
 
 // Supplement supplies the file that dwz moved shared entries and strings to.
-// It is opened once, on first need. If open fails, the names in that file
-// are unknown and the error is among [Index.Problems].
+// It is opened on first need. If the error is damage or matches
+// [io/fs.ErrNotExist], the names in that file are unknown and the error is among
+// [Index.Problems]. Any other fails the lookup, and the next one calls open again.
 func Supplement(open func() (Sections, error)) Option {
 	return func(c *config) { c.openSupplement = open }
 }

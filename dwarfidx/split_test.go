@@ -2,6 +2,7 @@ package dwarfidx_test
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -174,6 +175,14 @@ func TestSupplement(t *testing.T) {
 		x = main.index(dwarfidx.Supplement(func() (dwarfidx.Sections, error) { return nil, fs.ErrNotExist }))
 		wantStack(t, x, 0x100, "? < ?")
 		wantProblem(t, x, "supplementary DWARF: file does not exist")
+
+		failure := io.ErrClosedPipe
+		x = main.index(dwarfidx.Supplement(func() (dwarfidx.Sections, error) { return shared.open(""), failure }))
+		if _, err := x.Resolve(nil, 0x100); !errors.Is(err, failure) {
+			t.Errorf("while reads fail, got error %v", err)
+		}
+		failure = nil
+		wantStack(t, x, 0x100, "inner < outer")
 
 		shared.section("info").put(4, 2, 9)
 		x = main.index(dwarfidx.Supplement(func() (dwarfidx.Sections, error) { return shared.open(""), nil }))

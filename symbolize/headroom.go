@@ -3,7 +3,7 @@ package symbolize
 import "runtime/metrics"
 
 // What a cold batch adds to the heap for each address: results, frames and tables.
-const bytesPerAddress = 400
+const bytesPerAddress = 640
 
 // headroom returns memory to hold on to during a batch, if that will outgrow
 // the heap. The collector would otherwise run at each doubling of a small heap

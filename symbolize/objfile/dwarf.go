@@ -35,11 +35,7 @@ func (f *File) openDWARF() (*dwarfidx.Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	linkageName := func(entry uint64, name string) string {
-		found, _ := f.linkageName(entry, name)
-		return found
-	}
-	opts := []dwarfidx.Option{dwarfidx.LinkageNames(linkageName), dwarfidx.Supplement(f.supplementSections), dwarfidx.SplitFiles(f.findSplit)}
+	opts := []dwarfidx.Option{dwarfidx.LinkageNames(f.linkageName), dwarfidx.Supplement(f.supplementSections), dwarfidx.SplitFiles(f.findSplit)}
 	if start, end := m.codeRange(); start < end {
 		opts = append(opts, dwarfidx.CodeRange(start, end))
 	}

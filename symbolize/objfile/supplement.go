@@ -2,7 +2,8 @@ package objfile
 
 import (
 	"bytes"
-	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -20,7 +21,7 @@ func (f *File) supplementSections() (dwarfidx.Sections, error) {
 		return nil, err
 	}
 	if m == nil {
-		return nil, errors.New("no matching file was found")
+		return nil, fmt.Errorf("no matching file was found: %w", fs.ErrNotExist)
 	}
 	return m.dwarfSections()
 }

@@ -49,7 +49,7 @@ func (s *symbols) addELF(f *elffile.File, kind uint32) error {
 		return err
 	}
 	place := uint16(len(s.strings))
-	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.stringMemory), versioned: kind == elffile.SectionSymbols})
+	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory), versioned: kind == elffile.SectionSymbols})
 	s.records = slices.Grow(s.records, table.Len())
 	names := s.nameReader()
 	descriptors, err := readDescriptors(f)

@@ -17,10 +17,11 @@ import (
 
 // symbols is the loaded form of a table.
 type symbols struct {
-	records      []record // by address once indexed, and the preferred alias first
-	strings      []stringTable
-	stringMemory meter.Meter
-	code, data   rangetab.Table // to records
+	records []record // by address once indexed, and the preferred alias first
+	strings []stringTable
+	memory  meter.Meter
+	code    rangetab.Table            // to records
+	data    once.Cell[rangetab.Table] // likewise, and seldom needed
 	// complete means that every function has a symbol, so a sizeless one ends
 	// where the next begins.
 	complete bool
@@ -76,8 +77,8 @@ func (s *symbols) copyTo(to *symbols) error {
 		to.records = append(to.records, r)
 	}
 	for _, table := range s.strings {
-		to.stringMemory.Add(int(table.Size), meter.Slice(s.records)) // which the table keeps as given
-		to.strings = append(to.strings, stringTable{Cache: section.NewCache(table.Section).Metered(&to.stringMemory)})
+		to.memory.Add(int(table.Size), meter.Slice(s.records)) // which the table keeps as given
+		to.strings = append(to.strings, stringTable{Cache: section.NewCache(table.Section).Metered(&to.memory)})
 	}
 	return nil
 }
@@ -150,8 +151,11 @@ func (n *nameReader) read(r *record) (string, flaws) {
 
 func (s *symbols) index() error {
 	addrs := make([]uint64, len(s.records))
+	functions := 0
 	for i := range s.records {
-		addrs[i] = s.records[i].addr
+		if addrs[i] = s.records[i].addr; s.records[i].kind != Data {
+			functions++
+		}
 	}
 	sorted := make([]record, len(addrs))
 	for i, place := range radix.Order(addrs) {
@@ -159,8 +163,8 @@ func (s *symbols) index() error {
 	}
 	s.records = sorted
 
-	var code, data rangetab.Builder
-	code.Grow(len(sorted))
+	var code rangetab.Builder
+	code.Grow(functions)
 	aliases := aliasSorter{names: s.nameReader()}
 	var sizedEnd uint64 // of all the code so far
 	for first, end := 0, 0; first < len(sorted); first = end {
@@ -176,12 +180,7 @@ func (s *symbols) index() error {
 			r := &sorted[i]
 			reach := addr + min(r.size, math.MaxUint64-addr)
 			switch {
-			case r.kind == Data && r.flaws&sizeless == 0:
-				data.Add(addr, reach, uint32(i))
 			case r.kind == Data:
-				if i == first {
-					data.Add(addr, addr+1, uint32(i))
-				}
 			case r.flaws&sizeless == 0:
 				code.Add(addr, reach, uint32(i))
 				sizedEnd = max(sizedEnd, reach)
@@ -193,8 +192,27 @@ func (s *symbols) index() error {
 			}
 		}
 	}
-	s.code, s.data = code.Table(), data.Table()
+	s.code = code.Table()
 	return aliases.names.err
+}
+
+func (s *symbols) dataTable() *rangetab.Table {
+	table, _ := s.data.Get(func(table *rangetab.Table) error {
+		var data rangetab.Builder
+		for i, r := range s.records {
+			switch {
+			case r.kind != Data:
+			case r.flaws&sizeless == 0:
+				data.Add(r.addr, r.addr+min(r.size, math.MaxUint64-r.addr), uint32(i))
+			case i == 0 || s.records[i-1].addr != r.addr:
+				data.Add(r.addr, r.addr+1, uint32(i))
+			}
+		}
+		*table = data.Table()
+		s.memory.Add(table.Memory())
+		return nil
+	})
+	return table
 }
 
 type aliasSorter struct {

@@ -114,11 +114,11 @@ func (t *Table) Memory() int64 {
 	if s == nil {
 		return 0
 	}
-	size := meter.Slice(s.records) + s.code.Memory() + s.data.Memory()
+	size := meter.Slice(s.records) + s.code.Memory()
 	if names := t.names.Peek(); names != nil {
 		size += meter.Slice(names.slots)
 	}
-	return int64(size) + s.stringMemory.Bytes()
+	return int64(size) + s.memory.Bytes()
 }
 
 // Resolve implements [symbolize.Resolver]. It never answers with data.
@@ -143,7 +143,7 @@ func (t *Table) ByAddr(addr uint64) (Symbol, error) {
 	}
 	place := s.code.Find(addr)
 	if place == rangetab.None {
-		place = s.data.Find(addr)
+		place = s.dataTable().Find(addr)
 	}
 	return s.at(place)
 }
