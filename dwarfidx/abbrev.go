@@ -107,7 +107,7 @@ func (o *object) rootAbbrevs(s *scratch, key abbrevKey, code uint64) (*abbrevTab
 	return &s.compiled, o.compileAbbrevs(s, key, code)
 }
 
-// compileAbbrevs fills s.compiled, stopping after the code until unless that is 0.
+// compileAbbrevs fills s.compiled, with only the code until unless that is 0.
 func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 	if err := o.index.spend(s, 0, o.abbrev, key.offset); err != nil {
 		return err
@@ -129,6 +129,10 @@ func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) 
 	clear(t.leafSizes[:])
 	counting := true
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
+		if until != 0 && code != until {
+			skipAbbrev(c)
+			continue
+		}
 		a := t.compileOne(c, forms)
 		if c.Short() {
 			break
@@ -147,6 +151,23 @@ func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) 
 		t.codes = t.codes[:0]
 	}
 	slices.SortStableFunc(t.codes, func(a, b abbrevCode) int { return cmp.Compare(a.code, b.code) })
+}
+
+func skipAbbrev(c *cursor.Cursor) {
+	c.ULEB()
+	c.U8()
+	for {
+		data, pos := c.Data, c.Pos
+		for pos+1 < len(data) && data[pos]-1 < 0x7f && data[pos+1] < formImplicitConst {
+			pos += 2
+		}
+		c.Pos = pos
+		if name, form := c.ULEB(), c.ULEB(); name == 0 && form == 0 {
+			return
+		} else if form == formImplicitConst {
+			c.SLEB()
+		}
+	}
 }
 
 // formSizes holds, for each standard form, the bytes that an unused attribute
