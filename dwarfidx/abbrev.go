@@ -20,6 +20,11 @@ type abbrev struct {
 	kind     kind
 	children bool
 	partial  bool // whether it is the root of a partial unit
+
+	// An entry is plain if it says nothing about code, has a fixed size, and has
+	// either no children or the offset of its sibling in its last four bytes.
+	plain     bool
+	plainSize uint8
 }
 
 func (a *abbrev) has(at attr) bool { return a.attrs&(1<<at) != 0 }
@@ -41,9 +46,6 @@ type abbrevTable struct {
 	steps   []step
 	// codes is empty in the usual case that they count up from 1.
 	codes []abbrevCode
-	// For each code of one byte, the size of its entries if that is fixed, and
-	// they have no children and say nothing of use. Otherwise 0.
-	leafSizes [0x80]uint8
 }
 
 type abbrevCode struct {
@@ -82,7 +84,7 @@ func (o *object) abbrevTable(s *scratch, key abbrevKey) (*abbrevTable, error) {
 	if err := o.compileAbbrevs(s, key, 0); err != nil {
 		return nil, err
 	}
-	t = &abbrevTable{abbrevs: slices.Clone(s.compiled.abbrevs), steps: slices.Clone(s.compiled.steps), leafSizes: s.compiled.leafSizes}
+	t = &abbrevTable{abbrevs: slices.Clone(s.compiled.abbrevs), steps: slices.Clone(s.compiled.steps)}
 	t.codes = append(t.codes, s.compiled.codes...)
 	o.index.memory.Add(meter.Of[abbrevTable](), meter.MapEntry, meter.Slice(t.abbrevs), meter.Slice(t.steps), meter.Slice(t.codes))
 	o.mu.Lock()
@@ -126,7 +128,6 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 
 func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) {
 	t.abbrevs, t.steps, t.codes = t.abbrevs[:0], t.steps[:0], t.codes[:0]
-	clear(t.leafSizes[:])
 	counting := true
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
 		if until != 0 && code != until {
@@ -140,9 +141,6 @@ func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) 
 		t.codes = append(t.codes, abbrevCode{code: code, index: len(t.abbrevs)})
 		t.abbrevs = append(t.abbrevs, a)
 		counting = counting && code == uint64(len(t.abbrevs))
-		if counting && code < 0x80 && a.kind == kindOther && a.count == 0 && !a.children {
-			t.leafSizes[code] = 1 + a.tail
-		}
 		if code == until {
 			break
 		}
@@ -210,6 +208,7 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 
 		name, form := c.ULEB(), c.ULEB()
 		if name == 0 && form == 0 {
+			a.plainSize, a.plain = a.sizeIfPlain(t.steps[a.first:])
 			return a
 		}
 		st := step{skip: a.tail, attr: attrOf(a.kind, name)}
@@ -232,4 +231,20 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 			a.count, a.tail = a.count+1, 0
 		}
 	}
+}
+
+func (a *abbrev) sizeIfPlain(steps []step) (uint8, bool) {
+	if a.kind != kindOther && (a.kind != kindFunction || a.has(attrLowPC) || a.has(attrRanges) || a.has(attrInline)) {
+		return 0, false
+	}
+	size := int(a.tail)
+	for _, st := range steps {
+		if size += int(st.skip); st.enc <= maxFixed {
+			size += int(st.enc)
+		} else if st.enc != asImplicit {
+			return 0, false
+		}
+	}
+	last := len(steps) - 1
+	return uint8(size), size <= math.MaxUint8 && (!a.children || last >= 0 && steps[last].attr == attrSibling && steps[last].enc == 4 && a.tail == 0)
 }

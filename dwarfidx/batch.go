@@ -34,7 +34,11 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 							continue
 						}
 					}
-					out.Add(&results[i].Frames, s.appendFrames(out.Scratch(), &x.glossary, addrs[i]))
+					if frames, err := x.appendFrames(&w, out.Scratch(), &s, addrs[i]); err != nil {
+						results[i].Err = err
+					} else {
+						out.Add(&results[i].Frames, frames)
+					}
 				}
 			}
 		}

@@ -1,14 +1,11 @@
 package dwarfidx
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
-	"github.com/symkit/symkit/symbolize"
 )
 
 // A body is a function with the calls that were inlined into it.
@@ -27,33 +24,12 @@ type body struct {
 // A call is an inlined call. Calls are numbered from 1 in the order of their
 // entries, and 0 stands for the function itself.
 type call struct {
-	callee uint32 // its label
+	callee uint32 // its label, or see [unnamed]; used atomically
 	caller uint32 // always a smaller number, so walking outwards ends
 	from   position
 }
 
 type run = record[uint32]
-
-// appendFrames appends the frames for code at a position within a call.
-func (b *body) appendFrames(dst []symbolize.Frame, g *glossary, at position, within uint32) []symbolize.Frame {
-	labels, paths := g.labels.all(), g.paths.all()
-	own := &labels[b.label]
-	for {
-		// Filling the frame in place is much faster than copying one there.
-		dst = slices.Grow(dst, 1)[:len(dst)+1]
-		f := &dst[len(dst)-1]
-		f.File, f.Line, f.Column = paths[pathOf(b.paths, at.file)], lineNumber(at.line), int(at.column)
-		f.Entry, f.Inlined, f.Source = own.entry, within != 0, Source
-		if within == 0 {
-			f.Function, f.StartLine = own.name, own.line
-			return dst
-		}
-		c := &b.calls[within-1]
-		callee := &labels[c.callee]
-		f.Function, f.StartLine = callee.name, callee.line
-		at, within = c.from, c.caller
-	}
-}
 
 func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32) (*body, error) {
 	return f.bodies[function].Get(func(b *body) error {
@@ -72,20 +48,7 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 			return err
 		}
 		t.index.memory.Add(meter.Of[body]()+32, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
-		own, d, err := t.resolve(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
-		if err != nil {
-			return err
-		}
-		own.entry, b.declared = head.entry, position{line: d.line, file: d.file}
-		if t.index.linkageName != nil && (!d.linkage || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
-			symbol, err := t.index.linkageName(own.entry, own.name)
-			if t.index.tolerate(err) != nil {
-				return err
-			}
-			own.name = cmp.Or(symbol, own.name)
-		}
-		b.label = t.index.glossary.function(own)
-		return nil
+		return t.nameFunction(w, head, b)
 	})
 }
 
@@ -109,7 +72,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	const otherFunction = math.MaxUint32
 	open := append(s.scopes[:0], 0)
 	var e entry
-	for len(open) > 0 && r.skipLeaves() {
+	for len(open) > 0 && r.skipPlain(true) {
 		at := r.offset()
 		if !r.next(&e) {
 			if r.Short() {
@@ -172,7 +135,7 @@ func (b *body) keepRuns(s *scratch) bool {
 	return true
 }
 
-// link finds the names and paths that the calls in scratch refer to.
+// link keeps the calls in scratch, and joins the paths that they refer to.
 func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err error) {
 	if b.runs == nil {
 		return nil
@@ -183,7 +146,7 @@ func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err e
 	defer u.mu.Unlock()
 	for i := range b.calls {
 		c := &b.calls[i]
-		if c.callee, err = u.labels.find(w, f, s.callees[i]); err != nil {
+		if c.callee, err = f.callee(w, s.callees[i]); err != nil {
 			return err
 		}
 		if err := lines.files.join(s, c.from.file); err != nil {

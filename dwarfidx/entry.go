@@ -31,6 +31,7 @@ type entryReader struct {
 	valueReader
 	abbrevs *abbrevTable
 	unit    uint64 // the offset that references within the unit count from
+	jumped  bool   // over the children of any entry
 }
 
 // next reads an entry into e. It returns false for the null entry that ends
@@ -69,16 +70,29 @@ func (r *entryReader) next(e *entry) bool {
 	return !r.Short()
 }
 
-// skipLeaves steps over the plainest entries, such as members, parameters and
-// variables, which are most. It reports whether anything is left to read.
-func (r *entryReader) skipLeaves() bool {
-	data, pos, sizes := r.Data, r.Pos, &r.abbrevs.leafSizes
-	for uint(pos) < uint(len(data)) && data[pos] < 0x80 {
-		size := int(sizes[data[pos]])
-		if size == 0 || size > len(data)-pos {
+// skipPlain steps over plain entries, which are most: types, declarations,
+// parameters and variables. It reports whether anything is left to read.
+func (r *entryReader) skipPlain(withChildren bool) bool {
+	data, pos, abbrevs := r.Data, r.Pos, r.abbrevs.abbrevs
+	for len(r.abbrevs.codes) == 0 && uint(pos+1) < uint(len(data)) {
+		long := uint(data[pos] >> 7)
+		code := uint(data[pos]&0x7f) | uint(data[pos+1])<<7&-long
+		if code-1 >= uint(min(len(abbrevs), 1<<14-1)) || !abbrevs[code-1].plain {
 			break
 		}
-		pos += size
+		a := &abbrevs[code-1]
+		end := pos + 1 + int(long) + int(a.plainSize)
+		if end > len(data) {
+			break
+		}
+		if a.children {
+			to := r.unit + uint64(binary.LittleEndian.Uint32(data[end-4:])) - r.base
+			if !withChildren || r.BigEndian || to <= uint64(end) || to > uint64(len(data)) {
+				break
+			}
+			end, r.jumped = int(to), true
+		}
+		pos = end
 	}
 	r.Pos = pos
 	return pos < len(data)
@@ -96,7 +110,7 @@ func (r *entryReader) jump(e *entry, least uint64) bool {
 	if to <= uint64(r.Pos)+least || to > uint64(len(r.Data)) {
 		return false
 	}
-	r.Pos = int(to)
+	r.Pos, r.jumped = int(to), true
 	return true
 }
 

@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
@@ -20,6 +21,9 @@ type functionTable struct {
 	// jumped is set if the scan passed over entries, which may hide functions:
 	// nested ones, lambdas, and methods of local types.
 	jumped bool
+	mu     sync.Mutex       // guards the labels of origins, and others
+	others map[value]uint32 // the labels of inlined functions that are not among the origins
+
 	damage error // the first fault that may hide a function
 }
 
@@ -36,7 +40,7 @@ type functionHead struct {
 // them again for each inlined call.
 type origin struct {
 	offset uint32
-	label  uint32 // 1 + its number in the glossary; guarded by the unit's lock
+	label  uint32 // 0 until it is needed
 	declaration
 }
 
@@ -89,12 +93,13 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 	}
 	r := t.reader(t.abbrevs, data, t.offset)
 	r.Pos = int(t.children - t.offset)
+	defer func() { f.jumped = r.jumped }()
 	// For each entry whose children are being read, its function if it is one.
 	const notFunction = math.MaxUint32
 	open := s.scopes[:0]
 	var e entry
 	lastCall := 0 // the offset of the last inlined call
-	for r.skipLeaves() {
+	for r.skipPlain(!deep) {
 		at := r.Pos
 		if !r.next(&e) {
 			if r.Short() {
@@ -129,7 +134,7 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 		case deep || !r.jump(&e, walk):
 			open = append(open, function)
 		default:
-			if f.jumped = true; function != notFunction {
+			if function != notFunction {
 				s.functions[function].end = uint32(r.Pos)
 			}
 		}

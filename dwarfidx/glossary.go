@@ -22,8 +22,9 @@ type glossary struct {
 	paths  list[string]
 	memory meter.Meter
 
-	mu                        sync.Mutex
-	labelNumbers, pathNumbers map[string]uint32
+	mu           sync.Mutex
+	labelNumbers map[labelKey]uint32
+	pathNumbers  map[string]uint32
 }
 
 // A list only grows, and is read without a lock.
@@ -55,27 +56,27 @@ func (l *list[T]) add(item T, memory *meter.Meter) uint32 {
 func (g *glossary) init() {
 	g.labels.add(label{}, &g.memory)
 	g.paths.add("", &g.memory)
-	g.labelNumbers, g.pathNumbers = make(map[string]uint32), make(map[string]uint32)
+	g.labelNumbers, g.pathNumbers = make(map[labelKey]uint32), make(map[string]uint32)
 }
 
-// function numbers the label of a function with code, which no other has.
-func (g *glossary) function(l label) uint32 {
+// A labelKey is the same for labels that are known to be equal. The key 0
+// matches none.
+type labelKey uint64
+
+// find returns the number of the label with that key, or 0.
+func (g *glossary) find(key labelKey) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.labels.add(l, &g.memory)
+	return g.labelNumbers[key]
 }
 
-// inlined numbers the label of an inlined function.
-func (g *glossary) inlined(l label) uint32 {
+func (g *glossary) add(l label, key labelKey) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	number, known := g.labelNumbers[l.name]
-	if !known || g.labels.all()[number].line != l.line {
-		number = g.labels.add(l, &g.memory)
-	}
-	if !known {
-		g.labelNumbers[l.name] = number
-		g.memory.Add(meter.MapEntry)
+	number := g.labels.add(l, &g.memory)
+	if key != 0 {
+		g.labelNumbers[key] = number
+		g.memory.Add(meter.MapEntry / 2)
 	}
 	return number
 }

@@ -189,12 +189,10 @@ func (h *header) text(s *scratch, v value) (text string, err error) {
 
 func (h *header) sharedText(v value) (string, error) {
 	switch v.class {
-	case classString:
-		return h.str.String(v.n)
 	case classLineString:
 		return h.lineStr.String(v.n)
-	case classStringIndex:
-		offset, err := h.strOffsets.Uint(h.strOffsetsBase+v.n*uint64(h.offsetSize), int(h.offsetSize), h.index.bigEndian)
+	case classString, classStringIndex:
+		offset, err := h.stringOffset(v)
 		if err != nil {
 			return "", err
 		}
@@ -207,6 +205,14 @@ func (h *header) sharedText(v value) (string, error) {
 		return o.str.String(v.n)
 	}
 	return "", nil
+}
+
+// stringOffset follows an index into .debug_str_offsets.
+func (h *header) stringOffset(v value) (uint64, error) {
+	if v.class != classStringIndex {
+		return v.n, nil
+	}
+	return h.strOffsets.Uint(h.strOffsetsBase+v.n*uint64(h.offsetSize), int(h.offsetSize), h.index.bigEndian)
 }
 
 // window returns the window to read a lone entry through. The one for runs of

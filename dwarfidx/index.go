@@ -88,7 +88,7 @@ func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.
 	if x.tiles.hasRoom(addr) {
 		x.makeTiles(&w, s, addr)
 	}
-	return s.appendFrames(dst, &x.glossary, addr), nil
+	return x.appendFrames(&w, dst, &s, addr)
 }
 
 // Memory implements [symbolize.MemoryReporter]. It leaves out the sections.

@@ -74,6 +74,9 @@ const (
 func runLineProgram(s *scratch, unit *header, h *lineHeader, r *valueReader) {
 	s.specials.prepare(h)
 	s.rows, s.sequences = s.rows[:0], s.sequences[:0]
+	if likely := r.Left() / 7; cap(s.rows) < likely { // append would copy them five times over
+		s.rows = make([]row, 0, max(likely, 2*cap(s.rows)))
+	}
 	m := lineMachine{scratch: s, unit: unit, header: h}
 	m.reset()
 	for r.Left() > 0 {

@@ -23,7 +23,7 @@ func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 				}
 			}
 			for ; addr <= s.Last; addr = r.End {
-				r.Frames = s.appendFrames(r.Frames[:0], &x.glossary, addr)
+				r.Frames, r.Err = x.appendFrames(&w, r.Frames[:0], &s, addr)
 				if r.Start, r.End = addr, min(s.Last, lastOf(s.rows, s.rowBase), lastOf(s.runs, s.runBase))+1; !yield(r) {
 					return
 				}

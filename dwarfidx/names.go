@@ -1,9 +1,8 @@
 package dwarfidx
 
 import (
+	"cmp"
 	"strings"
-
-	"github.com/symkit/symkit/internal/meter"
 )
 
 // A declaration is what a chain of entries says about a function. The entry
@@ -138,20 +137,43 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 	return to, link.n, nil
 }
 
-// resolve reads the name of the function that link points at, starting from
-// what is known. Damage costs the name and nothing more.
-func (t *tree) resolve(w *work, link value, known declaration) (label, declaration, error) {
-	owner := t
-	if known.class == classNone {
-		var err error
-		if known, owner, err = t.declare(w, link); t.index.tolerate(err) != nil {
-			return label{}, known, err
-		}
+// complete works out the declaration of the function that link points at, unless
+// it is known, and which unit has the name. Damage costs the name and no more.
+func (t *tree) complete(w *work, link value, known declaration) (d declaration, owner *tree, err error) {
+	if known.class != classNone {
+		return known, t, nil
 	}
-	name, err := owner.text(w.scratch(), value{n: known.name, class: known.class})
+	d, owner, err = t.declare(w, link)
+	return d, owner, t.index.tolerate(err)
+}
+
+func (t *tree) labelOf(w *work, d declaration) (label, error) {
+	name, err := t.text(w.scratch(), value{n: d.name, class: d.class})
+	return label{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
+}
+
+// nameFunction gives b its label.
+func (t *tree) nameFunction(w *work, head *functionHead, b *body) error {
+	d, owner, err := t.complete(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
+	if err != nil {
+		return err
+	}
+	own, err := owner.labelOf(w, d)
+	if err != nil {
+		return err
+	}
 	// After link-time optimization, only the declaring unit knows the language.
-	known.linkage = known.linkage || !owner.mangles && !t.mangles
-	return label{name: name, line: lineNumber(known.line)}, known, t.index.tolerate(err)
+	isSymbol := d.linkage || !owner.mangles && !t.mangles
+	if t.index.linkageName != nil && (!isSymbol || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
+		symbol, err := t.index.linkageName(head.entry, own.name)
+		if t.index.tolerate(err) != nil {
+			return err
+		}
+		own.name = cmp.Or(symbol, own.name)
+	}
+	own.entry = head.entry
+	b.label, b.declared = t.index.glossary.add(own, 0), position{line: d.line, file: d.file}
+	return nil
 }
 
 // isUnified reports whether name looks like that of gcc's "unified" constructor
@@ -167,52 +189,4 @@ func isUnified(name string) bool {
 		}
 		name = name[at+1:]
 	}
-}
-
-// A labelTable has the labels of the functions inlined within a unit that are
-// not among its origins.
-type labelTable struct{ others map[value]uint32 }
-
-// find returns the number of the label for the function that link points at.
-func (l *labelTable) find(w *work, f *functionTable, link value) (uint32, error) {
-	o := f.origin(link)
-	var known declaration
-	if o == nil {
-		if place, ok := l.others[link]; ok {
-			return place, nil
-		}
-	} else if known = o.declaration; o.label != 0 {
-		return o.label - 1, nil
-	}
-	found, _, err := f.tree.resolve(w, link, known)
-	if err != nil {
-		return 0, err
-	}
-	place := f.tree.index.glossary.inlined(found)
-	if o == nil {
-		f.tree.index.memory.Add(meter.MapEntry)
-	}
-	switch {
-	case o != nil:
-		o.label = place + 1
-	case l.others == nil:
-		l.others = map[value]uint32{link: place}
-	default:
-		l.others[link] = place
-	}
-	return place, nil
-}
-
-func (f *functionTable) origin(link value) *origin {
-	offset := link.n
-	if link.class == classInfoRef {
-		offset -= f.tree.offset
-	} else if link.class != classUnitRef {
-		return nil
-	}
-	i := lastUpTo(f.offsets, offset)
-	if i < 0 || uint64(f.offsets[i].offset) != offset {
-		return nil
-	}
-	return &f.origins[i]
 }

@@ -30,7 +30,7 @@ func (x *Index) makeTiles(w *work, s site, addr uint64) {
 		b.finish()
 	}
 	if t, _ := x.tiles.find(addr); t == nil {
-		b.add(&s, max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1)))
+		b.add(w, &s, max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1)))
 		b.finish()
 	}
 	b.cache = nil
@@ -77,7 +77,7 @@ func (x *Index) tileFunctions(w *work, f *functionTable, first, limit uint64) bo
 			}
 			s, err := x.locate(w, at)
 			last := min(s.Last, piece.End-1)
-			if err != nil && !once.IsDamage(err) || err == nil && !w.scratch().tiler.add(&s, at, last) {
+			if err != nil && !once.IsDamage(err) || err == nil && !w.scratch().tiler.add(w, &s, at, last) {
 				return false
 			}
 			at = last + 1

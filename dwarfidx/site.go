@@ -2,6 +2,7 @@ package dwarfidx
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -125,7 +126,28 @@ func (s *site) advance(addr uint64) {
 }
 
 // appendFrames serves addresses in rising order.
-func (s *site) appendFrames(dst []symbolize.Frame, g *glossary, addr uint64) []symbolize.Frame {
+func (x *Index) appendFrames(w *work, dst []symbolize.Frame, s *site, addr uint64) ([]symbolize.Frame, error) {
 	s.advance(addr)
-	return s.body.appendFrames(dst, g, s.rows[0].value, s.runs[0].value)
+	b, at, within := s.body, s.rows[0].value, s.runs[0].value
+	paths, entry := x.glossary.paths.all(), x.glossary.labels.all()[b.label].entry
+	for frames := dst; ; {
+		number, c := b.label, (*call)(nil)
+		if within != 0 {
+			var err error
+			c = &b.calls[within-1]
+			if number, err = s.among.nameCall(w, c); err != nil {
+				x.refund(w)
+				return dst, err
+			}
+		}
+		// Filling the frame in place is much faster than copying one there.
+		frames = slices.Grow(frames, 1)[:len(frames)+1]
+		f, l := &frames[len(frames)-1], &x.glossary.labels.all()[number]
+		f.File, f.Line, f.Column = paths[pathOf(b.paths, at.file)], lineNumber(at.line), int(at.column)
+		f.Function, f.StartLine, f.Entry, f.Inlined, f.Source = l.name, l.line, entry, c != nil, Source
+		if c == nil {
+			return frames, nil
+		}
+		at, within = c.from, c.caller
+	}
 }

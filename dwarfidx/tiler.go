@@ -26,7 +26,7 @@ type tiler struct {
 const maxGap = 64
 
 // add tiles the part of s from addr up to last, and reports whether all fitted.
-func (b *tiler) add(s *site, addr, last uint64) bool {
+func (b *tiler) add(w *work, s *site, addr, last uint64) bool {
 	for {
 		if b.body != nil && (addr-b.last > maxGap || addr>>pageBits != b.first>>pageBits) {
 			b.finish()
@@ -42,7 +42,7 @@ func (b *tiler) add(s *site, addr, last uint64) bool {
 			b.put(0, b.last+1, addr-1)
 		}
 		end := min(last, addr|(pageSize-1))
-		switch full := b.addWithinPage(s, addr, end); {
+		switch full := b.addWithinPage(w, s, addr, end); {
 		case full && isNew && b.last-addr >= pageSize:
 			b.body = nil
 			b.finish()
@@ -58,8 +58,8 @@ func (b *tiler) add(s *site, addr, last uint64) bool {
 	}
 }
 
-// addWithinPage reports whether it stopped early, for lack of scopes.
-func (b *tiler) addWithinPage(s *site, addr, last uint64) (full bool) {
+// addWithinPage reports whether it stopped early, for want of a spot.
+func (b *tiler) addWithinPage(w *work, s *site, addr, last uint64) (full bool) {
 	if b.last = addr - 1; b.body != s.body {
 		b.body, b.bodyBase = s.body, b.tileBase+uint64(len(b.scopes))
 		if more := len(s.body.calls) + 1 - len(b.latest); more > 0 {
@@ -69,7 +69,7 @@ func (b *tiler) addWithinPage(s *site, addr, last uint64) (full bool) {
 	s.advance(addr)
 	rows, runs := s.rows, s.runs
 	for {
-		at := b.spot(rows[0].value, runs[0].value)
+		at := b.spot(w, s.among, rows[0].value, runs[0].value)
 		if at == 0 {
 			return true
 		}
@@ -88,8 +88,8 @@ func (b *tiler) addWithinPage(s *site, addr, last uint64) (full bool) {
 	}
 }
 
-// spot returns 0 if the scopes that it takes do not fit.
-func (b *tiler) spot(at position, within uint32) spot {
+// spot returns 0 if the scopes that it takes do not fit, or a name cannot be read.
+func (b *tiler) spot(w *work, f *functionTable, at position, within uint32) spot {
 	high, path := at.high(), pathOf(b.body.paths, at.file)
 	for n := b.latest[within]; n > b.bodyBase; n = b.earlier[n-b.tileBase] {
 		if number := uint32(n - b.tileBase); b.scopes[number-1].high == high && b.scopes[number-1].path == path {
@@ -99,7 +99,13 @@ func (b *tiler) spot(at position, within uint32) spot {
 	s := scope{high: high, path: path, label: b.body.label}
 	if within != 0 {
 		c := &b.body.calls[within-1]
-		s.label, s.caller = c.callee, b.spot(c.from, c.caller)
+		var err error
+		if s.label, err = f.nameCall(w, c); err != nil {
+			return 0
+		}
+		if s.caller = b.spot(w, f, c.from, c.caller); s.caller == 0 {
+			return 0
+		}
 	}
 	if len(b.scopes) == maxScopes {
 		return 0

@@ -17,8 +17,7 @@ type unit struct {
 	// Functions as found by jumping over types and bodies, and by a full walk.
 	shallow, deep once.Cell[functionTable]
 
-	mu     sync.Mutex // guards labels, and the joining of paths
-	labels labelTable
+	mu sync.Mutex // guards the joining of paths
 }
 
 // A tree is a unit that is ready for its entries to be read.

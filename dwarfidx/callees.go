@@ -1,0 +1,84 @@
+package dwarfidx
+
+import (
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/meter"
+)
+
+// unnamed marks a call whose callee is still the offset of an entry in the unit.
+// In C++, reading the names of all calls would be a third of a function's cost.
+const unnamed = 1 << 31
+
+// callee returns what a new call to the function at link starts with.
+func (f *functionTable) callee(w *work, link value) (uint32, error) {
+	t := f.tree
+	if link.class == classInfoRef && link.n >= t.offset && link.n < t.end { // Go uses these within a unit too
+		link = value{n: link.n - t.offset, class: classUnitRef}
+	}
+	if link.class == classUnitRef && link.n < unnamed {
+		return unnamed | uint32(link.n), nil
+	}
+	return f.inlinedLabel(w, link)
+}
+
+// nameCall returns the label of c, which it looks up on first need.
+func (f *functionTable) nameCall(w *work, c *call) (label uint32, err error) {
+	if label = atomic.LoadUint32(&c.callee); label&unnamed != 0 {
+		if label, err = f.inlinedLabel(w, value{n: uint64(label &^ unnamed), class: classUnitRef}); err == nil {
+			atomic.StoreUint32(&c.callee, label)
+		}
+	}
+	return label, err
+}
+
+// inlinedLabel returns the label of the function that link points at.
+func (f *functionTable) inlinedLabel(w *work, link value) (label uint32, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if i := lastUpTo(f.offsets, link.n); link.class == classUnitRef && i >= 0 && uint64(f.offsets[i].offset) == link.n {
+		o := &f.origins[i]
+		if o.label == 0 {
+			o.label, err = f.tree.shareLabel(w, link, o.declaration)
+		}
+		return o.label, err
+	}
+	if label = f.others[link]; label == 0 {
+		if label, err = f.tree.shareLabel(w, link, declaration{}); err != nil {
+			return 0, err
+		}
+		if f.others == nil {
+			f.others = make(map[value]uint32)
+		}
+		f.others[link] = label
+		f.tree.index.memory.Add(meter.MapEntry)
+	}
+	return label, nil
+}
+
+// shareLabel spares reading a name that another unit has read.
+func (t *tree) shareLabel(w *work, link value, known declaration) (uint32, error) {
+	d, owner, err := t.complete(w, link, known)
+	if err != nil {
+		return 0, err
+	}
+	key := owner.keyOf(d)
+	if number := t.index.glossary.find(key); number != 0 {
+		return number, nil
+	}
+	l, err := owner.labelOf(w, d)
+	if err != nil {
+		return 0, err
+	}
+	return t.index.glossary.add(l, key), nil
+}
+
+// keyOf packs where a name is in the main string table with its line.
+func (t *tree) keyOf(d declaration) labelKey {
+	const lineBits = 24
+	offset, err := t.stringOffset(value{n: d.name, class: d.class})
+	if err != nil || d.class != classString && d.class != classStringIndex || t.object != t.index.main || offset>>(64-lineBits) != 0 || d.line>>lineBits != 0 {
+		return 0
+	}
+	return labelKey(offset<<lineBits | uint64(d.line))
+}
