@@ -1,6 +1,9 @@
 package dwarfidx
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"runtime"
+)
 
 // An entry is the used attributes of a debugging information entry.
 type entry struct {
@@ -29,9 +32,10 @@ func (e *entry) hasCode() bool { return e.has(attrLowPC) || e.has(attrRanges) }
 // An entryReader reads the entries of one unit.
 type entryReader struct {
 	valueReader
-	abbrevs *abbrevTable
-	unit    uint64 // the offset that references within the unit count from
-	jumped  bool   // over the children of any entry
+	abbrevs   *abbrevTable
+	unit      uint64 // the offset that references within the unit count from
+	jumped    bool   // over the children of any entry
+	warmUntil int
 }
 
 // next reads an entry into e. It returns false for the null entry that ends
@@ -75,6 +79,9 @@ func (r *entryReader) next(e *entry) bool {
 func (r *entryReader) skipPlain(withChildren bool) bool {
 	data, pos, abbrevs := r.Data, r.Pos, r.abbrevs.abbrevs
 	for len(r.abbrevs.codes) == 0 && uint(pos+1) < uint(len(data)) {
+		if pos >= r.warmUntil {
+			r.warmUp(pos)
+		}
 		long := uint(data[pos] >> 7)
 		code := uint(data[pos]&0x7f) | uint(data[pos+1])<<7&-long
 		if code-1 >= uint(min(len(abbrevs), 1<<14-1)) || !abbrevs[code-1].plain {
@@ -96,6 +103,19 @@ func (r *entryReader) skipPlain(withChildren bool) bool {
 	}
 	r.Pos = pos
 	return pos < len(data)
+}
+
+// warmUp pulls the next bytes into the processor's nearest caches. Each entry
+// says where the next one is, so on its own it would wait for each in turn.
+func (r *entryReader) warmUp(pos int) {
+	const ahead, line = 8 << 10, 64
+	var sum byte
+	data := r.Data[pos:min(pos+ahead, len(r.Data))]
+	for i := 0; i < len(data); i += line {
+		sum += data[i]
+	}
+	runtime.KeepAlive(sum)
+	r.warmUntil = pos + ahead
 }
 
 var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}

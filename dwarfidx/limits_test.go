@@ -131,10 +131,10 @@ func TestWorkBudget(t *testing.T) {
 	const many, large = 2000, 1 << 17
 	huge := strings.Repeat("x", large)
 	calls := func(f *file, origin func() *die, others ...*die) {
-		caller := function("f", 0x100, 0x110)
-		for range many {
+		caller := function("f", 0x100, 0x100+many)
+		for i := range uint64(many) {
 			others = append(others, origin())
-			caller.add(inlined(others[len(others)-1], 0x100, 0x110))
+			caller.add(inlined(others[len(others)-1], 0x100+i, 0x101+i))
 		}
 		f.whole(append(others, caller))
 	}
@@ -150,7 +150,8 @@ func TestWorkBudget(t *testing.T) {
 		"entry":         sharing(entry(tagFunction, at(atLocation, formString, huge))),
 		"shared string": func(f *file) {
 			name := at(atName, formStrp, f.intern("str", strings.Repeat(huge, 8)))
-			calls(f, func() *die { return entry(tagFunction, name) })
+			line := 0 // which makes each another function
+			calls(f, func() *die { line++; return entry(tagFunction, name, at(atDeclLine, formUdata, line)) })
 		},
 		"range list": func(f *file) {
 			for i := range uint64(large / 16) {

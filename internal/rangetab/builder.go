@@ -32,6 +32,7 @@ type Builder struct {
 	open     []interval // a heap, with the winner first
 	segments []Segment
 	rule     Rule
+	canvas   canvas
 }
 
 // Reset forgets all ranges.
@@ -61,6 +62,11 @@ func (b *Builder) TableBy(rule Rule) Table { return newTable(b.Flatten(rule)) }
 func (b *Builder) Flatten(rule Rule) []Segment {
 	b.rule, b.open = rule, b.open[:0]
 	b.segments = slices.Grow(b.segments[:0], 2*len(b.ranges))
+	if rule == Greatest {
+		if segments, ok := b.canvas.paint(b.segments, b.ranges); ok {
+			return segments
+		}
+	}
 	for _, r := range b.byStart() {
 		b.closeUpTo(r.start)
 		b.push(r)

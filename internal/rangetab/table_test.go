@@ -87,8 +87,14 @@ func TestAgainstPaintedArray(t *testing.T) {
 			start := r.Uint64N(cells)
 			ranges[j] = interval{start, min(start+r.Uint64N(longest), cells), r.Uint32N(values)}
 		}
-		if r.IntN(4) == 0 {
+		switch r.IntN(4) {
+		case 0:
 			slices.SortFunc(ranges, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
+		case 1: // two groups, like a function and its cold part
+			ranges = slices.DeleteFunc(ranges, func(a interval) bool { return a.end > cells/4 && a.start < cells*3/4 })
+			fallthrough
+		case 2:
+			slices.SortFunc(ranges, func(a, b interval) int { return cmp.Compare(a.value, b.value) })
 		}
 		check(t, &b, ranges, layouts[i%len(layouts)])
 	}
