@@ -8,9 +8,12 @@
 package demangle
 
 import (
+	"fmt"
 	"strings"
 
 	lib "github.com/ianlancetaylor/demangle"
+
+	"github.com/symkit/symkit/internal/recovered"
 )
 
 const (
@@ -67,7 +70,8 @@ func looksMangled(name string) bool {
 func (form Form) demangle(name string) (text string, ok bool) {
 	// The library recovers only the panics that it raises on purpose.
 	defer func() {
-		if recover() != nil {
+		if cause := recover(); cause != nil {
+			recovered.Note(fmt.Sprintf("demangling %q panicked: %v", name, cause))
 			text, ok = "", false
 		}
 	}()

@@ -9,6 +9,8 @@ import (
 	"testing/quick"
 
 	lib "github.com/ianlancetaylor/demangle"
+
+	"github.com/symkit/symkit/internal/recovered"
 )
 
 // pairs mangles P<P<...>, P<...>>, levels deep. Its innermost level is the
@@ -97,6 +99,9 @@ func boundedName(t *testing.T, form Form, name string) string {
 	runtime.ReadMemStats(&before)
 	got := New(form).Name(name)
 	runtime.ReadMemStats(&after)
+	if what := recovered.Take(); what != "" {
+		t.Error(what)
+	}
 	if used := after.TotalAlloc - before.TotalAlloc; used > 64<<20 || len(got) > maxOutput+len(name) {
 		t.Errorf("%.300q allocated %d bytes and gave %d", name, used, len(got))
 	}
