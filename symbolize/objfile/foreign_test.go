@@ -130,6 +130,7 @@ func openBytes(t testing.TB, data []byte, opts ...objfile.Option) *objfile.File 
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { f.Close() })
 	return f
 }
 

@@ -48,7 +48,11 @@ func tempDir(t *testing.T) string {
 func symlink(t *testing.T, target, dir, name string) {
 	path := put(t, dir, name, nil)
 	os.Remove(path)
-	if err := os.Symlink(target, path); err != nil {
+	err := os.Symlink(target, path)
+	if err == nil { // Wine says so, and makes none
+		_, err = os.Lstat(path)
+	}
+	if err != nil {
 		t.Skip("this system has no symbolic links for us: ", err)
 	}
 }

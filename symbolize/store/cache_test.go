@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,6 +120,9 @@ func TestProcessesThatShareAFolderAreKilled(t *testing.T) {
 		}
 	}
 	churn(dir)
+	if runtime.GOOS == "windows" { // where the entry that was still open could not be removed
+		os.Remove(ps[1].entry(dir))
+	}
 	expectFiles(t, dir, ps[2].entry(dir))
 }
 

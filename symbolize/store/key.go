@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 
@@ -13,6 +14,7 @@ type Key struct {
 	buildID       string
 	indexed       bool // an Index and a Module of one build are two modules
 	device, inode uint64
+	path          string // in their place, where the system has none
 	size, changed int64
 }
 
@@ -57,4 +59,9 @@ func (k Key) open(opener func() (*objfile.File, error)) (*objfile.File, error) {
 		return nil, err
 	}
 	return f, err
+}
+
+// pathKey is like [FileKey] for a file whose absolute path is known.
+func pathKey(path string, info fs.FileInfo) Key {
+	return cmp.Or(FileKey(info), Key{path: path, size: info.Size(), changed: info.ModTime().UnixNano()})
 }

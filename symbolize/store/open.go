@@ -34,7 +34,7 @@ func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 		if statErr != nil {
 			return nil, s.failed(statErr)
 		}
-		src.info, key = before, FileKey(before)
+		src.info, key = before, pathKey(src.path, before)
 		if err := src.unchanged(); err != nil {
 			return nil, s.failed(err)
 		}
