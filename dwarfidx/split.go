@@ -28,7 +28,7 @@ func (t *tree) openSplit(s *scratch) (*tree, error) {
 			full, err := t.matchSplit(&work{borrowed: s}, sections)
 			if err == nil {
 				found = full
-			} else if !errors.Is(err, ErrWrongFile) && !once.IsDamage(err) {
+			} else if !errors.Is(err, ErrMismatch) && !once.IsDamage(err) {
 				failedRead = err
 			}
 			return err
@@ -73,5 +73,5 @@ func (t *tree) matchSplit(w *work, sections Sections) (*tree, error) {
 }
 
 func errOtherBuild(id uint64) error {
-	return fmt.Errorf("%w, with ID %#x", ErrWrongFile, id)
+	return fmt.Errorf("%w, with ID %#x", ErrMismatch, id)
 }

@@ -99,7 +99,7 @@ func TestSplitFileNotToBeHad(t *testing.T) {
 	m, other := build(1, s), build(2, s)
 	for cause, opt := range map[error]dwarfidx.Option{
 		fs.ErrNotExist:        dwarfidx.SplitFiles(func(_, _ string, _ func(dwarfidx.Sections) error) error { return fs.ErrNotExist }),
-		dwarfidx.ErrWrongFile: always(other.split["/work0/1.dwo"].open(".dwo")),
+		dwarfidx.ErrMismatch: always(other.split["/work0/1.dwo"].open(".dwo")),
 	} {
 		m.checkLinesOnly(t, m.main.index(opt))
 		x := m.main.index(opt)
@@ -122,7 +122,7 @@ func TestDamagedPackageIndex(t *testing.T) {
 		{"of 17 sections do not fit", func(b *buffer) { b.bytes(make([]byte, 1000)...).put(4, 4, 17) }},
 		{"do not fit", func(b *buffer) { b.put(4, 8, 1<<63|1<<31) }},
 		{"do not fit", func(b *buffer) { b.put(12, 4, 1<<32-1) }},
-		{dwarfidx.ErrWrongFile.Error(), func(b *buffer) { b.put(8, 4, 0) }},
+		{dwarfidx.ErrMismatch.Error(), func(b *buffer) { b.put(8, 4, 0) }},
 		{"run past its end", func(b *buffer) {
 			for row := range uint64(len(m.sources)) {
 				b.put(offsets+16*row, 4, 1<<31)

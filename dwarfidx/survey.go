@@ -2,9 +2,9 @@ package dwarfidx
 
 import "errors"
 
-// ErrWrongFile is what the try function of [SplitFiles] returns, or matches, for
+// ErrMismatch is what the try function of [SplitFiles] returns, or matches, for
 // a file that is whole but lacks the unit.
-var ErrWrongFile = errors.New("the file has no such split unit")
+var ErrMismatch = errors.New("the file has no such split unit")
 
 // Survey reads the start of every unit and looks for its split file, which
 // adds what is damaged or missing there to [Index.Problems]. Lookups do not

@@ -90,7 +90,7 @@ func (f *File) trySplit(at place, try func(dwarfidx.Sections) error) error {
 	if err != nil {
 		return err
 	}
-	if err = try(sections); errors.Is(err, dwarfidx.ErrWrongFile) {
+	if err = try(sections); errors.Is(err, dwarfidx.ErrMismatch) {
 		return fmt.Errorf("%w: %w", ErrMismatch, err)
 	}
 	return err
