@@ -174,6 +174,22 @@ func TestSoundSourceReplacesADamagedOne(t *testing.T) {
 	p.index(t, dir, 1<<30)
 }
 
+func TestMissSaysThatItsEntryIsFromADamagedFile(t *testing.T) {
+	p, dir := newProgram(t, "gcc5.elf"), t.TempDir()
+	path := filepath.Join(dir, "program")
+	must(t, os.WriteFile(path, fixture.Read(t, "gcc5.elf"), 0o666))
+	x := cacheIn(t, dir).Index(p.id, func() (*objfile.File, error) {
+		f, err := objfile.Open(path)
+		return f, errors.Join(err, os.Truncate(path, 4096))
+	})
+	if _, err := x.Resolve(nil, p.leaf); !errors.Is(err, symbolize.ErrNotFound) || !strings.Contains(err.Error(), "made from damaged") {
+		t.Errorf("got %v", err)
+	}
+	if n := testing.AllocsPerRun(100, func() { x.Resolve(nil, p.leaf) }); n != 0 {
+		t.Errorf("a miss makes %v allocations", n)
+	}
+}
+
 func TestFileAnswersWhereTheCacheCannot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, dir := newProgram(t, "gcc5.elf"), filepath.Join(t.TempDir(), "cache")

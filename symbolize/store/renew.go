@@ -18,6 +18,23 @@ type answers struct {
 	failed atomic.Bool // a lookup met an error, so it may have changed on disk
 }
 
+// qualify keeps a miss from vouching for an entry that had to leave code out,
+// which GSYM cannot tell from a gap between functions.
+func (a *answers) qualify(err error) error {
+	if miss, ok := err.(symbolize.Miss); ok && a.cached && a.problems > 0 {
+		return doubtfulMiss{miss}
+	}
+	return err
+}
+
+type doubtfulMiss struct{ miss symbolize.Miss }
+
+func (d doubtfulMiss) Unwrap() error { return d.miss }
+
+func (d doubtfulMiss) Error() string {
+	return d.miss.Error() + ", in an index that was made from damaged or missing files"
+}
+
 // An openIndex is the file of an Index. Its answers can be replaced under
 // lookups, since one that is busy may never be evicted.
 type openIndex struct {
@@ -105,7 +122,7 @@ func (o *openIndex) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fra
 		}
 		frames, err := a.Resolve(dst, addr)
 		if err == nil || errors.Is(err, symbolize.ErrNotFound) {
-			return frames, err
+			return frames, a.qualify(err)
 		}
 		if o.answers.Load() == a { // or else it was closed under us
 			a.failed.Store(a.cached)
@@ -124,7 +141,7 @@ func (o *openIndex) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 				if r.Err != nil && o.answers.Load() != a {
 					continue renewed
 				}
-				if from = r.End; !yield(r) {
+				if from, r.Err = r.End, a.qualify(r.Err); !yield(r) {
 					return
 				}
 			}
