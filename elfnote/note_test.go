@@ -103,6 +103,10 @@ func FuzzNotes(f *testing.F) {
 		for n := range elfnote.Parse(data, binary.BigEndian, 8) {
 			total += len(n.Owner) + len(n.Data)
 		}
+		if id, _ := elfnote.BuildID(bytes.NewReader(data), int64(len(data))); !bytes.Contains(data, id) {
+			t.Fatalf("the build ID %x is not in the file", id)
+		}
+		elfnote.GoBuildID(bytes.NewReader(data), int64(len(data)))
 		if total > 2*len(data) {
 			t.Fatalf("%d bytes gave %d bytes of notes", len(data), total)
 		}

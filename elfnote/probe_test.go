@@ -158,6 +158,9 @@ func FuzzProbes(f *testing.F) {
 				t.Fatalf("%+v: %v", p, err)
 			}
 			p.Constants()
+			for _, arg := range p.Args {
+				arg.Eval(elfnote.Thread{Register: func(string) (uint64, bool) { return 1, true }, Memory: bytes.NewReader(data)})
+			}
 		}
 	})
 }

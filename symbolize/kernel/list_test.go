@@ -208,6 +208,9 @@ func FuzzRead(f *testing.F) {
 			if got, err := k.ByName(s.Name); got.Name != s.Name {
 				t.Fatalf("%v by name is %v, %v", s, got, err)
 			}
+			if frames, err := k.Resolve(nil, s.Addr+1); (err == nil) != (len(frames) == 1) {
+				t.Fatalf("%v resolves to %+v and %v", s, frames, err)
+			}
 			if got, err := k.ByAddr(s.Addr); err == nil && got.Addr != s.Addr {
 				t.Fatalf("%v by address is %v", s, got)
 			}

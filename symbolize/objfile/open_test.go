@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -183,6 +184,13 @@ func useEverything(t *testing.T, data []byte) {
 		}
 		f.ByAddr(addr)
 		f.AddrOfOffset(addr)
+	}
+	var end uint64
+	for r := range symbolize.Ranges(f, 0, math.MaxUint64) {
+		if r.Start < end || r.End <= r.Start {
+			t.Fatalf("%#x to %#x follows %#x", r.Start, r.End, end)
+		}
+		end = r.End
 	}
 	f.ByName("outer")
 	f.Info()

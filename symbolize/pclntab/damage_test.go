@@ -159,6 +159,13 @@ func exercise(t *testing.T, table *pclntab.Table, err error, addrs []uint64) {
 			}
 		}
 	}
+	var end uint64
+	for r := range table.ResolveRanges(0, 1<<64-1) {
+		if check(r.Err); r.Start < end || r.End <= r.Start {
+			t.Fatalf("%#x to %#x follows %#x", r.Start, r.End, end)
+		}
+		end = r.End
+	}
 	_, err = table.ByName("p.f1_0")
 	check(err)
 	for _, problem := range table.Problems() {

@@ -112,7 +112,12 @@ func FuzzParseMaps(f *testing.F) {
 			mappings[i].Executable = false // so that no file is opened
 		}
 		var end uint64
-		for _, m := range record(t, mappings).Mappings() {
+		space := record(t, mappings)
+		for _, m := range space.Mappings() {
+			space.Normalize(m.Start)
+			if frames, err := space.Resolve(nil, m.End-1); err == nil {
+				t.Fatalf("%+v holds no code, and gave %+v", m, frames)
+			}
 			if m.Start < end || m.Start >= m.End {
 				t.Fatalf("%+v follows a mapping that ends at %#x", m, end)
 			}

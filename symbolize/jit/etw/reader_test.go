@@ -205,8 +205,17 @@ func FuzzReader(f *testing.F) {
 		if len(r.Problems()) == 0 && !slices.IsSorted(times) {
 			t.Errorf("out of order: %v", times)
 		}
-		if err := NewTracker(jit.History(4)).ReadETL(bytes.NewReader(file)); (err == nil) != Detect(file) {
+		tr := NewTracker(jit.History(4))
+		if err := tr.ReadETL(bytes.NewReader(file)); (err == nil) != Detect(file) {
 			t.Errorf("Detect says %v, and reading gives %v", Detect(file), err)
+		}
+		for _, pid := range tr.PIDs() {
+			for code := range tr.Map(pid).All() {
+				wantName(t, tr.Map(pid), code.Start+code.Size-1, code.Name)
+				for _, time := range times[:min(len(times), 8)] {
+					tr.At(pid, time).Resolve(nil, code.Start)
+				}
+			}
 		}
 	})
 }

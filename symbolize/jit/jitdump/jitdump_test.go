@@ -191,6 +191,13 @@ func TestCodeBytesAreNotKept(t *testing.T) {
 func checkChunking(t *testing.T, data []byte) {
 	outcome := func(r io.Reader) []any {
 		file, err := jitdump.Read(r)
+		for code := range file.Map().All() {
+			for _, offset := range []uint64{0, code.Size / 2, code.Size - 1} {
+				if frames, err := file.Resolve(nil, code.Start+offset); err != nil || frames[len(frames)-1].Function != code.Name {
+					t.Fatalf("%+v at %d: got %+v and %v", code, offset, frames, err)
+				}
+			}
+		}
 		return []any{err, file.Problems(), slices.Collect(file.Map().All())}
 	}
 	if whole, cut := outcome(bytes.NewReader(data)), outcome(iotest.OneByteReader(bytes.NewReader(data))); !reflect.DeepEqual(whole, cut) {

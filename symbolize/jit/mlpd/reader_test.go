@@ -254,5 +254,10 @@ func FuzzRead(f *testing.F) {
 		g.size = len(data)
 		parts.Refresh()
 		checkSummary(t, parts, summary(whole)...)
+		for code := range whole.Map().All() {
+			if frames, err := whole.Resolve(nil, code.Start+code.Size-1); err != nil || frames[0].Entry != code.Start {
+				t.Fatalf("%+v gave %+v and %v", code, frames, err)
+			}
+		}
 	})
 }

@@ -183,6 +183,11 @@ func FuzzRead(f *testing.F) {
 		perfmap.Detect([]byte(text))
 		outcome := func(r io.Reader) []any {
 			file, err := perfmap.Read(r)
+			for code := range file.Map().All() {
+				if frames, err := file.Resolve(nil, code.Start+code.Size-1); err != nil || frames[0].Function != code.Name {
+					t.Fatalf("%+v gave %+v and %v", code, frames, err)
+				}
+			}
 			return []any{err, len(file.Problems()), slices.Collect(file.Map().All())}
 		}
 		if whole, cut := outcome(strings.NewReader(text)), outcome(iotest.OneByteReader(strings.NewReader(text))); !reflect.DeepEqual(whole, cut) {

@@ -294,5 +294,12 @@ func FuzzReader(f *testing.F) {
 		if a, b := drain(t, whole), drain(t, bytewise); !reflect.DeepEqual(a, b) && log[0] != '\n' && log[0] != '\r' {
 			t.Errorf("whole: %q; byte by byte: %q", a, b)
 		}
+		for code := range whole.Map().All() {
+			for _, offset := range []uint64{0, code.Size / 2, code.Size - 1} {
+				if frames, err := whole.Resolve(nil, code.Start+offset); err != nil || frames[len(frames)-1].Entry != code.Start {
+					t.Fatalf("%+v at %d: got %+v and %v", code, offset, frames, err)
+				}
+			}
+		}
 	})
 }
