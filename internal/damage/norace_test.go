@@ -1,0 +1,5 @@
+//go:build !race
+
+package damage
+
+const slowdown = 1
