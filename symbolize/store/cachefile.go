@@ -97,6 +97,9 @@ func (c *cache) write(ctx context.Context, id string, source *objfile.File, q qu
 		if err != nil {
 			return err
 		}
+		// Damage that costs only a name or a line fails no lookup, and has come
+		// to light only now.
+		q.problems = max(q.problems, assess(source).problems)
 		if q.problems += uint32(len(summary.Problems)); old != nil && !q.beats(old.quality) {
 			return errNoBetter
 		}

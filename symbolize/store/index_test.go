@@ -174,6 +174,17 @@ func TestSoundSourceReplacesADamagedOne(t *testing.T) {
 	p.index(t, dir, 1<<30)
 }
 
+// Lookups that lose only a name do not fail, and opening does not show it.
+func TestSoundSourceReplacesOneThatLostNames(t *testing.T) {
+	p, dir, data := newProgram(t, "gcc5.elf"), t.TempDir(), fixture.Read(t, "gcc5.elf")
+	names := fixture.ELF(t, "gcc5.elf").Section(".debug_str")
+	copy(data[names.Offset:], bytes.Repeat([]byte("x"), int(names.Size))) // no string ends
+	s := cacheIn(t, dir)
+	s.Index(p.id, func() (*objfile.File, error) { return objfile.OpenBytes(data) }).Resolve(nil, p.leaf)
+	s.Close()
+	p.index(t, dir, 1<<30)
+}
+
 func TestMissSaysThatItsEntryIsFromADamagedFile(t *testing.T) {
 	p, dir := newProgram(t, "gcc5.elf"), t.TempDir()
 	path := filepath.Join(dir, "program")
