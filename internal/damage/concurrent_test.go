@@ -141,7 +141,7 @@ func (s *storm) list(p program, r symbolize.Resolver) {
 // compile keeps replacing JIT code in a map and in a followed file. Each name
 // tells its address and its age, and a name may not give way to an older one.
 func (s *storm) compile(file *os.File) symbolize.Resolver {
-	const base, slots, size, format = 0x7f0000000000, 8, 0x100, "jit_%x_%d"
+	const base, slots, size, format = 0x70000000, 8, 0x100, "jit_%x_%d"
 	m, followed, w := jit.New("test", jit.History(16)), perfmap.Follow(file.Name()), perfmap.NewWriter(file)
 	add := func(i int) {
 		start := uint64(base + i%slots*size)
