@@ -234,7 +234,7 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 }
 
 func (a *abbrev) sizeIfPlain(steps []step) (uint8, bool) {
-	if a.kind != kindOther && (a.kind != kindFunction || a.has(attrLowPC) || a.has(attrRanges) || a.has(attrInline)) {
+	if a.kind != kindOther && (a.kind != kindFunction || a.has(attrLowPC) || a.has(attrRanges)) {
 		return 0, false
 	}
 	size := int(a.tail)

@@ -42,8 +42,7 @@ const (
 	attrRanges
 	attrEntryPC
 	attrOrigin // abstract_origin or specification: where the description goes on
-	attrInline
-	attrFile // of the declaration, or for an inlined entry of the call
+	attrFile   // of the declaration, or for an inlined entry of the call
 	attrLine
 	attrColumn
 
@@ -68,7 +67,7 @@ var wantedAttrs = [kindCount][0x80]attr{
 		0x55: attrRanges, 0x72: attrStrOffsetsBase, 0x73: attrAddrBase, 0x74: attrRangeListsBase, 0x76: attrSplitName,
 	},
 	kindFunction: {
-		0x01: attrSibling, 0x03: attrName, 0x11: attrLowPC, 0x12: attrHighPC, 0x20: attrInline, 0x31: attrOrigin,
+		0x01: attrSibling, 0x03: attrName, 0x11: attrLowPC, 0x12: attrHighPC, 0x31: attrOrigin,
 		0x3a: attrFile, 0x3b: attrLine, 0x47: attrOrigin, 0x52: attrEntryPC, 0x55: attrRanges, 0x6e: attrLinkageName,
 	},
 	kindInlined: {

@@ -34,32 +34,26 @@ func (f *functionTable) nameCall(w *work, c *call) (label uint32, err error) {
 
 // inlinedLabel returns the label of the function that link points at.
 func (f *functionTable) inlinedLabel(w *work, link value) (label uint32, err error) {
+	key := min(link.n, 1<<56-1)<<8 | uint64(link.class) // no section is that large
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if i := lastUpTo(f.offsets, link.n); link.class == classUnitRef && i >= 0 && uint64(f.offsets[i].offset) == link.n {
-		o := &f.origins[i]
-		if o.label == 0 {
-			o.label, err = f.tree.shareLabel(w, link, o.declaration)
-		}
-		return o.label, err
-	}
-	if label = f.others[link]; label == 0 {
-		if label, err = f.tree.shareLabel(w, link, declaration{}); err != nil {
+	if label = f.labels[key]; label == 0 {
+		if label, err = f.tree.shareLabel(w, link); err != nil {
 			return 0, err
 		}
-		if f.others == nil {
-			f.others = make(map[value]uint32)
+		if f.labels == nil {
+			f.labels = make(map[uint64]uint32)
 		}
-		f.others[link] = label
-		f.tree.index.memory.Add(meter.MapEntry)
+		f.labels[key] = label
+		f.tree.index.memory.Add(meter.MapEntry / 2)
 	}
 	return label, nil
 }
 
 // shareLabel spares reading a name that another unit has read.
-func (t *tree) shareLabel(w *work, link value, known declaration) (uint32, error) {
-	d, owner, err := t.complete(w, link, known)
-	if err != nil {
+func (t *tree) shareLabel(w *work, link value) (uint32, error) {
+	d, owner, err := t.declare(w, link)
+	if t.index.tolerate(err) != nil {
 		return 0, err
 	}
 	key := owner.keyOf(d)

@@ -12,36 +12,25 @@ import (
 
 // A functionTable lists the functions of a unit, without their insides.
 type functionTable struct {
-	tree    *tree
-	table   rangetab.Table // to heads
-	heads   []functionHead
-	bodies  []once.Cell[body]
-	origins []origin
-	offsets []record[struct{}] // of origins, in rising order
+	tree   *tree
+	table  rangetab.Table // to heads
+	heads  []functionHead
+	bodies []once.Cell[body]
 	// jumped is set if the scan passed over entries, which may hide functions:
 	// nested ones, lambdas, and methods of local types.
 	jumped bool
-	mu     sync.Mutex       // guards the labels of origins, and others
-	others map[value]uint32 // the labels of inlined functions that are not among the origins
-
 	damage error // the first fault that may hide a function
+
+	mu     sync.Mutex
+	labels map[uint64]uint32 // of the functions that were inlined here, by link
 }
 
 // A functionHead is what the scan of a unit keeps of a function with code.
 // Offsets count from the start of the unit.
 type functionHead struct {
-	origin
 	entry         uint64
+	offset        uint32
 	children, end uint32 // the entries within it, unless none is an inlined call
-}
-
-// An origin is the entry of a function, and its declaration if the scan could
-// work that out. Doing so while the unit's bytes are at hand saves reading
-// them again for each inlined call.
-type origin struct {
-	offset uint32
-	label  uint32 // 0 until it is needed
-	declaration
 }
 
 func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
@@ -55,17 +44,13 @@ func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
 		}
 		s := w.scratch()
 		s.table.Reset()
-		s.functions, s.origins = s.functions[:0], s.origins[:0]
+		s.functions = s.functions[:0]
 		if err := f.note(f.scan(s, deep)); err != nil {
 			return err
 		}
-		f.table, f.heads, f.origins = s.table.Table(), slices.Clone(s.functions), slices.Clone(s.origins)
-		f.offsets = make([]record[struct{}], len(f.origins))
-		for i := range f.origins {
-			f.offsets[i].offset = f.origins[i].offset
-		}
+		f.table, f.heads = s.table.Table(), slices.Clone(s.functions)
 		f.bodies = make([]once.Cell[body], len(f.heads))
-		u.object.index.memory.Add(meter.Of[functionTable](), f.table.Memory(), meter.Slice(f.heads), meter.Slice(f.origins), meter.Slice(f.offsets), meter.Slice(f.bodies))
+		u.object.index.memory.Add(meter.Of[functionTable](), f.table.Memory(), meter.Slice(f.heads), meter.Slice(f.bodies))
 		return nil
 	})
 }
@@ -81,7 +66,7 @@ func (f *functionTable) note(err error) error {
 // only to learn that nothing was inlined there.
 const smallBody = 512
 
-// scan fills the scratch table, functions and origins.
+// scan fills the scratch table and functions.
 func (f *functionTable) scan(s *scratch, deep bool) error {
 	t := f.tree
 	if t.children == t.end {
@@ -120,7 +105,7 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 		if e.kind == kindInlined {
 			lastCall = at
 		}
-		if e.kind == kindFunction && (e.hasCode() || e.has(attrInline)) {
+		if e.kind == kindFunction && e.hasCode() {
 			added, err := f.add(s, &r, &e, at)
 			if err != nil {
 				return err
@@ -146,22 +131,10 @@ func (f *functionTable) scan(s *scratch, deep bool) error {
 // add keeps the function e at offset at, and reports whether it has live code.
 func (f *functionTable) add(s *scratch, r *entryReader, e *entry, at int) (bool, error) {
 	sink := rangeSink{header: &f.tree.header, s: s, value: uint32(len(s.functions))}
-	if e.hasCode() {
-		if err := f.note(sink.addAll(e.codeRef())); err != nil {
-			return false, err
-		}
+	if err := f.note(sink.addAll(e.codeRef())); err != nil || sink.count == 0 {
+		return false, err
 	}
-	if sink.count == 0 && !e.has(attrInline) {
-		return false, nil
-	}
-	o := origin{offset: uint32(at), declaration: declareNearby(r, e)}
-	if e.has(attrInline) {
-		s.origins = append(s.origins, o)
-	}
-	if sink.count == 0 {
-		return false, nil
-	}
-	head := functionHead{origin: o, entry: sink.first, children: uint32(r.Pos), end: uint32(r.Pos)}
+	head := functionHead{offset: uint32(at), entry: sink.first, children: uint32(r.Pos), end: uint32(r.Pos)}
 	if sink.count > 1 {
 		if err := f.note(sink.chooseEntry(e, &head.entry)); err != nil {
 			return false, err

@@ -218,7 +218,7 @@ func (h *header) stringOffset(v value) (uint64, error) {
 // window returns the window to read a lone entry through. The one for runs of
 // entries may have it, but should not lose the unit that it holds.
 func (h *header) window(s *scratch, offset uint64) *section.Window {
-	if held := s.entries.Held(h.info, offset); held != nil && uint64(len(held)) >= h.end-offset {
+	if held := s.entries.Held(h.info, offset); held != nil && uint64(len(held)) >= min(h.end-offset, readAhead) {
 		return &s.entries
 	}
 	return &s.stray

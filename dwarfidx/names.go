@@ -11,7 +11,7 @@ type declaration struct {
 	name    uint64
 	line    uint32
 	file    uint16
-	class   class // of name; classNone if it is not known yet
+	class   class // of name; classNone if it is not known
 	linkage bool  // whether name is the linkage name
 }
 
@@ -47,37 +47,6 @@ func (d *declaration) wantsMore(e *entry) bool {
 	return e.has(attrOrigin) && !(d.linkage && d.line != 0 && d.file != noFile)
 }
 
-// maxNearby is the longest entry that declareNearby reads, outside the budget.
-const maxNearby = 1 << 10
-
-// declareNearby follows the chain from e through the unit that r holds whole.
-// If it leads elsewhere, the declaration is left unknown.
-func declareNearby(r *entryReader, e *entry) declaration {
-	d := declaration{file: noFile}
-	if d.take(e); !d.wantsMore(e) {
-		return d
-	}
-	far, link := *r, e.get(attrOrigin)
-	var next entry
-	for range maxLinks {
-		if link.class == classInfoRef { // Go uses these within a unit too
-			link = value{n: link.n - r.unit, class: classUnitRef}
-		}
-		if link.class != classUnitRef || link.n >= uint64(len(r.Data)) {
-			break
-		}
-		far.Data, far.Pos = r.Data[:min(int(link.n)+maxNearby, len(r.Data))], int(link.n)
-		if !far.next(&next) {
-			break
-		}
-		if d.take(&next); !d.wantsMore(&next) {
-			return d
-		}
-		link = next.get(attrOrigin)
-	}
-	return declaration{}
-}
-
 // declare follows the chain from link wherever it leads. It also returns the
 // unit that the name belongs to. On error both hold what came before.
 func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err error) {
@@ -85,7 +54,7 @@ func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err err
 	home, s := t, w.scratch()
 	var e entry
 	var offset uint64
-	for range maxLinks {
+	for range 1 + maxLinks {
 		if t, offset, err = t.follow(w, link); t == nil {
 			return d, owner, err
 		}
@@ -137,16 +106,6 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 	return to, link.n, nil
 }
 
-// complete works out the declaration of the function that link points at, unless
-// it is known, and which unit has the name. Damage costs the name and no more.
-func (t *tree) complete(w *work, link value, known declaration) (d declaration, owner *tree, err error) {
-	if known.class != classNone {
-		return known, t, nil
-	}
-	d, owner, err = t.declare(w, link)
-	return d, owner, t.index.tolerate(err)
-}
-
 func (t *tree) labelOf(w *work, d declaration) (label, error) {
 	name, err := t.text(w.scratch(), value{n: d.name, class: d.class})
 	return label{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
@@ -154,8 +113,8 @@ func (t *tree) labelOf(w *work, d declaration) (label, error) {
 
 // nameFunction gives b its label.
 func (t *tree) nameFunction(w *work, head *functionHead, b *body) error {
-	d, owner, err := t.complete(w, value{n: uint64(head.offset), class: classUnitRef}, head.declaration)
-	if err != nil {
+	d, owner, err := t.declare(w, value{n: uint64(head.offset), class: classUnitRef})
+	if t.index.tolerate(err) != nil { // damage costs the name and no more
 		return err
 	}
 	own, err := owner.labelOf(w, d)

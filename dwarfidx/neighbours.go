@@ -17,8 +17,8 @@ const (
 	smallRegionSize = 64 << 10
 	// smallUnit is the size up to which a unit's neighbours are likely to be cheap.
 	smallUnit = 32 << 10
-	// maxRegionRead bounds the one read that serves a region.
-	maxRegionRead = 2 << 20
+	// maxSpread is the most bytes of entries to read at once for each byte of code.
+	maxSpread = 128
 )
 
 // makeTiles tiles s around addr, with its neighbours if it has any.
@@ -86,19 +86,21 @@ func (x *Index) tileFunctions(w *work, f *functionTable, first, limit uint64) bo
 	return true
 }
 
-// readBodies fetches the entries of the functions from first up to limit at once, if they
-// lie close together. If that fails, each is read for itself.
+// readBodies fetches the entries of the functions from first up to limit at once,
+// if they lie close together. If they are a good part of the unit it takes all,
+// which has their declarations too. If that fails, each is read for itself.
 func (f *functionTable) readBodies(w *work, first, limit uint64) {
-	start, end := uint32(math.MaxUint32), uint32(0)
+	start, end := uint64(math.MaxUint64), uint64(0)
 	for piece := range f.table.Within(first, limit) {
-		if f.bodies[piece.Value].Peek() != nil {
-			continue
-		}
-		if head := &f.heads[piece.Value]; head.children < head.end {
-			start, end = min(start, head.children), max(end, head.end)
+		if head := &f.heads[piece.Value]; f.bodies[piece.Value].Peek() == nil {
+			start, end = min(start, uint64(head.offset)), max(end, uint64(head.end))
 		}
 	}
-	if start < end && end-start <= maxRegionRead {
-		w.scratch().entries.Read(f.tree.info, f.tree.offset+uint64(start), uint64(end-start), 0)
+	if start >= end || end-start > maxSpread*(limit-first) {
+		return
 	}
+	if size := f.tree.end - f.tree.offset; end-start >= size/8 {
+		start, end = 0, size
+	}
+	w.scratch().entries.Read(f.tree.info, f.tree.offset+start, end-start, 0)
 }

@@ -98,7 +98,7 @@ func TestSplitFileNotToBeHad(t *testing.T) {
 	s := style{format: v5, split: true, oneStringTable: true}
 	m, other := build(1, s), build(2, s)
 	for cause, opt := range map[error]dwarfidx.Option{
-		fs.ErrNotExist:        dwarfidx.SplitFiles(func(_, _ string, _ func(dwarfidx.Sections) error) error { return fs.ErrNotExist }),
+		fs.ErrNotExist:       dwarfidx.SplitFiles(func(_, _ string, _ func(dwarfidx.Sections) error) error { return fs.ErrNotExist }),
 		dwarfidx.ErrMismatch: always(other.split["/work0/1.dwo"].open(".dwo")),
 	} {
 		m.checkLinesOnly(t, m.main.index(opt))

@@ -24,7 +24,6 @@ type scratch struct {
 	sequences  []sequence
 	files      []fileEntry
 	functions  []functionHead
-	origins    []origin
 	endless    []endlessCall
 	calls      []call
 	callees    []value
