@@ -21,7 +21,7 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	err := parallel.Do(ctx, len(jobs), func() func(int) {
 		var out slab.Slab[symbolize.Frame]
 		return func(job int) {
-			var w work
+			w := work{wholeUnits: true}
 			defer w.release()
 			defer out.Flush()
 			for _, part := range jobs[job] {
@@ -72,9 +72,10 @@ func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 	var parts []batchPart
 	var unitOffsets []uint64
 	for i := 0; i < len(addrs); {
-		span, offset := rangetab.Everything, x.main.info.Size
+		// What no unit claims comes first, since the search for it is one long job.
+		span, offset := rangetab.Everything, uint64(0)
 		if place := c.table.Narrow(addrs[i], &span); place != rangetab.None {
-			offset = c.units[place].offset
+			offset = 1 + c.units[place].offset
 		}
 		part := batchPart{first: i}
 		for i++; i < len(addrs) && addrs[i] <= span.Last && i-part.first < maxJob; {

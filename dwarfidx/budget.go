@@ -15,10 +15,10 @@ const (
 // spend counts n bytes at offset as decoded, and fails if the budget is gone.
 // Work of unknown size first spends 0, or it would go on at full cost.
 func (x *Index) spend(s *scratch, n uint64, in *section.Section, offset uint64) error {
-	if n > 0 {
-		cost := int64(min(n, section.MaxRead))
-		s.spent += cost
-		x.budget.Add(-cost)
+	// Small amounts add up first, or all cores would fight over the budget's cache line.
+	if s.owed += int64(min(n, section.MaxRead)); s.owed >= 2<<10 {
+		x.budget.Add(-s.owed)
+		s.spent, s.owed = s.spent+s.owed, 0
 	}
 	if x.budget.Load() < 0 {
 		return in.Damage(offset, "tables overlap so much that decoding exceeds %d times their size", workPerByte)

@@ -2,7 +2,6 @@ package dwarfidx
 
 import (
 	"encoding/binary"
-	"runtime"
 )
 
 // An entry is the used attributes of a debugging information entry.
@@ -32,10 +31,10 @@ func (e *entry) hasCode() bool { return e.has(attrLowPC) || e.has(attrRanges) }
 // An entryReader reads the entries of one unit.
 type entryReader struct {
 	valueReader
-	abbrevs   *abbrevTable
-	unit      uint64 // the offset that references within the unit count from
-	jumped    bool   // over the children of any entry
-	warmUntil int
+	abbrevs *abbrevTable
+	unit    uint64 // the offset that references within the unit count from
+	beyond  uint64 // how far the unit goes on after Data, for jumps
+	jumped  bool   // over the children of any entry
 }
 
 // next reads an entry into e. It returns false for the null entry that ends
@@ -79,9 +78,6 @@ func (r *entryReader) next(e *entry) bool {
 func (r *entryReader) skipPlain(withChildren bool) bool {
 	data, pos, abbrevs := r.Data, r.Pos, r.abbrevs.abbrevs
 	for len(r.abbrevs.codes) == 0 && uint(pos+1) < uint(len(data)) {
-		if pos >= r.warmUntil {
-			r.warmUp(pos)
-		}
 		long := uint(data[pos] >> 7)
 		code := uint(data[pos]&0x7f) | uint(data[pos+1])<<7&-long
 		if code-1 >= uint(min(len(abbrevs), 1<<14-1)) || !abbrevs[code-1].plain {
@@ -105,19 +101,6 @@ func (r *entryReader) skipPlain(withChildren bool) bool {
 	return pos < len(data)
 }
 
-// warmUp pulls the next bytes into the processor's nearest caches. Each entry
-// says where the next one is, so on its own it would wait for each in turn.
-func (r *entryReader) warmUp(pos int) {
-	const ahead, line = 8 << 10, 64
-	var sum byte
-	data := r.Data[pos:min(pos+ahead, len(r.Data))]
-	for i := 0; i < len(data); i += line {
-		sum += data[i]
-	}
-	runtime.KeepAlive(sum)
-	r.warmUntil = pos + ahead
-}
-
 var lowBytes = [9]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
 // jump steps over the children of e by its DW_AT_sibling, if that is usable
@@ -127,7 +110,7 @@ func (r *entryReader) jump(e *entry, least uint64) bool {
 		return false
 	}
 	to := r.unit + e.values[attrSibling].n - r.base
-	if to <= uint64(r.Pos)+least || to > uint64(len(r.Data)) {
+	if to <= uint64(r.Pos)+least || to > uint64(len(r.Data))+r.beyond {
 		return false
 	}
 	r.Pos, r.jumped = int(to), true

@@ -3,6 +3,7 @@ package dwarfidx_test
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,16 @@ func checkAnything(t *testing.T, open func() *dwarfidx.Index, addrs []uint64) {
 			if !slices.Equal(frames, results[i].Frames) && !overBudget(x) && !overBudget(batch) {
 				t.Fatalf("at %#x: Resolve gives %+v, %v, but Batch %+v", addr, frames, err, results[i])
 			}
+		}
+	}
+	listing, listed := open(), 0
+	for r := range symbolize.Ranges(listing, 0, math.MaxUint64) {
+		frames, err := x.Resolve(nil, r.End-1)
+		if (!slices.Equal(frames, r.Frames) || (err == nil) != (r.Err == nil)) && !overBudget(x) && !overBudget(listing) {
+			t.Fatalf("at %#x: Resolve gives %+v, %v, but the listing %+v", r.End-1, frames, err, r)
+		}
+		if listed++; listed == len(addrs) {
+			break
 		}
 	}
 }

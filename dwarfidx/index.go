@@ -79,7 +79,7 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 }
 
 func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	var w work
+	w := work{wholeUnits: x.isBusy()}
 	defer w.release()
 	s, err := x.locate(&w, addr)
 	if err != nil {

@@ -64,9 +64,10 @@ const (
 	opConstAddPC     = 8
 	opFixedAdvancePC = 9
 
-	opEndSequence = 1
-	opSetAddress  = 2
-	opDefineFile  = 3
+	opEndSequence      = 1
+	opSetAddress       = 2
+	opDefineFile       = 3
+	opSetDiscriminator = 4
 )
 
 // runLineProgram fills s.rows and s.sequences with the live code that r
@@ -109,7 +110,7 @@ func (m *lineMachine) reset() {
 // It is the hottest loop of a cold lookup, so it keeps its state in locals.
 func (m *lineMachine) runRows(r *valueReader) (extended bool) {
 	data, pos, addr, at := r.Data, r.Pos, m.addr, m.at
-	opcodeBase, steps := m.header.opcodeBase, &m.specials.steps
+	opcodeBase, steps, rows := m.header.opcodeBase, &m.specials.steps, m.rows
 	for uint(pos) < uint(len(data)) {
 		op := data[pos]
 		pos++
@@ -122,27 +123,42 @@ func (m *lineMachine) runRows(r *valueReader) (extended bool) {
 			continue
 		} else if op == opNegateStmt {
 			continue
-		} else if op != opCopy {
-			if extended = op == opExtended; extended {
+		} else if op == opAdvanceLine && pos+1 < len(data) && data[pos]&data[pos+1] < 0x80 {
+			long := uint32(data[pos] >> 7)
+			step, unused := uint32(data[pos]&0x7f)|uint32(data[pos+1])<<7, (25-7*long)&31
+			at.line += uint32(int32(step<<unused) >> unused)
+			pos += 1 + int(long)
+			continue
+		} else if op == opSetFile && pos < len(data) && data[pos] < 0x80 {
+			at.file = uint16(data[pos])
+			pos++
+			continue
+		} else if op == opExtended {
+			if extended = pos+2 >= len(data) || data[pos] != 2 || data[pos+1] != opSetDiscriminator; extended {
 				break
 			}
+			pos += 3
+			continue
+		} else if op != opCopy {
 			r.Pos = pos
 			addr, at = m.runStandard(r, op, addr, at)
 			pos = r.Pos
 			continue
 		}
-		rows, offset := m.rows, addr-m.start
+		offset := addr - m.start
 		if n := len(rows); m.open && offset <= math.MaxUint32 && uint32(offset) >= rows[n-1].offset {
 			// Of several rows at one address, the last describes the instruction.
 			if uint32(offset) == rows[n-1].offset {
 				n--
 			}
-			m.rows = append(rows[:n], row{offset: uint32(offset), value: at})
+			rows = append(rows[:n], row{offset: uint32(offset), value: at})
 		} else if !m.dead {
+			m.rows = rows
 			m.begin(addr, at)
+			rows = m.rows
 		}
 	}
-	r.Pos, m.addr, m.at = pos, addr, at
+	r.Pos, m.addr, m.at, m.rows = pos, addr, at, rows
 	return extended
 }
 

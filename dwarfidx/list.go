@@ -10,7 +10,7 @@ import (
 // decodes on the way, as it does for lookups.
 func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
-		var w work
+		w := work{wholeUnits: true}
 		defer w.release()
 		var r symbolize.Range
 		for addr, last := max(start, x.code.First), min(end-1, x.code.Last); addr <= last; {

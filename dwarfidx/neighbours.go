@@ -45,7 +45,7 @@ func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
 		c = x.declared.Peek()
 	}
 	own, size, allUnits := c.table.Find(addr), uint64(pageSize), false
-	if uint64(x.tiles.misses.Add(1)) > max(busyCount, x.tiles.size/pageSize/busyShare) {
+	if x.tiles.misses.Add(1); x.isBusy() {
 		size = regionSize
 		if allUnits = f.tree.end-f.tree.offset <= smallUnit; allUnits {
 			size = smallRegionSize
@@ -64,6 +64,10 @@ func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
 			return
 		}
 	}
+}
+
+func (x *Index) isBusy() bool {
+	return uint64(x.tiles.misses.Load()) > max(busyCount, x.tiles.size/pageSize/busyShare)
 }
 
 // tileFunctions reports whether it is worth going on. An error is left for a

@@ -3,6 +3,7 @@ package dwarfidx_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -46,6 +47,30 @@ func TestManySmallUnits(t *testing.T) {
 		}
 		if got := describe(x.Resolve(nil, uint64(0x1000+n))); got != want {
 			t.Fatalf("at %#x got %s, want %s", 0x1000+n, got, want)
+		}
+	}
+}
+
+// A lone lookup scans a large unit piece by piece, and entries and jumps cross
+// the ends of the pieces.
+func TestLargeUnit(t *testing.T) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		origin := entry(tagFunction, named("g"))
+		entries := []*die{origin}
+		const count = 60
+		for i := range uint64(count) {
+			f := function(fmt.Sprint("f", i), 0x100+16*i, 0x110+16*i).add(
+				entry(tagVariable, named(strings.Repeat("v", random.IntN(300<<10)>>random.IntN(8)))), inlined(origin, 0x100+16*i, 0x101+16*i))
+			if entries = append(entries, f); random.IntN(2) == 0 {
+				f.with(at(atSibling, formRef4, nil))
+			}
+		}
+		x := newFile(v5).whole(entries).index()
+		for i := range uint64(count) {
+			if got, want := describe(x.Resolve(nil, 0x100+16*i)), fmt.Sprint("g < f", i); got != want {
+				t.Fatalf("seed %d: got %s, want %s", seed, got, want)
+			}
 		}
 	}
 }

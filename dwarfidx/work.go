@@ -30,18 +30,23 @@ type scratch struct {
 	scopes     []uint32
 	text       []byte
 	spent      int64 // of the budget, since the scratch was borrowed
+	owed       int64 // what is yet to be taken from it
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // work borrows scratch only when a lookup has something to decode, which
 // keeps the pool off warm paths.
-type work struct{ borrowed *scratch }
+type work struct {
+	borrowed *scratch
+	// wholeUnits says that most of a unit will be needed, so it is read at once.
+	wholeUnits bool
+}
 
 func (w *work) scratch() *scratch {
 	if w.borrowed == nil {
 		w.borrowed = scratchPool.Get().(*scratch)
-		w.borrowed.spent = 0
+		w.borrowed.spent, w.borrowed.owed = 0, 0
 	}
 	return w.borrowed
 }
