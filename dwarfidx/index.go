@@ -5,8 +5,8 @@
 // and WebAssembly alike. To open a file by its path, use package objfile.
 //
 // An [Index] reads nothing until the first lookup. It then decodes the unit
-// that holds the address, and of that unit's functions the one asked for,
-// with its neighbours once many have been. It keeps those in compact tables.
+// that holds the address, and of that unit's functions those near it: more of
+// them once lookups have been many. It keeps those in compact tables.
 package dwarfidx
 
 import (

@@ -17,6 +17,8 @@ const (
 	smallRegionSize = 64 << 10
 	// smallUnit is the size up to which a unit's neighbours are likely to be cheap.
 	smallUnit = 32 << 10
+	// maxNeighbours is the most bytes of them to decode, in case they are not.
+	maxNeighbours = 2 << 20
 	// maxSpread is the most bytes of entries to read at once for each byte of code.
 	maxSpread = 128
 )
@@ -56,7 +58,7 @@ func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
 	for claim := range c.table.Within(first, limit) {
 		functions := f
 		if claim.Value != own {
-			if functions = nil; allUnits {
+			if functions = nil; allUnits && w.scratch().spent < maxNeighbours {
 				functions, _ = c.units[claim.Value].functionTable(w, false)
 			}
 		}

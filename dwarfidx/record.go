@@ -24,7 +24,7 @@ func lastOf[V any](records []record[V], base uint64) uint64 {
 	if len(records) < 2 {
 		return math.MaxUint64
 	}
-	return base + uint64(records[1].offset) - 1
+	return base + min(uint64(records[1].offset)-1, math.MaxUint64-base)
 }
 
 // lastUpTo returns the index of the last record that starts by limit, or -1.

@@ -74,3 +74,24 @@ func TestLargeUnit(t *testing.T) {
 		}
 	}
 }
+
+// A row may lie past the end of its sequence, and so past the last address.
+func TestRowBeyondTheAddressSpace(t *testing.T) {
+	const start = 1<<64 - 64
+	f := newFile(v4)
+	lines := f.section("line")
+	end := lines.begin(4)
+	endHeader := lines.counted()
+	lines.bytes(1, 1, 1, 0, 1, 1).bytes(0).text("/a.c").bytes(0, 0, 0, 0) // each special opcode n adds n-1 to the address
+	endHeader()
+	lines.bytes(0, 9, 2).addr(start).bytes(1, 101)
+	lines.bytes(0, 9, 2).addr(start+8).bytes(0, 1, 1)
+	end()
+	x := f.whole(nil, f.pointer(atStmtList, 0)).index()
+	wantStack(t, x, start+4, "?:1")
+	for r := range x.ResolveRanges(0, 1<<64-1) {
+		if r.Start != start || r.End != start+8 {
+			t.Fatalf("got %#x to %#x", r.Start, r.End)
+		}
+	}
+}

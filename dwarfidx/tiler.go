@@ -43,7 +43,7 @@ func (b *tiler) add(w *work, s *site, addr, last uint64) bool {
 		}
 		end := min(last, addr|(pageSize-1))
 		switch full := b.addWithinPage(w, s, addr, end); {
-		case full && isNew && b.last-addr >= pageSize:
+		case full && isNew && b.last == addr-1: // not even the first address fits
 			b.body = nil
 			b.finish()
 			return false
