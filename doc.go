@@ -17,8 +17,8 @@
 //
 // Files:
 //
-//   - [github.com/symkit/symkit/symbolize/objfile] opens a binary, finds
-//     its debug files, and chains the sources below.
+//   - [github.com/symkit/symkit/symbolize/objfile] opens an ELF, Mach-O
+//     or PE file, finds its debug files, and chains the sources below.
 //   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust
 //     names readable.
 //   - [github.com/symkit/symkit/elfnote] reads build IDs and USDT
@@ -31,11 +31,12 @@
 //     a live or recorded process, and
 //     [github.com/symkit/symkit/symbolize/kernel] those of Linux.
 //   - [github.com/symkit/symkit/symbolize/store] shares open files within
-//     a memory budget.
+//     a memory budget, and keeps a folder of GSYM indexes by build ID.
 //   - [github.com/symkit/symkit/symbolize/debuginfod] fetches debug files.
-//   - [github.com/symkit/symkit/symbolize/pprof] fills in profiles.
+//   - [github.com/symkit/symkit/symbolize/pprof] fills in profiles, and
+//     [github.com/symkit/symkit/symbolize/pprof/objtool] serves pprof's driver.
 //
-// Single sources, which take bytes and know no paths:
+// Single sources, which search for no files:
 //
 //   - [github.com/symkit/symkit/dwarfidx] indexes DWARF.
 //   - [github.com/symkit/symkit/symbolize/pclntab] reads Go's own table.
@@ -55,7 +56,8 @@
 // JIT code:
 //
 //   - [github.com/symkit/symkit/symbolize/jit] follows code as it appears,
-//     moves and dies. The packages below it read one producer's format each.
+//     moves and dies. The packages below it read one format each: perfmap,
+//     jitdump, v8log, etw, mlpd and gdbjit.
 //
 // The command in symbolize/cmd/symbolize takes the place of llvm-symbolizer,
 // and the folder examples holds small whole programs.

@@ -3,7 +3,7 @@
 //
 //	go test -bench . ./examples/benchmark
 //
-// Besides the time, it tells which lines allocate. It needs an ELF system.
+// Besides the time, it tells which lines allocate.
 package main
 
 import "fmt"
