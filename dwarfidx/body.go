@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -12,6 +13,7 @@ import (
 type body struct {
 	label    uint32
 	declared position
+	tooDeep  atomic.Bool // for a tile somewhere, so that lookups stop trying
 
 	paths []uint32 // of its unit
 	calls []call

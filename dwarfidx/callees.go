@@ -25,11 +25,13 @@ func (f *functionTable) callee(w *work, link value) (uint32, error) {
 // nameCall returns the label of c, which it looks up on first need.
 func (f *functionTable) nameCall(w *work, c *call) (label uint32, err error) {
 	if label = atomic.LoadUint32(&c.callee); label&unnamed != 0 {
-		if label, err = f.inlinedLabel(w, value{n: uint64(label &^ unnamed), class: classUnitRef}); err == nil {
-			atomic.StoreUint32(&c.callee, label)
+		if label, err = f.inlinedLabel(w, value{n: uint64(label &^ unnamed), class: classUnitRef}); err != nil {
+			f.tree.index.refund(w)
+			return 0, err
 		}
+		atomic.StoreUint32(&c.callee, label)
 	}
-	return label, err
+	return label, nil
 }
 
 // inlinedLabel returns the label of the function that link points at.
@@ -69,10 +71,11 @@ func (t *tree) shareLabel(w *work, link value) (uint32, error) {
 
 // keyOf packs where a name is in the main string table with its line.
 func (t *tree) keyOf(d declaration) labelKey {
-	const lineBits = 24
+	const bitsOfLine = 24
 	offset, err := t.stringOffset(value{n: d.name, class: d.class})
-	if err != nil || d.class != classString && d.class != classStringIndex || t.object != t.index.main || offset>>(64-lineBits) != 0 || d.line>>lineBits != 0 {
+	inMainTable := t.object == t.index.main && (d.class == classString || d.class == classStringIndex)
+	if err != nil || !inMainTable || offset>>(64-bitsOfLine) != 0 || d.line>>bitsOfLine != 0 {
 		return 0
 	}
-	return labelKey(offset<<lineBits | uint64(d.line))
+	return labelKey(offset<<bitsOfLine | uint64(d.line))
 }

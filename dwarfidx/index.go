@@ -69,8 +69,8 @@ func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
 	return x
 }
 
-// Resolve implements [symbolize.Resolver]. Once the tables for addr are
-// decoded, it takes no lock and allocates nothing.
+// Resolve implements [symbolize.Resolver]. Once it has answered for addr,
+// it takes no lock and allocates nothing.
 func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	if t, at := x.tiles.find(addr); t != nil {
 		return t.appendFrames(dst, &x.glossary, at), nil
@@ -85,7 +85,7 @@ func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.
 	if err != nil {
 		return dst, err
 	}
-	if x.tiles.hasRoom(addr) {
+	if !s.body.tooDeep.Load() && x.tiles.hasRoom(addr) {
 		x.makeTiles(&w, s, addr)
 	}
 	return x.appendFrames(&w, dst, &s, addr)

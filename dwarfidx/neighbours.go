@@ -27,6 +27,11 @@ const (
 func (x *Index) makeTiles(w *work, s site, addr uint64) {
 	b := &w.scratch().tiler
 	b.cache = &x.tiles
+	// Even after a panic, the scratch must bring nothing of x to the next index.
+	defer func() {
+		b.discard()
+		b.cache = nil
+	}()
 	if s.among != nil {
 		x.tileNeighbours(w, s.among, addr)
 		b.finish()
@@ -35,7 +40,6 @@ func (x *Index) makeTiles(w *work, s site, addr uint64) {
 		b.add(w, &s, max(s.First, addr&^(pageSize-1)), min(s.Last, addr|(pageSize-1)))
 		b.finish()
 	}
-	b.cache = nil
 }
 
 // tileNeighbours tiles the functions of f in the page of addr. As lookups turn
@@ -58,11 +62,18 @@ func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
 	for claim := range c.table.Within(first, limit) {
 		functions := f
 		if claim.Value != own {
-			if functions = nil; allUnits && w.scratch().spent < maxNeighbours {
-				functions, _ = c.units[claim.Value].functionTable(w, false)
+			if !allUnits || w.scratch().spent >= maxNeighbours {
+				continue
+			}
+			var err error
+			if functions, err = c.units[claim.Value].functionTable(w, false); once.IsDamage(err) {
+				continue
+			} else if err != nil {
+				x.refund(w)
+				return
 			}
 		}
-		if functions != nil && !x.tileFunctions(w, functions, claim.Start, claim.End) {
+		if !x.tileFunctions(w, functions, claim.Start, claim.End) {
 			return
 		}
 	}

@@ -136,7 +136,6 @@ func (x *Index) appendFrames(w *work, dst []symbolize.Frame, s *site, addr uint6
 			var err error
 			c = &b.calls[within-1]
 			if number, err = s.among.nameCall(w, c); err != nil {
-				x.refund(w)
 				return dst, err
 			}
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A tile holds the answers for neighbouring code, arranged so that
-// a lookup makes no search and waits for few cache lines: one for its cell, and
-// those of its scopes. Locating a site waits for a dozen.
+// A tile holds the answers for neighbouring code, arranged so that a lookup makes
+// no search and waits for few cache lines: one for its cell, and those of its
+// scopes. Locating a site waits for a dozen.
 type tile struct {
 	first, size uint64
-	next        atomic.Pointer[tile] // in its page
+	next        atomic.Pointer[tile] // in its slot of the cache
 	cells       []cell               // from the one that holds first
 	scopes      []scope
 	spilt       []spot

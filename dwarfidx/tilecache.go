@@ -12,7 +12,7 @@ import (
 type tileCache struct {
 	size   uint64 // of the code, roughly
 	slots  atomic.Pointer[[]atomic.Pointer[tile]]
-	misses atomic.Uint32 // lookups that made tiles
+	misses atomic.Uint32 // lookups that set out to tile a function
 	memory meter.Meter
 }
 

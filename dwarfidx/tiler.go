@@ -44,8 +44,10 @@ func (b *tiler) add(w *work, s *site, addr, last uint64) bool {
 		end := min(last, addr|(pageSize-1))
 		switch full := b.addWithinPage(w, s, addr, end); {
 		case full && isNew && b.last == addr-1: // not even the first address fits
-			b.body = nil
-			b.finish()
+			if len(b.scopes) == maxScopes { // else a read failed
+				s.body.tooDeep.Store(true)
+			}
+			b.discard()
 			return false
 		case full:
 			addr = b.last + 1
@@ -143,6 +145,11 @@ func (b *tiler) finish() {
 			scopes: slices.Clone(b.scopes), spilt: slices.Clone(b.spilt),
 		})
 	}
+	b.discard()
+}
+
+// discard forgets the tile that has been begun, if any.
+func (b *tiler) discard() {
 	b.tileBase += uint64(len(b.scopes))
 	b.body, b.scopes, b.spilt = nil, b.scopes[:0], b.spilt[:0]
 }
