@@ -91,7 +91,11 @@ func (c chain) complete(open Range, yield func(Range) bool) bool {
 	piece := func(end uint64, other Result) bool {
 		own = append(own[:0], open.Frames...)
 		r := Range{Start: next, End: end, Result: Result{Frames: own, Err: open.Err}}
-		r.takeFrom(other)
+		if errors.Is(other.Err, errors.ErrUnsupported) { // Resolve may know more than we can list
+			r.Result = other
+		} else {
+			r.takeFrom(other)
+		}
 		next = end
 		return r.Start == r.End || errors.Is(r.Err, ErrNotFound) || yield(r)
 	}

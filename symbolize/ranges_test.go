@@ -87,3 +87,15 @@ func TestRangesOfAPlainResolver(t *testing.T) {
 		}
 	}
 }
+
+// Resolve would ask the last link about these addresses, so what the first says is not the answer.
+func TestRangesThatOnlyAPlainResolverCouldComplete(t *testing.T) {
+	plain := symbolize.ResolverFunc(board(slices.Repeat([]symbolize.Result{{Frames: []symbolize.Frame{{Function: "f"}}}}, 16)).Resolve)
+	for _, open := range []symbolize.Result{{Frames: []symbolize.Frame{{Line: 1}}}, {Err: io.ErrUnexpectedEOF}} {
+		first := board(slices.Repeat([]symbolize.Result{open}, 16))
+		all := slices.Collect(symbolize.Ranges(symbolize.Chain(first, plain), 0, 1))
+		if len(all) != 1 || !errors.Is(all[0].Err, errors.ErrUnsupported) || errors.Is(all[0].Err, io.ErrUnexpectedEOF) {
+			t.Errorf("got %+v", all)
+		}
+	}
+}
