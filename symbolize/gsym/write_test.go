@@ -148,6 +148,7 @@ func TestEdgesOfTheFormat(t *testing.T) {
 
 func TestFailuresKeepTheOldFile(t *testing.T) {
 	good := program{span(1, 2, symbolize.Frame{Function: "f"})}
+	failing := func(err error) program { return program{{Start: 1, End: 2, Result: symbolize.Result{Err: err}}} }
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for name, c := range map[string]struct {
@@ -157,6 +158,7 @@ func TestFailuresKeepTheOldFile(t *testing.T) {
 	}{
 		"cancelled":   {cancelled, good, context.Canceled},
 		"failed read": {t.Context(), append(good, symbolize.Range{Start: 1 << 30, End: 1 << 31, Result: symbolize.Result{Err: io.ErrClosedPipe}}), io.ErrClosedPipe},
+		"and damage":  {t.Context(), symbolize.Chain(failing(&symbolize.DamageError{}), failing(io.ErrClosedPipe)), io.ErrClosedPipe},
 		"no listing":  {t.Context(), symbolize.ResolverFunc(good.Resolve), errors.ErrUnsupported},
 		"in a chain":  {t.Context(), symbolize.Chain(symbolize.ResolverFunc(good.Resolve), good), errors.ErrUnsupported},
 	} {
