@@ -176,7 +176,7 @@ func v8DumpFrame(text string, from, i int) (f foundFrame) {
 	if !strings.HasPrefix(text[i:], dumpAnchor) {
 		return f
 	}
-	from = max(from, i-maxDumpField)
+	from = max(from, i-maxDumpField-len(opening))
 	module := from + strings.LastIndexByte(text[from:i], '[') + 1
 	start, digits := module-len(opening), i+len(dumpAnchor)
 	end := skipAny(text, digits, decimalDigits)
@@ -184,7 +184,7 @@ func v8DumpFrame(text string, from, i int) (f foundFrame) {
 		return foundFrame{}
 	}
 	f.Module = text[module:i]
-	if rest, ok := strings.CutPrefix(text[end:min(len(text), end+maxDumpField)], " ('"); ok {
+	if rest, ok := strings.CutPrefix(text[end:min(len(text), end+maxDumpField+len(" ('')"))], " ('"); ok {
 		if name, _, ok := strings.Cut(upTo(rest, originOpen), "')"); ok {
 			f.Function, end = name, end+len(" ('")+len(name)+len("')")
 		}
@@ -209,7 +209,8 @@ func v8DumpFrame(text string, from, i int) (f foundFrame) {
 	return f
 }
 
-// maxDumpField bounds the search for the ends of a name that V8 logs.
+// maxDumpField is the longest name in a line that V8 logs. It bounds the search
+// for the name's ends.
 const maxDumpField = 1024
 
 // v8PerfFrame reads "JS:name-N-liftoff", as V8 names code for perf.
@@ -219,8 +220,8 @@ func v8PerfFrame(text string, from, i int) (f foundFrame) {
 	if tier == 0 {
 		return f
 	}
-	from = max(from, i-maxDumpField)
-	digits := skipAnyBack(text[:i], from, decimalDigits)
+	digits := skipAnyBack(text[:i], max(from, i-maxDumpField), decimalDigits)
+	from = max(from, digits-maxDumpField-len(opening+"-"))
 	name, ok := strings.CutSuffix(text[from:digits], "-")
 	start := strings.LastIndex(name, opening)
 	if !ok || start < 0 || strings.Contains(name[start:], originOpen) || !f.setIndex(text[digits:i]) {
