@@ -2,7 +2,8 @@
 // (legacy and v0) into source names, spelt as LLVM spells them.
 //
 // A name comes back unchanged if it is not mangled, is malformed, or is past
-// a limit: 16 KiB mangled, 256 KiB demangled, or 256 levels of C++ nesting.
+// a limit: 16 KiB mangled, under 256 KiB demangled, and for C++ 256 levels of
+// nesting and 256 KiB mangled with its references written out.
 // The limits matter because names refer back to their own parts, so that a few
 // hundred bytes can stand for terabytes.
 package demangle

@@ -190,3 +190,43 @@ func FuzzName(f *testing.F) {
 		}
 	})
 }
+
+func TestLimitOfOutput(t *testing.T) {
+	const repeats = 246
+	long := strings.Repeat("T", 1040)
+	// Each form has one long type, references to it, and a last type that makes up the size.
+	for _, c := range []struct{ mangled, again, opening, closing string }{
+		{"_Z1f" + strings.Repeat("y", 200) + "%d%s%s%d%s", "S_", "f(" + strings.Repeat("unsigned long long, ", 200), ")"},
+		{"_RINvC1a1fC%d%s%sC%d%sE", "B7_", "a::f::<", ">"},
+	} {
+		for size, ok := range map[int]bool{256<<10 - 1: true, 256 << 10: false} {
+			start := c.opening + strings.Repeat(long+", ", 1+repeats)
+			last := strings.Repeat("U", size-len(start)-len(c.closing))
+			name := fmt.Sprintf(c.mangled, len(long), long, strings.Repeat(c.again, repeats), len(last), last)
+			want := name
+			if ok {
+				want = start + last + c.closing
+			}
+			if got := boundedName(t, Full, name); got != want {
+				t.Errorf("%d bytes: got %d, %.20q, want %.20q", size, len(got), got, want)
+			}
+		}
+	}
+}
+
+// What follows "_Z" counts, with each reference replaced by what it stands for.
+func TestLimitOfACXXNameWrittenOut(t *testing.T) {
+	const repeats = 250
+	long := strings.Repeat("T", 1040)
+	for past := range 2 {
+		last := strings.Repeat("U", 256<<10+past-len("1f")-(1+repeats)*len("1040"+long)-len("96"))
+		name := fmt.Sprintf("_Z1f1040%s%s%d%s", long, strings.Repeat("S_", repeats), len(last), last)
+		want := name
+		if past == 0 {
+			want = "f(" + strings.Repeat(long+", ", 1+repeats) + last + ")"
+		}
+		if got := boundedName(t, Full, name); got != want {
+			t.Errorf("256 KiB and %d: got %.20q, want %.20q", past, got, want)
+		}
+	}
+}

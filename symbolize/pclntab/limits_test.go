@@ -1,11 +1,15 @@
 package pclntab_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
 )
 
@@ -78,5 +82,74 @@ func TestLimitOfDecodedFunctions(t *testing.T) {
 		if _, err := must(m.open()).Resolve(nil, last.entry); (err == nil) != ok || !ok && !strings.Contains(err.Error(), "32 times") {
 			t.Errorf("%d bytes: got %v", size, err)
 		}
+	}
+}
+
+func TestLimitOfAFunctionsCode(t *testing.T) {
+	for size, want := range map[uint64]uint32{256<<20 - quantum: 256<<20 - quantum, 256 << 20: 256 << 20, 256<<20 + quantum: 256 << 20} {
+		m, _ := stretched(size, nil)
+		if got, err := must(m.open()).CodeSize(modelCount - 1); got != want || err != nil {
+			t.Errorf("%d bytes: got %d and %v, want %d", size, got, err, want)
+		}
+	}
+}
+
+func TestLimitOfCandidates(t *testing.T) {
+	const table = dataAddr + tableAt
+	for before, want := range map[int]error{4095: nil, 4096: symbolize.ErrStripped} {
+		m := newModel(today, 1)
+		decoys := bytes.Repeat(m.put(nil, 8, table, table+100, 1, 1), before) // each starts as a module record does
+		image := m.image(bytes.NewReader(m.data))
+		image.Regions = slices.Insert(image.Regions, 0,
+			pclntab.Region{Addr: 0x1000, Data: io.NewSectionReader(bytes.NewReader(decoys), 0, int64(len(decoys))), Search: true})
+		found, err := pclntab.New(image)
+		if err == nil {
+			err = m.functions[0].differs(found)
+		}
+		if err != want {
+			t.Errorf("after %d decoys: got %v, want %v", before, err, want)
+		}
+	}
+}
+
+func TestLimitOfTextSections(t *testing.T) {
+	const half = 256 * modelCount / 2
+	for count, ok := range map[uint64]bool{4096: true, 4097: false} {
+		m := newModel(layout{release: 20, wordSize: 8, gofunc: 40, text: splitText}, 1)
+		copy(m.data[8*(m.gofunc+2):], m.put(nil, 8, dataAddr+uint64(len(m.data)), count, count))
+		m.data = m.put(m.data, 8, 0, half, textAddr)
+		for offset := uint64(half); offset < half+count-1; offset++ { // the second half, a byte at a time
+			m.data = m.put(m.data, 8, offset, offset+1, textAddr+splitGap+offset)
+		}
+		table, err := m.open()
+		if err == nil {
+			err = m.functions[modelCount-1].differs(table)
+		}
+		if (err == nil) != ok || !ok && !(isDamage(err) && strings.Contains(err.Error(), "do not span")) {
+			t.Errorf("%d sections: got %v", count, err)
+		}
+	}
+}
+
+func TestLimitOfProblems(t *testing.T) {
+	// A Go 1.16 table whose functions all have the record of one at address 0.
+	const count, partsAt, listAt = 101, 64, 72
+	entry := func(i int) uint64 { return textAddr + 16*uint64(i) }
+	m := &model{layout: layout{release: 16, wordSize: 8}}
+	m.data = m.put(append(m.put(nil, 4, 0xfffffffa), 0, 0, quantum, 8), 8, count, 0, partsAt, partsAt, partsAt, partsAt, listAt, 0)
+	for i := range count + 1 {
+		m.data = m.put(m.data, 8, entry(i), 16*(count+1))
+	}
+	m.data = append(m.data, make([]byte, 256)...)
+	image := m.image(bytes.NewReader(m.data))
+	image.TableAddr = dataAddr
+	table := must(pclntab.New(image))
+	for i := range count {
+		if _, err := table.Resolve(nil, entry(i)); !isDamage(err) || len(table.Problems()) != min(i+1, 100) {
+			t.Fatalf("function %d: got %v and %d problems", i+1, err, len(table.Problems()))
+		}
+	}
+	if last := table.Problems()[99]; !strings.Contains(last.Error(), fmt.Sprintf("%#x", entry(99))) {
+		t.Errorf("the last problem is %v, want that of the 100th function", last)
 	}
 }

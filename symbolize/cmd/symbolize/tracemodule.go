@@ -153,16 +153,26 @@ func (w *wasmFiles) openFile(kind wasmFileKind) (*os.File, fs.FileInfo, error) {
 	return regular.Open(w.paths[kind])
 }
 
-func (w *wasmFiles) read(kind wasmFileKind) ([]byte, error) {
+// openWhole opens a file that is small enough to be held in memory.
+func (w *wasmFiles) openWhole(kind wasmFileKind) (file *os.File, size int64, err error) {
 	file, info, err := w.openFile(kind)
+	if err != nil {
+		return nil, 0, err
+	}
+	if info.Size() > maxWasmFile {
+		file.Close()
+		return nil, 0, fmt.Errorf("%s is too large: the limit is 2 GiB less 1 KiB", w.paths[kind])
+	}
+	return file, info.Size(), nil
+}
+
+func (w *wasmFiles) read(kind wasmFileKind) ([]byte, error) {
+	file, size, err := w.openWhole(kind)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if info.Size() > maxWasmFile {
-		return nil, fmt.Errorf("%s is too large: the limit is 2 GiB", w.paths[kind])
-	}
-	data := make([]byte, info.Size())
+	data := make([]byte, size)
 	_, err = io.ReadFull(file, data)
 	return data, err
 }

@@ -26,3 +26,23 @@ func TestLimitsOfABuffer(t *testing.T) {
 		}
 	}
 }
+
+// How long a script is kept depends on how full its generation was.
+func TestLimitOfScripts(t *testing.T) {
+	const cost = 4096
+	const budget = 16 << 20 / cost // in scripts; a generation takes one more
+	url := strings.Repeat("u", cost-64)
+	for _, c := range []struct {
+		earlier, later int
+		want           string
+	}{{budget, budget + 1, url}, {budget, budget + 2, ""}, {0, 2*budget + 1, url}, {0, 2*budget + 2, ""}} {
+		tr := NewTracker()
+		for i := range c.earlier + 1 + c.later {
+			tr.Apply(Event{Kind: KindSourceLoad, PID: 1, SourceID: u64(1 + i), Name: url})
+		}
+		tr.Apply(Event{Kind: KindAdd, PID: 1, SourceID: u64(1 + c.earlier), Start: 1, Size: 1, Name: "f"})
+		if code, _ := tr.Map(1).Find(1); code.Name != "f" || code.File != c.want {
+			t.Errorf("%d scripts before and %d after: got %q in %.10q", c.earlier, c.later, code.Name, code.File)
+		}
+	}
+}
