@@ -213,19 +213,26 @@ func TestNodePerfMap(t *testing.T) {
 	agreeWithPerf(t, startNode(t, "--perf-basic-prof"))
 }
 
-// The perf map that Node writes beside its jitdump says where the code is.
+// The perf map that Node writes beside its jitdump says where the code is. The
+// map is written line by line, and the jitdump lags behind it by a buffer.
 func TestNodeJitdump(t *testing.T) {
-	c := startNode(t, "--perf-prof", "--perf-basic-prof")
-	c.ask("work")
-	s := open(t, c.Process.Pid)
+	c := startNode(t, "--perf-prof", "--perf-basic-prof", "--no-concurrent-recompilation")
 	var start uint64
-	for line := range strings.Lines(string(must(os.ReadFile(perfmap.Path(c.Process.Pid))))) {
-		if strings.Contains(line, "*fibonacci") {
-			start = must(strconv.ParseUint(strings.TrimPrefix(strings.Fields(line)[0], "0x"), 16, 64))
+	for round := 0; start == 0; round++ {
+		if round == 500 {
+			t.Fatal("Node has not optimized fibonacci after 10 s of CPU time")
+		}
+		c.ask("warm up")
+		for line := range strings.Lines(string(must(os.ReadFile(perfmap.Path(c.Process.Pid))))) {
+			if strings.Contains(line, "*fibonacci") {
+				start = must(strconv.ParseUint(strings.TrimPrefix(strings.Fields(line)[0], "0x"), 16, 64))
+			}
 		}
 	}
-	frames, err := s.Resolve(nil, start)
-	if err != nil || !strings.Contains(frames[0].Function, "fibonacci") || frames[0].Source != "jitdump" {
+	c.ask("flush")
+	frames, err := open(t, c.Process.Pid).Resolve(nil, start)
+	if err != nil || !strings.Contains(frames[0].Function, "fibonacci") || frames[0].Source != "jitdump" ||
+		filepath.Base(frames[0].File) != "busy.js" || frames[0].Line == 0 {
 		t.Errorf("at %#x: got %+v and error %v", start, frames, err)
 	}
 }
