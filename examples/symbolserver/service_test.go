@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -114,12 +115,20 @@ func TestRefusals(t *testing.T) {
 func TestSlowRequestsTimeOutAndFillTheServer(t *testing.T) {
 	s, url := start(t, t.TempDir(), "", 20*time.Millisecond)
 	entered, release := make(chan struct{}), make(chan struct{})
-	defer close(release)
-	go s.store.Index(buildID(t), func() (*objfile.File, error) {
+	index := s.store.Index(buildID(t), func() (*objfile.File, error) {
 		close(entered)
 		<-release
 		return nil, os.ErrNotExist
-	}).Resolve(nil, 0)
+	})
+	var indexing sync.WaitGroup
+	indexing.Go(func() { index.Resolve(nil, 0) })
+	defer func() { // nothing may still be at work in the cache when its folder is removed
+		close(release)
+		indexing.Wait()
+		for range maxRequests {
+			s.busy <- struct{}{}
+		}
+	}()
 	<-entered
 	for requests := 0; ; requests++ {
 		status, r := post(t, url, askForLeaf(t))

@@ -105,12 +105,26 @@ func TestModeAndLinksStay(t *testing.T) {
 func TestKilledWriter(t *testing.T) {
 	versions := []string{strings.Repeat("old\n", 300), strings.Repeat("newer\n", 500)}
 	if path := fixture.ChildTask(); path != "" {
+		if _, err := os.Stat(path); err != nil { // the first kill is sure to come during a write
+			atomicfile.Write(path, func(w io.Writer) error {
+				text(versions[1])(w)
+				fmt.Println("writing")
+				time.Sleep(time.Hour)
+				return nil
+			})
+		}
 		fmt.Println("ready")
 		for i := 1; ; i++ {
 			must(t, atomicfile.Write(path, text(versions[i%2])))
 		}
 	}
 	path, random := filepath.Join(t.TempDir(), "out"), rand.New(rand.NewPCG(1, 2))
+	stalled := fixture.StartChild(t, path)
+	must(t, stalled.Process.Kill())
+	stalled.Wait()
+	if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 || files[0].Name() == "out" {
+		t.Errorf("a kill during the first write left %v, want only a temporary file", files)
+	}
 	must(t, os.WriteFile(path, []byte(versions[0]), 0o666))
 	for range 25 {
 		child := fixture.StartChild(t, path)
@@ -122,9 +136,6 @@ func TestKilledWriter(t *testing.T) {
 		}
 	}
 	files, _ := os.ReadDir(filepath.Dir(path))
-	if len(files) == 1 {
-		t.Error("no kill came during a write")
-	}
 	for _, file := range files {
 		if target, ok := atomicfile.Leftover(file.Name()); ok == (file.Name() == "out") || ok && target != "out" {
 			t.Errorf("Leftover(%q) = %q, %v", file.Name(), target, ok)

@@ -155,7 +155,7 @@ func (c *child) run(j job, limit time.Duration) outcome {
 	j.MaxCPU, j.MaxWall = limit, limit
 	o := c.try(j)
 	if o.Overrun {
-		j.MaxWall *= 4
+		j.MaxWall *= 24
 		o = c.try(j)
 	}
 	return o

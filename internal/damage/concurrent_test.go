@@ -236,14 +236,17 @@ func TestEverythingAtOnce(t *testing.T) {
 	programs := []program{newProgram(t, "gcc4.elf"), newProgram(t, "clang5.elf"), newProgram(t, "zlib.elf")}
 	rng, seen := rand.New(rand.NewPCG(*seed, 0)), new(sync.Map)
 	var evictions, indexed uint64
-	for round := 0; round < *rounds && !t.Failed(); round++ {
+	unseen := func() []string {
+		return slices.DeleteFunc([]string{"whole", "closed", "damaged"}, func(kind string) bool { _, ok := seen.Load(kind); return ok })
+	}
+	// What a round meets is up to the scheduler, so more follow until all has been met.
+	covered := func() bool { return len(unseen()) == 0 && evictions > 0 && indexed > 0 }
+	for round := 0; (round < *rounds || round < *rounds+1000 && !covered()) && !t.Failed(); round++ {
 		stats := (&storm{T: t, seen: seen}).run(rng, programs)
 		evictions, indexed = evictions+stats.Evictions, indexed+stats.Indexed
 	}
-	for _, kind := range []string{"whole", "closed", "damaged"} {
-		if _, ok := seen.Load(kind); !ok {
-			t.Errorf("no answer was %s", kind)
-		}
+	for _, kind := range unseen() {
+		t.Errorf("no answer was %s", kind)
 	}
 	if t.Logf("%d evictions, and %d files indexed", evictions, indexed); evictions == 0 || indexed == 0 {
 		t.Error("the store was not put to work")

@@ -73,10 +73,11 @@ func TestLeftoversAreSweptOnceTheirWriterIsGone(t *testing.T) {
 	p, dir := newProgram(t, "gcc5.elf"), t.TempDir()
 	lock, temporary := filepath.Join(dir, "ab.lock"), filepath.Join(dir, "ab.gsym.X.tmp")
 	if task := fixture.ChildTask(); task != "" {
-		_, err := store.TryLock(task)
+		unlock, err := store.TryLock(task)
 		must(t, err)
+		defer unlock() // or a collection would close the file, and so end the lock
 		fmt.Println("locked")
-		time.Sleep(time.Minute)
+		time.Sleep(time.Hour)
 	}
 	child := fixture.StartChild(t, lock)
 	must(t, os.WriteFile(temporary, nil, 0o666))
