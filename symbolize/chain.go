@@ -16,6 +16,9 @@ import (
 // supplies it. If nothing answers, the error joins those that were not
 // misses; if all were, it is the first miss that gives a reason.
 //
+// Its [Ranges] fall through only misses and damage. They yield any other error,
+// such as a failed read, since an index would keep the lesser answer for good.
+//
 // To see what each link does, wrap it with [Observe]. A chain closes nothing.
 func Chain(rs ...Resolver) Resolver {
 	return chain(slices.Clone(rs))

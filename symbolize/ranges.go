@@ -83,7 +83,7 @@ func (c chain) list(start, end uint64, yield func(Range) bool) bool {
 // complete yields a range that failed or has no name, in pieces, with what the
 // links of c add to each.
 func (c chain) complete(open Range, yield func(Range) bool) bool {
-	if errors.Is(open.Err, errors.ErrUnsupported) { // there is no telling which addresses it would answer
+	if hidesAnswer(open.Err) {
 		return yield(open)
 	}
 	var own []Frame
@@ -91,7 +91,7 @@ func (c chain) complete(open Range, yield func(Range) bool) bool {
 	piece := func(end uint64, other Result) bool {
 		own = append(own[:0], open.Frames...)
 		r := Range{Start: next, End: end, Result: Result{Frames: own, Err: open.Err}}
-		if errors.Is(other.Err, errors.ErrUnsupported) { // Resolve may know more than we can list
+		if hidesAnswer(other.Err) {
 			r.Result = other
 		} else {
 			r.takeFrom(other)
@@ -102,6 +102,15 @@ func (c chain) complete(open Range, yield func(Range) bool) bool {
 	return c.list(open.Start, open.End, func(other Range) bool {
 		return piece(other.Start, Result{Err: ErrNotFound}) && piece(other.End, other.Result)
 	}) && piece(open.End, Result{Err: ErrNotFound})
+}
+
+// hidesAnswer reports whether err is neither a miss nor damage.
+func hidesAnswer(err error) bool {
+	if err == nil || errors.Is(err, ErrNotFound) {
+		return false
+	}
+	_, damaged := errors.AsType[*DamageError](err)
+	return !damaged
 }
 
 func (l *lazy) ResolveRanges(start, end uint64) iter.Seq[Range] {

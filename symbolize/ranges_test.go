@@ -2,7 +2,6 @@ package symbolize_test
 
 import (
 	"errors"
-	"io"
 	"iter"
 	"math"
 	"math/rand/v2"
@@ -41,7 +40,7 @@ func randomBoard(random *rand.Rand, size int) (b board) {
 		n := 1 + random.IntN(99)
 		answers := []symbolize.Result{
 			{Err: symbolize.ErrNotFound},
-			{Err: io.ErrUnexpectedEOF},
+			{Err: new(symbolize.DamageError)},
 			{Frames: []symbolize.Frame{{Line: n}}},
 			{Frames: []symbolize.Frame{{Function: string(rune('a' + n)), Entry: uint64(n)}}},
 		}
@@ -91,10 +90,10 @@ func TestRangesOfAPlainResolver(t *testing.T) {
 // Resolve would ask the last link about these addresses, so what the first says is not the answer.
 func TestRangesThatOnlyAPlainResolverCouldComplete(t *testing.T) {
 	plain := symbolize.ResolverFunc(board(slices.Repeat([]symbolize.Result{{Frames: []symbolize.Frame{{Function: "f"}}}}, 16)).Resolve)
-	for _, open := range []symbolize.Result{{Frames: []symbolize.Frame{{Line: 1}}}, {Err: io.ErrUnexpectedEOF}} {
+	for _, open := range []symbolize.Result{{Frames: []symbolize.Frame{{Line: 1}}}, {Err: new(symbolize.DamageError)}} {
 		first := board(slices.Repeat([]symbolize.Result{open}, 16))
 		all := slices.Collect(symbolize.Ranges(symbolize.Chain(first, plain), 0, 1))
-		if len(all) != 1 || !errors.Is(all[0].Err, errors.ErrUnsupported) || errors.Is(all[0].Err, io.ErrUnexpectedEOF) {
+		if len(all) != 1 || !errors.Is(all[0].Err, errors.ErrUnsupported) || errors.Is(all[0].Err, new(symbolize.DamageError)) {
 			t.Errorf("got %+v", all)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/symbolize"
 )
@@ -22,14 +23,17 @@ type Section struct {
 	Name string
 	Size uint64
 	r    io.ReaderAt
+	id   uint64
 }
+
+var lastID atomic.Uint64
 
 // New names the bytes of r. A nil r gives an empty section.
 func New(name string, r *io.SectionReader) *Section {
 	if r == nil {
 		return &Section{Name: name}
 	}
-	return &Section{Name: name, Size: uint64(max(r.Size(), 0)), r: r}
+	return &Section{Name: name, Size: uint64(max(r.Size(), 0)), r: r, id: lastID.Add(1)}
 }
 
 // Slice returns a part of s as a section of its own.

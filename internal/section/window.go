@@ -3,7 +3,7 @@ package section
 // A Window is reusable scratch that remembers which bytes it holds, so reads
 // near each other cost one system call. The zero value is ready to use.
 type Window struct {
-	of     *Section
+	of     uint64 // the ID of a section, which a pooled window must not keep alive
 	offset uint64
 	data   []byte
 }
@@ -17,7 +17,7 @@ const maxUnproven = 4 << 20
 
 // Held returns the bytes that the window has from offset on, if any.
 func (w *Window) Held(s *Section, offset uint64) []byte {
-	if w.of != s || offset-w.offset >= uint64(len(w.data)) {
+	if w.of != s.id || offset-w.offset >= uint64(len(w.data)) {
 		return nil
 	}
 	return w.data[offset-w.offset:]
@@ -35,7 +35,7 @@ func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
 	if need > MaxRead {
 		return nil, s.Damage(offset, "%d bytes in one piece exceed the limit of %d", need, MaxRead)
 	}
-	if held := uint64(len(w.data)); w.of == s && offset-w.offset <= held { // reading on
+	if held := uint64(len(w.data)); w.of == s.id && offset-w.offset <= held { // reading on
 		ahead = max(ahead, min(2*held, maxAhead))
 	}
 	size := int(max(need, min(ahead, s.Size-offset, MaxRead)))
@@ -51,7 +51,7 @@ func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
 		w.data = make([]byte, max(size, min(2*cap(w.data), MaxRead/4)))
 	}
 	n, err := s.fill(w.data[:size], offset, int(need))
-	w.of, w.offset, w.data = s, offset, w.data[:n]
+	w.of, w.offset, w.data = s.id, offset, w.data[:n]
 	if err != nil {
 		return nil, err
 	}

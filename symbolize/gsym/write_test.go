@@ -156,11 +156,13 @@ func TestFailuresKeepTheOldFile(t *testing.T) {
 		r    symbolize.Resolver
 		want error
 	}{
-		"cancelled":   {cancelled, good, context.Canceled},
-		"failed read": {t.Context(), append(good, symbolize.Range{Start: 1 << 30, End: 1 << 31, Result: symbolize.Result{Err: io.ErrClosedPipe}}), io.ErrClosedPipe},
-		"and damage":  {t.Context(), symbolize.Chain(failing(&symbolize.DamageError{}), failing(io.ErrClosedPipe)), io.ErrClosedPipe},
-		"no listing":  {t.Context(), symbolize.ResolverFunc(good.Resolve), errors.ErrUnsupported},
-		"in a chain":  {t.Context(), symbolize.Chain(symbolize.ResolverFunc(good.Resolve), good), errors.ErrUnsupported},
+		"cancelled":    {cancelled, good, context.Canceled},
+		"failed read":  {t.Context(), append(good, symbolize.Range{Start: 1 << 30, End: 1 << 31, Result: symbolize.Result{Err: io.ErrClosedPipe}}), io.ErrClosedPipe},
+		"and damage":   {t.Context(), symbolize.Chain(failing(&symbolize.DamageError{}), failing(io.ErrClosedPipe)), io.ErrClosedPipe},
+		"and a symbol": {t.Context(), symbolize.Chain(failing(io.ErrClosedPipe), good), io.ErrClosedPipe},
+		"of the name":  {t.Context(), symbolize.Chain(program{span(1, 2, symbolize.Frame{Line: 1})}, failing(io.ErrClosedPipe)), io.ErrClosedPipe},
+		"no listing":   {t.Context(), symbolize.ResolverFunc(good.Resolve), errors.ErrUnsupported},
+		"in a chain":   {t.Context(), symbolize.Chain(symbolize.ResolverFunc(good.Resolve), good), errors.ErrUnsupported},
 	} {
 		path := filepath.Join(t.TempDir(), "index")
 		if err := os.WriteFile(path, []byte("old"), 0o644); err != nil {
