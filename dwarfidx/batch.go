@@ -2,6 +2,7 @@ package dwarfidx
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/internal/radix"
@@ -24,22 +25,12 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 			w := work{wholeUnits: true}
 			defer w.release()
 			defer out.Flush()
-			for _, part := range jobs[job] {
-				var s site
-				for i := part.first; i < part.end; i++ {
-					if s.body == nil || addrs[i] > s.Last {
-						var err error
-						if s, err = x.locate(&w, addrs[i]); err != nil {
-							results[i].Err, s.body = err, nil
-							continue
-						}
-					}
-					if frames, err := x.appendFrames(&w, out.Scratch(), &s, addrs[i]); err != nil {
-						results[i].Err = err
-					} else {
-						out.Add(&results[i].Frames, frames)
-					}
+			for ctx.Err() == nil {
+				part, ok := jobs[job].take()
+				if !ok {
+					return
 				}
+				x.resolvePart(&w, &out, addrs[part.first:part.end], results[part.first:part.end])
 			}
 		}
 	})
@@ -49,17 +40,71 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	return results, nil
 }
 
+func (x *Index) resolvePart(w *work, out *slab.Slab[symbolize.Frame], addrs []uint64, results []symbolize.Result) {
+	var s site
+	for i, addr := range addrs {
+		if s.body == nil || addr > s.Last {
+			var err error
+			if s, err = x.locate(w, addr); err != nil {
+				results[i].Err, s.body = err, nil
+				continue
+			}
+		}
+		if frames, err := x.appendFrames(w, out.Scratch(), &s, addr); err != nil {
+			results[i].Err = err
+		} else {
+			out.Add(&results[i].Frames, frames)
+		}
+	}
+}
+
 // A batchPart is a run of a batch's addresses within one unit.
 type batchPart struct{ first, end int }
 
+// A batchJob is all the parts of some units. Several workers can share it.
+type batchJob struct {
+	parts []batchPart
+	taken atomic.Int64
+}
+
+func (j *batchJob) take() (batchPart, bool) {
+	if n := j.taken.Add(1); n <= int64(len(j.parts)) {
+		return j.parts[n-1], true
+	}
+	return batchPart{}, false
+}
+
 const (
-	// maxJob lets workers share a huge unit, and notice the end of their context.
-	maxJob = 2048
+	// maxPart lets workers share a huge unit, and notice the end of their context.
+	maxPart = 512
 	// minJob keeps small units together, since one read fetches many of them.
 	minJob = 256
 )
 
-func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
+// planBatch lists each job once, and then the large ones again for workers with
+// nothing else to do. Joining sooner, they would wait for the unit to be loaded.
+func (x *Index) planBatch(addrs []uint64) []*batchJob {
+	parts, unitOffsets := x.partsByUnit(addrs)
+	order := radix.Order(unitOffsets)
+	sorted := make([]batchPart, len(parts))
+	var jobs, again []*batchJob
+	first, size, least := 0, 0, min(minJob, len(addrs)/(16*parallel.Workers()))
+	for i, place := range order {
+		sorted[i] = parts[place]
+		size += sorted[i].end - sorted[i].first
+		if i+1 == len(order) || size >= least && unitOffsets[order[i+1]] != unitOffsets[place] {
+			job := &batchJob{parts: sorted[first : i+1]}
+			jobs = append(jobs, job)
+			for range min(size/maxPart, parallel.Workers()-1) {
+				again = append(again, job)
+			}
+			first, size = i+1, 0
+		}
+	}
+	return append(jobs, again...)
+}
+
+func (x *Index) partsByUnit(addrs []uint64) (parts []batchPart, unitOffsets []uint64) {
 	var w work
 	defer w.release()
 	c, err := x.coverage(&w, false)
@@ -69,8 +114,6 @@ func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 	if err != nil {
 		c = new(coverage) // each lookup will report it
 	}
-	var parts []batchPart
-	var unitOffsets []uint64
 	for i := 0; i < len(addrs); {
 		// What no unit claims comes first, since the search for it is one long job.
 		span, offset := rangetab.Everything, uint64(0)
@@ -78,22 +121,11 @@ func (x *Index) planBatch(addrs []uint64) (jobs [][]batchPart) {
 			offset = 1 + c.units[place].offset
 		}
 		part := batchPart{first: i}
-		for i++; i < len(addrs) && addrs[i] <= span.Last && i-part.first < maxJob; {
+		for i++; i < len(addrs) && addrs[i] <= span.Last && i-part.first < maxPart; {
 			i++
 		}
 		part.end = i
 		parts, unitOffsets = append(parts, part), append(unitOffsets, offset)
 	}
-	order := radix.Order(unitOffsets)
-	sorted := make([]batchPart, len(parts))
-	first, size, least := 0, 0, min(minJob, len(addrs)/(16*parallel.Workers()))
-	for i, place := range order {
-		sorted[i] = parts[place]
-		size += sorted[i].end - sorted[i].first
-		if i+1 == len(order) || size >= maxJob || size >= least && unitOffsets[order[i+1]] != unitOffsets[place] {
-			jobs = append(jobs, sorted[first:i+1])
-			first, size = i+1, 0
-		}
-	}
-	return jobs
+	return parts, unitOffsets
 }
