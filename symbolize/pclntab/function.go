@@ -2,6 +2,7 @@ package pclntab
 
 import (
 	"math/bits"
+	"runtime"
 
 	"github.com/symkit/symkit/symbolize"
 )
@@ -74,6 +75,9 @@ func (t *rowTable) add(r row, start, end uint32) {
 }
 
 func (f *function) appendFrames(dst []symbolize.Frame, offset uint32) []symbolize.Frame {
+	if len(f.inner) > 0 { // touching the likely scope fetches it while the cell is on its way
+		runtime.KeepAlive(f.inner[uint64(offset)*uint64(len(f.inner))/uint64(f.size)].highLine)
+	}
 	for r := f.at(offset); ; {
 		s := &f.root
 		if n := r >> f.lineBits; n != 0 {
