@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"math/rand/v2"
@@ -47,4 +48,15 @@ func (r *race) prepare(label, path string, count int) (input, error) {
 	defer list.Close()
 	_, err = list.Write(text)
 	return input{label: label, path: path, addresses: list.Name()}, err
+}
+
+// rotate moves the first address to the end. The time to a first answer depends
+// on the size of its unit, so each run should begin with another.
+func (in input) rotate() error {
+	text, err := os.ReadFile(in.addresses)
+	if err != nil {
+		return err
+	}
+	end := bytes.IndexByte(text, '\n') + 1
+	return os.WriteFile(in.addresses, slices.Concat(text[end:], text[:end]), 0o666)
 }

@@ -66,6 +66,9 @@ func (r *race) compareLibraries(inputs []input) error {
 }
 
 func (r *race) runPair(gimli string, in input, all *[len(measures)]series) error {
+	if err := in.rotate(); err != nil {
+		return err
+	}
 	theirs, err := r.measureRunner(exec.Command(gimli, in.path, in.addresses))
 	if err != nil {
 		return err
