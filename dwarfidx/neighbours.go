@@ -3,8 +3,8 @@ package dwarfidx
 import (
 	"math"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
 )
 
 const (
@@ -66,7 +66,7 @@ func (x *Index) tileNeighbours(w *work, f *functionTable, addr uint64) {
 				continue
 			}
 			var err error
-			if functions, err = c.units[claim.Value].functionTable(w, false); once.IsDamage(err) {
+			if functions, err = c.units[claim.Value].functionTable(w, false); symbolize.IsPermanent(err) {
 				continue
 			} else if err != nil {
 				x.refund(w)
@@ -94,7 +94,7 @@ func (x *Index) tileFunctions(w *work, f *functionTable, first, limit uint64) bo
 			}
 			s, err := x.locate(w, at)
 			last := min(s.Last, piece.End-1)
-			if err != nil && !once.IsDamage(err) || err == nil && !w.scratch().tiler.add(w, &s, at, last) {
+			if err != nil && !symbolize.IsPermanent(err) || err == nil && !w.scratch().tiler.add(w, &s, at, last) {
 				return false
 			}
 			at = last + 1

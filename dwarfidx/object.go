@@ -10,6 +10,7 @@ import (
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // An object is the DWARF of one file: the main one, its supplement, or the
@@ -71,7 +72,7 @@ func (x *Index) supplement() (*object, error) {
 		switch {
 		case err == nil:
 			*o = x.newObject(sections, "")
-		case errors.Is(err, fs.ErrNotExist) || once.IsDamage(err):
+		case errors.Is(err, fs.ErrNotExist) || symbolize.IsPermanent(err):
 			x.problems.Add(fmt.Errorf("supplementary DWARF: %w", err))
 		default:
 			return err

@@ -3,7 +3,7 @@ package dwarfidx
 import (
 	"errors"
 
-	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // Problems returns the first hundred faults that lookups have met so far, also
@@ -24,7 +24,7 @@ func (x *Index) tolerate(err error) error {
 	switch {
 	case err == nil || err == errAbsent:
 		return nil
-	case once.IsDamage(err):
+	case symbolize.IsPermanent(err):
 		x.problems.Add(err)
 		return nil
 	}

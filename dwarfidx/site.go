@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -51,7 +50,7 @@ func (x *Index) locate(w *work, addr uint64) (site, error) {
 				return s, nil
 			}
 			if err != symbolize.ErrNotFound {
-				if !once.IsDamage(err) {
+				if !symbolize.IsPermanent(err) {
 					x.refund(w)
 					return s, err
 				}

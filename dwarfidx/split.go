@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // openSplit returns the tree that the skeleton t stands for. Without its file
@@ -28,7 +28,7 @@ func (t *tree) openSplit(s *scratch) (*tree, error) {
 			full, err := t.matchSplit(&work{borrowed: s}, sections)
 			if err == nil {
 				found = full
-			} else if !errors.Is(err, ErrMismatch) && !once.IsDamage(err) {
+			} else if !errors.Is(err, ErrMismatch) && !symbolize.IsPermanent(err) {
 				failedRead = err
 			}
 			return err

@@ -3,8 +3,8 @@ package symbolize
 import (
 	"context"
 	"fmt"
-	"runtime"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/internal/radix"
 	"github.com/symkit/symkit/internal/slab"
@@ -34,7 +34,6 @@ type BatchResolver interface {
 // A miss or damage goes into its own Result. Batch itself fails, with no
 // results, when ctx ends first. Its goroutines end before it returns.
 func Batch(ctx context.Context, r Resolver, addrs []uint64) ([]Result, error) {
-	defer runtime.KeepAlive(headroom(len(addrs)))
 	if risesStrictly(addrs) {
 		return resolveSorted(ctx, r, addrs)
 	}
@@ -96,6 +95,8 @@ func resolveSorted(ctx context.Context, r Resolver, addrs []uint64) ([]Result, e
 // need the same tables.
 func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, error) {
 	results := make([]Result, len(addrs))
+	room := budget.NewAllowance(budget.Of(r))
+	r = WithContext(ctx, r)
 	run := min(max(len(addrs)/(4*parallel.Workers()), 1), 512)
 	err := parallel.Do(ctx, (len(addrs)+run-1)/run, func() func(int) {
 		var kept slab.Slab[Frame]
@@ -107,6 +108,8 @@ func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, err
 					results[i].Err = err
 				case len(frames) <= len(kept.Scratch()):
 					results[i].Err = ErrNotFound
+				case !room.Take(len(frames) - len(kept.Scratch())):
+					results[i].Err = errDeepBatch
 				default:
 					kept.Add(&results[i].Frames, frames)
 				}
@@ -118,3 +121,5 @@ func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, err
 	}
 	return results, nil
 }
+
+var errDeepBatch = fmt.Errorf("the answers of one batch have too many frames: %w", ErrBudget)

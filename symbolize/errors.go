@@ -3,6 +3,9 @@ package symbolize
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/symkit/symkit/internal/budget"
 )
 
 // ErrNotFound means that a resolver knows nothing about an address. Test for
@@ -51,4 +54,40 @@ type DamageError struct {
 
 func (e *DamageError) Error() string {
 	return fmt.Sprintf("damaged %s at offset %#x: %s", e.Section, e.Offset, e.Cause)
+}
+
+// ErrBudget means that a file would take more memory or work than its budget
+// allows. As with any other limit, the error also holds a [*DamageError], unless
+// only the results of a batch were too large.
+var ErrBudget = budget.ErrExceeded
+
+// An UnsupportedError reports input that may well be sound, but uses something
+// that this library does not read. It is remembered and fallen through as damage
+// is, and matches [errors.ErrUnsupported].
+type UnsupportedError struct {
+	Section string
+	Offset  uint64
+	Feature string // such as "DWARF version 6"
+}
+
+func (e *UnsupportedError) Error() string {
+	return fmt.Sprintf("%s at offset %#x: %s is not supported", e.Section, e.Offset, e.Feature)
+}
+
+// Is makes the error match [errors.ErrUnsupported].
+func (e *UnsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
+
+// IsPermanent reports whether err blames the input, so that trying again is
+// futile: it holds a [*DamageError] or an [*UnsupportedError]. Of joined errors,
+// each must. A miss is not permanent, since symbols may arrive, nor is a failed read.
+func IsPermanent(err error) bool {
+	switch err := err.(type) {
+	case *DamageError, *UnsupportedError:
+		return true
+	case interface{ Unwrap() error }:
+		return IsPermanent(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(err.Unwrap(), func(part error) bool { return !IsPermanent(part) })
+	}
+	return false
 }

@@ -104,13 +104,9 @@ func (c chain) complete(open Range, yield func(Range) bool) bool {
 	}) && piece(open.End, Result{Err: ErrNotFound})
 }
 
-// hidesAnswer reports whether err is neither a miss nor damage.
+// hidesAnswer reports whether another try might give an answer in place of err.
 func hidesAnswer(err error) bool {
-	if err == nil || errors.Is(err, ErrNotFound) {
-		return false
-	}
-	_, damaged := errors.AsType[*DamageError](err)
-	return !damaged
+	return err != nil && !errors.Is(err, ErrNotFound) && !IsPermanent(err)
 }
 
 func (l *lazy) ResolveRanges(start, end uint64) iter.Seq[Range] {

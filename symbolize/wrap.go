@@ -10,7 +10,7 @@ import (
 // Lazy returns a resolver that calls open at its first lookup, once even
 // under concurrency. If open fails, every lookup returns that error.
 func Lazy(open func() (Resolver, error)) Resolver {
-	l := new(lazy)
+	l := &lazy{opened: new(atomic.Bool)}
 	l.open = sync.OnceValues(func() (Resolver, error) {
 		r, err := open()
 		if r == nil && err == nil {
@@ -24,7 +24,7 @@ func Lazy(open func() (Resolver, error)) Resolver {
 
 type lazy struct {
 	open   func() (Resolver, error)
-	opened atomic.Bool
+	opened *atomic.Bool
 }
 
 func (l *lazy) Resolve(dst []Frame, addr uint64) ([]Frame, error) {

@@ -3,7 +3,6 @@ package machofile
 import (
 	"strings"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -41,7 +40,7 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	}
 	list, names := symlist.New(table, f.Size()), string(text)
 	bounded, err := program.boundByStarts(list)
-	if err != nil && !once.IsDamage(err) { // which Exports reports
+	if err != nil && !symbolize.IsPermanent(err) { // which Exports reports
 		return nil, err
 	}
 	// Only where nothing was stripped does a symbol end at the next.

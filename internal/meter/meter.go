@@ -5,10 +5,16 @@ package meter
 import (
 	"reflect"
 	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/budget"
 )
 
 // A Meter is a count of bytes. A nil one counts nothing.
-type Meter struct{ bytes atomic.Int64 }
+type Meter struct {
+	// Account, if set before the first use, is charged for them too.
+	Account *budget.Account
+	bytes   atomic.Int64
+}
 
 // Add counts more.
 func (m *Meter) Add(sizes ...int) {
@@ -20,7 +26,11 @@ func (m *Meter) Add(sizes ...int) {
 		total += int64(size)
 	}
 	m.bytes.Add(total)
+	m.Account.Keep(total)
 }
+
+// Drop forgets the count, for a table that was given up.
+func (m *Meter) Drop() { m.Account.Keep(-m.bytes.Swap(0)) }
 
 // Bytes returns the count.
 func (m *Meter) Bytes() int64 { return m.bytes.Load() }

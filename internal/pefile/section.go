@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 const (
@@ -52,7 +52,7 @@ func (f *File) readSections(data []byte) error {
 		}
 	}
 	// The string table is last in the file, so a cut one lacks it, and still has its exports.
-	if err := f.readLongNames(); !once.IsDamage(err) {
+	if err := f.readLongNames(); !symbolize.IsPermanent(err) {
 		return err
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -38,7 +37,7 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 		return nil, symbolize.ErrStripped
 	}
 	parts, err := program.readFunctions()
-	if err != nil && !once.IsDamage(err) { // which Exports reports
+	if err != nil && !symbolize.IsPermanent(err) { // which Exports reports
 		return nil, err
 	}
 	// A library that was stripped before linking leaves functions without symbols.

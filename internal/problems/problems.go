@@ -2,6 +2,7 @@
 package problems
 
 import (
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -45,6 +46,9 @@ func (l *List) Add(err error) {
 func (l *List) All() []error { return slices.Clone(held(l.errs.Load())) }
 
 func same(a, b error) bool {
+	if reflect.TypeOf(a).Kind() == reflect.Pointer && a == b { // as one that a cell remembers is
+		return true
+	}
 	x, aIsDamage := a.(*symbolize.DamageError)
 	y, bIsDamage := b.(*symbolize.DamageError)
 	if aIsDamage || bIsDamage {

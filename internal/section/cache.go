@@ -2,6 +2,7 @@ package section
 
 import (
 	"bytes"
+	"context"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ const (
 // so they cost no allocation and outlive the file. Reads take no lock.
 type Cache struct {
 	*Section
+	reach  uint64 // how much of the section the table of blocks covers
 	blocks func() []atomic.Pointer[block]
 	loaded atomic.Uint64
 	whole  atomic.Pointer[block]
@@ -47,9 +49,9 @@ var scratch = sync.Pool{New: func() any { return new(Window) }}
 
 // NewCache returns an empty cache of s.
 func NewCache(s *Section) *Cache {
-	c := &Cache{Section: s}
+	c := &Cache{Section: s, reach: min(s.Size, maxCached, 64*uint64(s.Account.MemoryLimit()))}
 	c.blocks = sync.OnceValue(func() []atomic.Pointer[block] {
-		blocks := make([]atomic.Pointer[block], min(s.Size, maxCached)/blockSize+1)
+		blocks := make([]atomic.Pointer[block], c.reach/blockSize+1)
 		c.meter.Add(meter.Slice(blocks))
 		return blocks
 	})
@@ -67,7 +69,12 @@ const maxCached = 16 << 30
 
 // String returns the NUL-terminated string at offset.
 func (c *Cache) String(offset uint64) (string, error) {
-	rest, err := c.from(offset)
+	return c.StringContext(context.Background(), offset)
+}
+
+// StringContext is like String, and reads only until ctx ends.
+func (c *Cache) StringContext(ctx context.Context, offset uint64) (string, error) {
+	rest, err := c.from(ctx, offset)
 	if err != nil {
 		return "", err
 	}
@@ -80,7 +87,12 @@ func (c *Cache) String(offset uint64) (string, error) {
 
 // Uint returns the number of size bytes, at most 8, at offset.
 func (c *Cache) Uint(offset uint64, size int, bigEndian bool) (uint64, error) {
-	rest, err := c.from(offset)
+	return c.UintContext(context.Background(), offset, size, bigEndian)
+}
+
+// UintContext is like Uint, and reads only until ctx ends.
+func (c *Cache) UintContext(ctx context.Context, offset uint64, size int, bigEndian bool) (uint64, error) {
+	rest, err := c.from(ctx, offset)
 	if err != nil {
 		return 0, err
 	}
@@ -93,15 +105,18 @@ func (c *Cache) Uint(offset uint64, size int, bigEndian bool) (uint64, error) {
 }
 
 // from returns enough bytes from offset on for the string or number there.
-func (c *Cache) from(offset uint64) (block, error) {
-	if offset >= min(c.Size, maxCached) {
-		return block{}, c.Damage(offset, "a reference points past the end at %#x", min(c.Size, maxCached))
+func (c *Cache) from(ctx context.Context, offset uint64) (block, error) {
+	if end := min(c.Size, maxCached); offset >= end {
+		return block{}, c.Damage(offset, "a reference points past the end at %#x", end)
+	}
+	if offset >= c.reach {
+		return block{}, Exceeded(c.Name, offset, c.Account.OutOfMemory())
 	}
 	slot := &c.blocks()[offset/blockSize]
 	b := slot.Load()
 	if b == nil {
 		var err error
-		if b, err = c.load(offset - offset%blockSize); err != nil {
+		if b, err = c.load(ctx, offset-offset%blockSize); err != nil {
 			return block{}, err
 		}
 		slot.Store(b)
@@ -110,13 +125,20 @@ func (c *Cache) from(offset uint64) (block, error) {
 }
 
 // load reads the block at start, and on to the first NUL a word past its end.
-func (c *Cache) load(start uint64) (b *block, err error) {
+func (c *Cache) load(ctx context.Context, start uint64) (b *block, err error) {
 	// Blocks within one huge string would each hold the rest of it.
 	if c.loaded.Load() > 2*c.Size {
-		return c.shareWhole(start)
+		return c.shareWhole(ctx, start)
+	}
+	if err := c.Account.Fits(blockSize); err != nil {
+		return nil, Exceeded(c.Name, start, err)
 	}
 	w := scratch.Get().(*Window)
-	defer scratch.Put(w)
+	w.Context = ctx
+	defer func() {
+		w.Context = nil
+		scratch.Put(w)
+	}()
 	const least = blockSize + wordSize
 	err = w.Parse(c.Section, start, c.Size, blockSize+512, func(data []byte) bool {
 		if n := bytes.IndexByte(data[min(least, len(data)):], 0); n >= 0 {
@@ -132,9 +154,10 @@ func (c *Cache) load(start uint64) (b *block, err error) {
 	return b, err
 }
 
-func (c *Cache) shareWhole(start uint64) (*block, error) {
+func (c *Cache) shareWhole(ctx context.Context, start uint64) (*block, error) {
 	if c.whole.Load() == nil {
-		data, err := c.All()
+		w := Window{Context: ctx}
+		data, err := w.Read(c.Section, 0, c.Size, c.Size)
 		if err != nil {
 			return nil, err
 		}

@@ -1,8 +1,13 @@
 package section
 
+import "context"
+
 // A Window is reusable scratch that remembers which bytes it holds, so reads
 // near each other cost one system call. The zero value is ready to use.
 type Window struct {
+	// Context, if set, ends reads.
+	Context context.Context
+
 	of     uint64 // the ID of a section, which a pooled window must not keep alive
 	offset uint64
 	data   []byte
@@ -42,15 +47,24 @@ func (w *Window) Read(s *Section, offset, need, ahead uint64) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
 	}
+	ctx := w.Context
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	if need > maxAhead {
+		if err := s.Account.Fits(int64(need)); err != nil {
+			return nil, Exceeded(s.Name, offset, err)
+		}
+	}
 	if size > cap(w.data) {
 		if need > maxUnproven {
-			if _, err := s.fill(make([]byte, 1), offset+need-1, 1); err != nil {
+			if _, err := s.fill(ctx, make([]byte, 1), offset+need-1, 1); err != nil {
 				return nil, err
 			}
 		}
-		w.data = make([]byte, max(size, min(2*cap(w.data), MaxRead/4)))
+		w.data = make([]byte, max(size, min(2*cap(w.data), size+maxUnproven)))
 	}
-	n, err := s.fill(w.data[:size], offset, int(need))
+	n, err := s.fill(ctx, w.data[:size], offset, int(need))
 	w.of, w.offset, w.data = s.id, offset, w.data[:n]
 	if err != nil {
 		return nil, err
@@ -66,7 +80,7 @@ func (w *Window) Parse(s *Section, offset, end, guess uint64, parse func([]byte)
 		return s.Damage(offset, "a reference points past the end at %#x", end)
 	}
 	for need := uint64(1); ; {
-		data, err := w.Read(s, offset, need, max(guess, 4*need))
+		data, err := w.Read(s, offset, need, max(guess, min(4*need, 2*need+maxUnproven)))
 		if err != nil {
 			return err
 		}

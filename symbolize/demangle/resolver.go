@@ -10,7 +10,7 @@ import (
 
 // Wrap returns a resolver that answers as r does, with each Function passed
 // through [Demangler.Name]. Batches reach r whole, and are demangled on all
-// cores. Ranges and the report of memory are forwarded too.
+// cores. The other optional interfaces are forwarded too.
 func (d *Demangler) Wrap(r symbolize.Resolver) symbolize.Resolver {
 	return &resolver{inner: r, names: d}
 }
@@ -66,4 +66,10 @@ func (r *resolver) rename(frames []symbolize.Frame) {
 	for i := range frames {
 		frames[i].Function = r.names.Name(frames[i].Function)
 	}
+}
+
+func (r *resolver) Problems() []error { return symbolize.Problems(r.inner) }
+
+func (r *resolver) WithContext(ctx context.Context) symbolize.Resolver {
+	return r.names.Wrap(symbolize.WithContext(ctx, r.inner))
 }

@@ -3,9 +3,7 @@ package gsym
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -64,7 +62,7 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		if r.Start < reached || r.Start >= r.End {
 			return noAddr, fmt.Errorf("the resolver lists %#x to %#x, which is empty or out of order", r.Start, r.End)
 		}
-		if r.Err != nil && !isOnlyDamage(r.Err) {
+		if r.Err != nil && !symbolize.IsPermanent(r.Err) {
 			return noAddr, r.Err
 		}
 		var outer *symbolize.Frame
@@ -92,15 +90,6 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		}
 	}
 	return noAddr, nil
-}
-
-// isOnlyDamage looks into the errors that a chain joins, since a link that could
-// not be read may know what a damaged one does not.
-func isOnlyDamage(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !isOnlyDamage(err) })
-	}
-	return once.IsDamage(err)
 }
 
 func (o *outliner) report(problem error) {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -34,11 +33,11 @@ func (f *File) findDebugFile(best **image) error {
 		return nil
 	}
 	id, err := f.main.buildID()
-	if err != nil && !once.IsDamage(err) {
+	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
 	link, err := f.main.debugLink()
-	if err != nil && !once.IsDamage(err) {
+	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
 	if f.forget(forDebugFile); err != nil {
@@ -71,7 +70,7 @@ func (f *File) findDebugFile(best **image) error {
 // file, and no longer fits once that has been compressed.
 func matchDebugFile(m *image, id []byte, link debugLink) error {
 	own, err := m.buildID()
-	if err != nil && !once.IsDamage(err) {
+	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
 	if link.name == "" || len(id) > 0 && len(own) > 0 {

@@ -7,7 +7,6 @@ import (
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -45,7 +44,7 @@ func (f *File) openDWARF() (*dwarfidx.Index, error) {
 // addSection adds a section as it was opened. Damage concerns only the lookups
 // that need that section.
 func addSection(sections dwarfidx.Sections, name string, r *io.SectionReader, err error) error {
-	if once.IsDamage(err) {
+	if symbolize.IsPermanent(err) {
 		r, err = io.NewSectionReader(unreadable{err: err}, 0, unknownSize), nil
 	}
 	sections[name] = r

@@ -9,7 +9,6 @@ import (
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/debugdir"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -42,7 +41,7 @@ func (f *File) findSupplement(found **image) error {
 		return nil
 	}
 	name, id, err := from.supplementLink()
-	if err != nil && !once.IsDamage(err) {
+	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
 	if f.forget(forSupplement); err != nil {

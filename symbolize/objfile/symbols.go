@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -136,7 +135,9 @@ func (f *File) aliases(addr uint64, yield func(symtab.Symbol) bool) error {
 }
 
 // isFinal tells a table that is absent or damaged from a read that failed.
-func isFinal(err error) bool { return errors.Is(err, symbolize.ErrNotFound) || once.IsDamage(err) }
+func isFinal(err error) bool {
+	return errors.Is(err, symbolize.ErrNotFound) || symbolize.IsPermanent(err)
+}
 
 func (f *File) ifuncName(resolver uint64) (name string, err error) {
 	err = f.aliases(resolver, func(symbol symtab.Symbol) bool {

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
@@ -69,7 +68,7 @@ func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *functio
 	}
 	d.tree = d.tree[:0]
 	if x.inlining {
-		if err := d.readTree(x.treeBase); once.IsDamage(err) {
+		if err := d.readTree(x.treeBase); symbolize.IsPermanent(err) {
 			d.tree, problem = d.tree[:0], fmt.Errorf("%w at %#x: %w", ErrNoInlining, x.entry(place), err)
 		} else if err != nil {
 			return nil, nil, err

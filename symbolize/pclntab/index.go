@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // An index finds the function at an address.
@@ -104,7 +104,7 @@ func (x *index) listRanges() (problems []error, err error) {
 // recordedEntry returns the entry in a function's record, or else fallback.
 func (d *decoder) recordedEntry(x *index, place uint32, fallback uint64) (uint64, error) {
 	r, err := d.readRecord(x.recordAt(place))
-	if once.IsDamage(err) {
+	if symbolize.IsPermanent(err) {
 		return fallback, nil
 	}
 	return x.text.addr(r.entry), err

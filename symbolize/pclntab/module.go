@@ -1,8 +1,8 @@
 package pclntab
 
 import (
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A module is the start of the runtime's moduledata, as words. The fields up
@@ -40,7 +40,7 @@ func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 		r := &mem.regions[i]
 		for at := -r.addr % word; r.search && at+4*word <= r.Size && candidates < maxCandidates; at += word {
 			data, err := w.Read(r.Section, at, min(uint64(len(module{}))*word, r.Size-at), 4096)
-			if once.IsDamage(err) {
+			if symbolize.IsPermanent(err) {
 				break
 			} else if err != nil {
 				return nil, err
@@ -50,7 +50,7 @@ func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 				continue
 			}
 			candidates++
-			if t, err := openModule(mem, data); t != nil || err != nil && !once.IsDamage(err) {
+			if t, err := openModule(mem, data); t != nil || err != nil && !symbolize.IsPermanent(err) {
 				return t, err
 			}
 		}

@@ -2,7 +2,6 @@ package pclntab
 
 import (
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -27,7 +26,7 @@ func (n *nameIndex) build(x *index) error {
 		if err == nil {
 			name, err = x.header.names.String(uint64(r.name))
 		}
-		if once.IsDamage(err) {
+		if symbolize.IsPermanent(err) {
 			continue
 		} else if err != nil {
 			return err

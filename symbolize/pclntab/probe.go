@@ -3,7 +3,7 @@ package pclntab
 import (
 	"slices"
 
-	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // findTrees sets treeBase to the module's gofunc field, whose place differs
@@ -26,7 +26,7 @@ func (x *index) findTrees(m *module) error {
 			tried++
 			err = d.readFunction(x, place)
 		}
-		if err != nil && !once.IsDamage(err) {
+		if err != nil && !symbolize.IsPermanent(err) {
 			return err
 		}
 		if err != nil || !r.hasTree || d.size == 0 || len(d.calls) < 2 {
@@ -38,7 +38,7 @@ func (x *index) findTrees(m *module) error {
 			}
 			if fits, err := d.treeFits(base); fits {
 				votes[i]++
-			} else if err != nil && !once.IsDamage(err) {
+			} else if err != nil && !symbolize.IsPermanent(err) {
 				return err
 			}
 		}

@@ -93,7 +93,7 @@ func (t *Table) function(x *index, place uint32) (*function, error) {
 	defer d.release()
 	f, problem, err := d.decode(x, place, &t.room)
 	switch {
-	case once.IsDamage(err):
+	case symbolize.IsPermanent(err):
 		f, problem = &function{failure: err}, err
 	case err != nil:
 		return nil, err

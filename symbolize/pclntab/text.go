@@ -3,8 +3,8 @@ package pclntab
 import (
 	"sort"
 
-	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A textMap turns the entries that a table stores into addresses.
@@ -50,7 +50,7 @@ func (t *Table) mapText(first, end uint64) (textMap, error) {
 	}
 	for place := moduleMovable; place+2 < len(m); place++ {
 		split, err := t.readPieces(m[place], m[place+1], m[place+2])
-		if err != nil && !once.IsDamage(err) {
+		if err != nil && !symbolize.IsPermanent(err) {
 			return textMap{}, err
 		}
 		// With one piece, a single wrong field explains the mismatch.

@@ -139,7 +139,7 @@ func (n *nameReader) read(r *record) (string, flaws) {
 	}
 	name, flaws, err := n.name(r)
 	if n.left -= int64(len(name)); err != nil {
-		if n.left -= 4096; !once.IsDamage(err) {
+		if n.left -= 4096; !symbolize.IsPermanent(err) {
 			n.err = err
 		}
 	}

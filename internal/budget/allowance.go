@@ -1,0 +1,26 @@
+package budget
+
+import "sync/atomic"
+
+const (
+	// freeFrames is how many frames an answer may have on the caller's account,
+	// who asked for it.
+	freeFrames = 8
+	frameSize  = 96
+)
+
+// An Allowance bounds the results of one batch. A tiny file can give each address
+// a thousand inlined frames.
+type Allowance struct{ left atomic.Int64 }
+
+// NewAllowance returns the allowance for one batch.
+func NewAllowance(a *Account) *Allowance {
+	room := new(Allowance)
+	room.left.Store(a.MemoryLimit() / 2 / frameSize)
+	return room
+}
+
+// Take reports whether there is room for an answer of so many frames.
+func (r *Allowance) Take(frames int) bool {
+	return frames <= freeFrames || r.left.Add(int64(freeFrames-frames)) >= 0
+}

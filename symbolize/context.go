@@ -1,0 +1,56 @@
+package symbolize
+
+import (
+	"context"
+	"reflect"
+	"sync"
+)
+
+// A ContextResolver is a [Resolver] whose reading and decoding can be cut short.
+// A wrapper forwards it by calling [WithContext] on the resolver inside.
+type ContextResolver interface {
+	Resolver
+
+	// WithContext returns a shallow copy, of the same type, that shares all
+	// tables with the original. Once ctx has ended, the lookups and listings of
+	// the copy that have to read or decode soon fail with its error. That spoils
+	// nothing: a later lookup goes on.
+	WithContext(ctx context.Context) Resolver
+}
+
+// WithContext returns r under ctx, as [ContextResolver] describes. If r is no
+// such resolver, that is r itself.
+func WithContext(ctx context.Context, r Resolver) Resolver {
+	inner, ok := r.(ContextResolver)
+	if !ok {
+		return r
+	}
+	// A type that has the method only from a field that it embeds would be bypassed.
+	if bound := inner.WithContext(ctx); reflect.TypeOf(bound) == reflect.TypeOf(r) {
+		return bound
+	}
+	return r
+}
+
+func (c chain) WithContext(ctx context.Context) Resolver {
+	bound := make(chain, len(c))
+	for i, link := range c {
+		bound[i] = WithContext(ctx, link)
+	}
+	return bound
+}
+
+func (s *shift) WithContext(ctx context.Context) Resolver {
+	return &shift{r: WithContext(ctx, s.r), bias: s.bias}
+}
+
+func (o *observer) WithContext(ctx context.Context) Resolver {
+	return &observer{r: WithContext(ctx, o.r), see: o.see}
+}
+
+func (l *lazy) WithContext(ctx context.Context) Resolver {
+	return &lazy{opened: l.opened, open: sync.OnceValues(func() (Resolver, error) {
+		r, err := l.open()
+		return WithContext(ctx, r), err
+	})}
+}
