@@ -1,165 +1,211 @@
-// Package inflate gives random access to a compressed section, inflating it
-// only as far as it is read.
 package inflate
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"io"
-	"sync"
+	"strings"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
-)
-
-// The methods that sections are compressed with, as ELF numbers them.
-const (
-	Zlib = 1
-	Zstd = 2
 )
 
 const (
 	chunkSize = 64 << 10
 
-	// Real debug sections shrink about 3 to 20 times.
-	maxRatio  = 256
-	freeBytes = 16 << 20
+	// tailSize is how much of a section's end is used only once verified. Inflating
+	// it takes a few milliseconds.
+	tailSize = 1 << 20
+
+	// What a block's tables and a chunk cost, in the budget's units of work.
+	blockWork = 256
+	chunkWork = chunkSize / 8
 )
 
-// limit is the most that compressed bytes may inflate to.
-func limit(compressed int64) uint64 {
-	return max(freeBytes, maxRatio*uint64(min(compressed, 1<<40)))
+// A stream inflates a section from its start. After a sourceError it can be
+// called again, and goes on where it was.
+type stream interface {
+	// next returns n further bytes, valid until the next call. All but the last
+	// call must ask for chunkSize.
+	next(ctx context.Context, n int) ([]byte, error)
+	// finish checks that the stream ends here, and its checksum.
+	finish(ctx context.Context) error
+	release()
 }
 
-// A reader is the inflated form of a section. Parts that have been inflated
-// are read without a lock, also while another goroutine inflates more.
+// A sourceError is no fault of the stream: a failed read, the end of a context,
+// or a refusal by the budget.
+type sourceError struct{ error }
+
+var (
+	errShort    = errors.New("it holds fewer bytes than its header says")
+	errLong     = errors.New("it holds more bytes than its header says")
+	errChecksum = errors.New("wrong checksum")
+)
+
+// A reader is the inflated form of a section. Parts that are ready are read
+// without a lock, also while another goroutine inflates more.
 type reader struct {
+	budget.Holder
+	group  *Group
 	name   string
 	method uint32
 	source *io.SectionReader
 	size   int64
-	meter  *meter.Meter
 
-	chunks atomic.Pointer[[][]byte]
+	ready atomic.Pointer[[][]byte] // a prefix of chunks
 
-	mu     sync.Mutex
-	input  watchedReader
-	stream stream
-	damage error
-}
-
-// New returns a reader of the size bytes that source claims to inflate to.
-// It counts the memory that it keeps in m.
-func New(name string, method uint32, source *io.SectionReader, size uint64, m *meter.Meter) (*io.SectionReader, error) {
-	if method != Zlib && method != Zstd {
-		return nil, &symbolize.DamageError{Section: name, Cause: fmt.Sprint("unknown compression method ", method)}
-	}
-	if most := limit(source.Size()); size > most {
-		cause := fmt.Sprintf("%d compressed bytes claim to hold %d, over the limit of %d", source.Size(), size, most)
-		return nil, &symbolize.DamageError{Section: name, Cause: cause}
-	}
-	r := &reader{name: name, method: method, source: source, size: int64(size), meter: m}
-	r.chunks.Store(new([][]byte))
-	return io.NewSectionReader(r, 0, r.size), nil
+	lock     once.Lock
+	stream   stream
+	chunks   [][]byte
+	inflated int64
+	lent     bool // chunks became ready before they were verified
+	verified bool
+	damage   error
 }
 
 // ReadAt implements [io.ReaderAt] for offsets within the section.
-func (r *reader) ReadAt(p []byte, offset int64) (n int, err error) {
+func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
+	return r.ReadAtContext(context.Background(), p, offset)
+}
+
+// ReadAtContext inflates only until ctx ends, and keeps what it has by then.
+func (r *reader) ReadAtContext(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
-		index, within := offset/chunkSize, offset%chunkSize
-		chunks := *r.chunks.Load()
-		if index >= int64(len(chunks)) || within >= int64(len(chunks[index])) {
-			if err := r.extend(len(chunks)); err != nil {
+		chunks, index := *r.ready.Load(), offset/chunkSize
+		if index >= int64(len(chunks)) {
+			if err := r.extend(ctx, offset+1); err != nil {
 				return n, err
 			}
 			continue
 		}
-		copied := copy(p[n:], chunks[index][within:])
+		copied := copy(p[n:], chunks[index][offset%chunkSize:])
 		n, offset = n+copied, offset+int64(copied)
 	}
 	return n, nil
 }
 
-// extend adds a chunk, unless there are more than have by now.
-func (r *reader) extend(have int) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	chunks := *r.chunks.Load()
-	if len(chunks) > have {
-		return nil
-	}
-	if r.damage != nil {
-		return r.damage
-	}
-	start := int64(have) * chunkSize
-	chunk, err := r.inflate(start, int(min(chunkSize, r.size-start)))
-	end := start + int64(len(chunk))
-	if chunk = bytes.Clone(chunk); err != nil || end == r.size {
-		r.meter.Add(-r.streamSize())
-		if z, ok := r.stream.(*zlibStream); ok {
-			*z = zlibStream{}
-			spareStreams.Put(z)
+// extend makes the bytes before end ready.
+func (r *reader) extend(ctx context.Context, end int64) error {
+	for int64(len(*r.ready.Load()))*chunkSize < end {
+		// Taking the lock for each chunk lets those go on who need fewer.
+		if err := r.lock.Lock(ctx); err != nil {
+			return err
 		}
-		r.stream = nil
+		err := r.advance(ctx, end)
+		r.lock.Unlock()
+		if err != nil {
+			return err
+		}
 	}
-	if err != nil && r.input.err != nil {
-		return r.input.err
-	}
-	if err != nil {
-		r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(end), Cause: "cannot decompress: " + err.Error()}
-	}
-	r.meter.Add(len(chunk))
-	r.chunks.Store(new(append(chunks, chunk)))
 	return nil
 }
 
-// inflate returns n bytes from start on, beginning again if a failed read of
-// the source has cost us the stream.
-func (r *reader) inflate(start int64, n int) ([]byte, error) {
+// advance inflates one more chunk on the way to end.
+func (r *reader) advance(ctx context.Context, end int64) error {
+	if r.damage != nil || r.verified {
+		return r.damage
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Damage to a string changes a name and leaves everything well-formed.
+	early := !strings.Contains(r.name, "str") && r.inflated+chunkSize <= r.size-tailSize
+	if !early || end > r.size-tailSize {
+		end = r.size
+	}
+	account := budget.Of(r)
+	if err := cmp.Or(account.Fits(end-r.inflated), account.Spend(0)); err != nil {
+		return section.Exceeded(r.name, uint64(r.inflated), err)
+	}
+	err := r.inflate(ctx)
+	if passing, ok := err.(sourceError); ok {
+		return passing.error
+	}
+	switch {
+	case err != nil:
+		r.condemn(err)
+	case r.verified || early && r.group.admit(r):
+		r.ready.Store(new(r.chunks))
+	}
+	return r.damage
+}
+
+func (r *reader) inflate(ctx context.Context) error {
 	if r.stream == nil {
-		r.input = watchedReader{r: io.NewSectionReader(r.source, 0, r.source.Size())}
-		if r.method == Zstd {
-			r.stream = &zstdStream{source: &r.input}
-		} else {
-			z := spareStreams.Get().(*zlibStream)
-			z.source, r.stream = &r.input, z
+		r.stream = r.newStream()
+	}
+	if n := min(chunkSize, r.size-r.inflated); n > 0 {
+		chunk, err := r.stream.next(ctx, int(n))
+		if err != nil {
+			return err
 		}
-		r.meter.Add(r.streamSize())
-		for range start / chunkSize {
-			if _, err := r.stream.next(chunkSize); err != nil {
-				return nil, err
-			}
-		}
+		r.chunks = append(r.chunks, bytes.Clone(chunk))
+		r.inflated += n
+		r.group.Memory.Add(int(n))
+		budget.Of(r).Spend(chunkWork * n / chunkSize) // the next chunk gets the refusal
 	}
-	return r.stream.next(n)
-}
-
-// Most sections are much smaller than a stream's own buffers.
-var spareStreams = sync.Pool{New: func() any { return new(zlibStream) }}
-
-func (r *reader) streamSize() int {
-	if r.method == Zstd { // the usual window, or what the section needs of it
-		return chunkSize + int(min(r.size, 8<<20))
+	if r.inflated < r.size {
+		return nil
 	}
-	return meter.Of[zlibStream]()
-}
-
-type stream interface {
-	next(n int) ([]byte, error)
-}
-
-// A watchedReader tells a failure to read from a fault in what was read.
-type watchedReader struct {
-	r   io.Reader
-	err error
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	n, err := w.r.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		w.err = err
+	if err := r.stream.finish(ctx); err != nil {
+		return err
 	}
-	return n, err
+	r.stream.release()
+	r.stream, r.verified = nil, true
+	return nil
+}
+
+func (r *reader) newStream() stream {
+	in := input{name: r.name, data: r.source, account: budget.Of(r), memory: &r.group.Memory}
+	if r.method == Zstd {
+		return newZstdStream(in, r.size)
+	}
+	return newZlibStream(in)
+}
+
+// condemn drops the whole section. A fault shows long after the bit that causes
+// it, so nothing says which of the bytes before it are right.
+func (r *reader) condemn(cause error) {
+	r.damage = &symbolize.DamageError{Section: r.name, Offset: uint64(r.inflated), Cause: "cannot decompress: " + cause.Error()}
+	if r.lent {
+		r.group.taint.CompareAndSwap(nil, &r.damage)
+	}
+	r.ready.Store(new([][]byte))
+	r.group.Memory.Add(-int(r.inflated))
+	r.stream.release()
+	r.stream, r.chunks = nil, nil
+}
+
+// An input is the compressed bytes of a stream, with what it is charged to.
+type input struct {
+	name    string
+	data    *io.SectionReader
+	offset  int64 // of the next byte to read
+	account *budget.Account
+	memory  *meter.Meter
+}
+
+// read fills p as far as the bytes go. What came before an error counts too.
+func (in *input) read(ctx context.Context, p []byte) (n int, atEnd bool, err error) {
+	n, err = section.ReadAt(ctx, in.data, p, in.offset)
+	in.offset += int64(n)
+	if err != nil && err != io.EOF {
+		return n, false, sourceError{err}
+	}
+	return n, err == io.EOF, nil
+}
+
+// refused turns an answer of the account into the stream's.
+func (in *input) refused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sourceError{section.Exceeded(in.name, 0, err)}
 }

@@ -2,21 +2,29 @@ package inflate
 
 import (
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 )
 
-func TestLimitOfAZstdWindow(t *testing.T) {
-	// The descriptor is 8 times the exponent over 1 KiB, plus eighths (RFC 8878).
-	for descriptor, ok := range map[string]bool{"\x88": true, "\x89": false} {
-		frame := "\x28\xb5\x2f\xfd\x00" + descriptor + "\x09\x00\x00" + "x"
-		r, err := New("s", Zstd, io.NewSectionReader(strings.NewReader(frame), 0, int64(len(frame))), 1, nil)
-		got := make([]byte, 1)
-		if err == nil {
-			_, err = r.ReadAt(got, 0)
-		}
-		if (string(got) == "x") != ok || !ok && !strings.Contains(err.Error(), "window size") {
-			t.Errorf("descriptor %x: got %q and %v", descriptor, got, err)
-		}
+func TestZstdWindowFollowsTheSection(t *testing.T) {
+	// The descriptor is 8 times the exponent over 1 KiB (RFC 8878): this asks for 2 GiB.
+	const frame = "\x28\xb5\x2f\xfd\x00\xa8" + "\x09\x00\x00x"
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := io.ReadAll(open(t, Zstd, strings.NewReader(frame), len(frame), 1))
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; string(got) != "x" || used > 2<<20 {
+		t.Errorf("got %q and %v, with %d bytes allocated", got, err, used)
+	}
+}
+
+func TestZstdWindowIsCounted(t *testing.T) {
+	const window = 8 << 20
+	frame := "\x28\xb5\x2f\xfd\x00\x68" + strings.Repeat("\x02\x00\x10x", 100) // runs of 128 KiB
+	g := new(Group)
+	r := openIn(t, g, ".debug_info", Zstd, strings.NewReader(frame), len(frame), 100<<17)
+	if _, err := r.ReadAt(make([]byte, 1), 0); err != nil || g.Memory.Bytes() < window {
+		t.Errorf("got %v, and %d bytes counted", err, g.Memory.Bytes())
 	}
 }

@@ -2,11 +2,14 @@ package inflate
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/ulikunitz/xz"
+
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/symbolize"
 )
 
 func compressXZ(t testing.TB, data []byte, config xz.WriterConfig) []byte {
@@ -23,15 +26,15 @@ func compressXZ(t testing.TB, data []byte, config xz.WriterConfig) []byte {
 func TestXZGivesTheOriginalOrAnError(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 7))
 	for round := range 12 {
-		data, check := sample(rng, 1+rng.IntN(20_000)), []byte{xz.CRC32, xz.CRC64}[round%2]
+		data, check := sample(rng, 1+rng.IntN(20_000)), []byte{xz.CRC32, xz.CRC64, xz.SHA256}[round%3]
 		compressed := compressXZ(t, data, xz.WriterConfig{DictCap: 1 << 16, BlockSize: 3000 << (round % 4), CheckSum: check})
-		if got, err := XZ("s", compressed); err != nil || !bytes.Equal(got, data) {
+		if got, err := XZ(t.Context(), "s", compressed, nil); err != nil || !bytes.Equal(got, data) {
 			t.Fatalf("round %d: wrong bytes, error %v", round, err)
 		}
 		for range 10 {
 			damaged := bytes.Clone(compressed)
 			damaged[rng.IntN(len(damaged))] ^= 1 << rng.IntN(8)
-			if got, err := XZ("s", damaged); err == nil && !bytes.HasPrefix(data, got) {
+			if got, err := XZ(t.Context(), "s", damaged, budget.New(0, 0)); err == nil && !bytes.HasPrefix(data, got) {
 				t.Fatalf("round %d: damage gave wrong bytes and no error", round)
 			}
 		}
@@ -41,7 +44,7 @@ func TestXZGivesTheOriginalOrAnError(t *testing.T) {
 func TestXZRefusesBombs(t *testing.T) {
 	// A header, a block of 16 bytes, an index that has it hold 2^24+1, and a footer.
 	bomb := "\xfd7zXZ\x00\x00\x01...." + "\x01..............." + "\x00\x01\x10\x81\x80\x80\x08\x00...." + "....\x02\x00\x00\x00\x00\x01YZ"
-	if _, err := XZ("s", []byte(bomb)); err == nil || !strings.Contains(err.Error(), "limit of 16777216") {
+	if _, err := XZ(t.Context(), "s", []byte(bomb), budget.New(0, 32<<20)); !errors.Is(err, symbolize.ErrBudget) {
 		t.Errorf("got %v, want the limit", err)
 	}
 }
@@ -49,7 +52,7 @@ func TestXZRefusesBombs(t *testing.T) {
 func FuzzXZ(f *testing.F) {
 	f.Add(compressXZ(f, sample(rand.New(rand.NewPCG(8, 8)), 500), xz.WriterConfig{DictCap: 4096, BlockSize: 200}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if out, _ := XZ("s", data); uint64(len(out)) > limit(int64(len(data))) {
+		if out, _ := XZ(t.Context(), "s", data, budget.New(0, 4<<20)); len(out) > 2<<20 {
 			t.Fatalf("%d bytes gave %d", len(data), len(out))
 		}
 	})

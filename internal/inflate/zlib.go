@@ -1,9 +1,15 @@
 package inflate
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
+	"hash"
+	"hash/adler32"
 	"io"
+	"sync"
+
+	"github.com/symkit/symkit/internal/meter"
 )
 
 const (
@@ -17,11 +23,9 @@ const (
 // A zlibStream inflates RFC 1950 data. Inflating bounds the speed of every
 // file that ships compressed, and this runs about twice as fast as a general
 // reader: it takes its input 8 bytes at a time and copies matches in words.
-//
-// It does not verify the checksum, which comes long after the bytes are used.
 type zlibStream struct {
-	source io.Reader
-	err    error
+	source input
+	sum    hash.Hash32 // of what has been handed out
 
 	bits  uint64 // the next bits of input, the first lowest
 	count uint   // how many of them are valid
@@ -48,26 +52,71 @@ var (
 	errDistance = errors.New("a match reaches back before the start")
 )
 
-// next returns up to n further bytes, valid until the next call. It gives
-// fewer only with an error. All but the last call must ask for chunkSize.
-func (z *zlibStream) next(n int) ([]byte, error) {
+// Most sections are much smaller than a stream's own buffers.
+var spareStreams = sync.Pool{New: func() any { return new(zlibStream) }}
+
+func newZlibStream(source input) *zlibStream {
+	z := spareStreams.Get().(*zlibStream)
+	z.source, z.sum = source, adler32.New()
+	source.memory.Add(meter.Of[zlibStream]())
+	return z
+}
+
+func (z *zlibStream) release() {
+	z.source.memory.Add(-meter.Of[zlibStream]())
+	*z = zlibStream{}
+	spareStreams.Put(z)
+}
+
+// next also returns the bytes that came before a fault.
+func (z *zlibStream) next(ctx context.Context, n int) ([]byte, error) {
+	z.slide()
+	start, end := z.taken, z.taken+uint(n)
+	for z.out < end {
+		if err := z.step(ctx, end); err != nil {
+			return z.output[start:min(z.out, end)], err
+		}
+	}
+	z.taken = end
+	z.sum.Write(z.output[start:end])
+	return z.output[start:end], nil
+}
+
+// slide keeps only the history of what has been handed out.
+func (z *zlibStream) slide() {
 	if z.taken > historySize {
 		z.out = uint(copy(z.output[:], z.output[z.taken-historySize:z.out]))
 		z.taken = historySize
 	}
-	start, end := z.taken, z.taken+uint(n)
-	for z.out < end && z.err == nil {
-		z.err = z.step(end)
+}
+
+func (z *zlibStream) finish(ctx context.Context) error {
+	z.slide()
+	for z.out == z.taken && (z.stored > 0 || z.inBlock || !z.lastBlock) {
+		if err := z.step(ctx, z.taken+1); err != nil {
+			return err
+		}
 	}
-	if z.taken = min(z.out, end); z.taken < end {
-		return z.output[start:z.taken], z.err
+	if z.out > z.taken {
+		return errLong
 	}
-	return z.output[start:end], nil
+	if err := z.fillInput(ctx); err != nil {
+		return err
+	}
+	z.take(z.count % 8)
+	z.unreadBytes()
+	if z.in+4 > z.inEnd {
+		return io.ErrUnexpectedEOF
+	}
+	if binary.BigEndian.Uint32(z.input[z.in:]) != z.sum.Sum32() {
+		return errChecksum
+	}
+	return nil
 }
 
 // step makes some progress towards having output up to end.
-func (z *zlibStream) step(end uint) (err error) {
-	if err := z.fillInput(); err != nil {
+func (z *zlibStream) step(ctx context.Context, end uint) (err error) {
+	if err := z.fillInput(ctx); err != nil {
 		return err
 	}
 	before := z.out
@@ -82,8 +131,11 @@ func (z *zlibStream) step(end uint) (err error) {
 		// than one is decoded from padding.
 		err = z.decodeSymbols(max(z.inEnd, 32)-32, end)
 	case z.lastBlock:
-		return io.ErrUnexpectedEOF
+		return errShort
 	default:
+		if err := z.source.refused(z.source.account.Spend(blockWork)); err != nil {
+			return err
+		}
 		err = z.readBlockHeader()
 	}
 	if z.in-z.count/8 > z.inEnd {
@@ -94,17 +146,16 @@ func (z *zlibStream) step(end uint) (err error) {
 }
 
 // fillInput leaves at least inputMargin bytes of input, or else pads with zeros.
-func (z *zlibStream) fillInput() error {
+func (z *zlibStream) fillInput(ctx context.Context) error {
 	if z.atEOF || z.in+inputMargin <= z.inEnd {
 		return nil
 	}
 	z.unreadBytes()
 	kept := copy(z.input[:], z.input[z.in:z.inEnd])
-	n, err := io.ReadFull(z.source, z.input[kept:inputSize-inputMargin])
-	z.in, z.inEnd = 0, uint(kept+n)
-	if z.atEOF = err == io.EOF || err == io.ErrUnexpectedEOF; z.atEOF {
+	n, atEnd, err := z.source.read(ctx, z.input[kept:inputSize-inputMargin])
+	z.in, z.inEnd, z.atEOF = 0, uint(kept+n), atEnd
+	if atEnd {
 		clear(z.input[z.inEnd:][:inputMargin])
-		return nil
 	}
 	return err
 }
