@@ -100,6 +100,7 @@ func (o *object) rootAbbrevs(s *scratch, key abbrevKey, code uint64) (*abbrevTab
 	_, shared := o.abbrevs[key]
 	if !shared {
 		o.abbrevs[key] = nil
+		o.index.memory.Add(meter.MapEntry)
 	}
 	o.mu.Unlock()
 	// Go and dwz give many units one table, which must not be read for each.
@@ -115,18 +116,20 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 		return err
 	}
 	used := 0
+	var refusal error
 	s.forms.prepare(key.format)
 	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead+s.abbrevSize*3/2, func(data []byte) bool {
 		c := cursor.Cursor{Data: data}
-		s.compiled.compile(&c, &s.forms, until)
+		refusal = s.compiled.compile(&c, &s.forms, until, func() error { return o.index.spend(s, settleWork, o.abbrev, key.offset) })
 		used, s.abbrevSize = used+c.Pos, uint64(min(c.Pos, 16<<10))
 		// A table that ends with the section needs no terminator.
-		return !c.Short() || key.offset+uint64(len(data)) == o.abbrev.Size
+		return refusal != nil || !c.Short() || key.offset+uint64(len(data)) == o.abbrev.Size
 	})
-	return cmp.Or(err, o.index.spend(s, uint64(used), o.abbrev, key.offset))
+	return cmp.Or(err, refusal, o.index.spend(s, uint64(used), o.abbrev, key.offset))
 }
 
-func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) {
+// compile calls pause after each few hundred abbreviations, and stops if that fails.
+func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64, pause func() error) error {
 	t.abbrevs, t.steps, t.codes = t.abbrevs[:0], t.steps[:0], t.codes[:0]
 	counting := true
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
@@ -144,11 +147,17 @@ func (t *abbrevTable) compile(c *cursor.Cursor, forms *formSizes, until uint64) 
 		if code == until {
 			break
 		}
+		if len(t.abbrevs)%512 == 0 {
+			if err := pause(); err != nil {
+				return err
+			}
+		}
 	}
 	if counting {
 		t.codes = t.codes[:0]
 	}
 	slices.SortStableFunc(t.codes, func(a, b abbrevCode) int { return cmp.Compare(a.code, b.code) })
+	return nil
 }
 
 func skipAbbrev(c *cursor.Cursor) {
@@ -215,6 +224,10 @@ func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 		st.enc, st.class = forms.format.decode(form)
 		if form == formImplicitConst {
 			st.implicit = uint32(c.SLEB())
+		}
+		// A repeat could take no bytes, and make an entry slow for free.
+		if a.has(st.attr) && (st.enc == asImplicit || st.enc == 0) {
+			st.attr = attrUnused
 		}
 		if st.attr == attrSibling && (!a.children || st.class != classUnitRef) {
 			st.attr = attrUnused

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/internal/radix"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -18,11 +19,11 @@ import (
 // decode while another decompresses what comes next.
 func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
 	results := make([]symbolize.Result, len(addrs))
-	jobs := x.planBatch(addrs)
+	jobs, room := x.planBatch(ctx, addrs), budget.NewAllowance(x.account)
 	err := parallel.Do(ctx, len(jobs), func() func(int) {
 		var out slab.Slab[symbolize.Frame]
 		return func(job int) {
-			w := work{wholeUnits: true}
+			w := work{ctx: ctx, wholeUnits: true}
 			defer w.release()
 			defer out.Flush()
 			for ctx.Err() == nil {
@@ -30,7 +31,7 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 				if !ok {
 					return
 				}
-				x.resolvePart(&w, &out, addrs[part.first:part.end], results[part.first:part.end])
+				x.resolvePart(&w, &out, room, addrs[part.first:part.end], results[part.first:part.end])
 			}
 		}
 	})
@@ -40,21 +41,28 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	return results, nil
 }
 
-func (x *Index) resolvePart(w *work, out *slab.Slab[symbolize.Frame], addrs []uint64, results []symbolize.Result) {
+func (x *Index) resolvePart(w *work, out *slab.Slab[symbolize.Frame], room *budget.Allowance, addrs []uint64, results []symbolize.Result) {
 	var s site
 	for i, addr := range addrs {
 		if s.body == nil || addr > s.Last {
-			var err error
+			err := w.ctx.Err()
+			if err != nil {
+				return
+			}
 			if s, err = x.locate(w, addr); err != nil {
 				results[i].Err, s.body = err, nil
 				continue
 			}
 		}
-		if frames, err := x.appendFrames(w, out.Scratch(), &s, addr); err != nil {
-			results[i].Err = err
-		} else {
-			out.Add(&results[i].Frames, frames)
+		frames, err := x.appendFrames(w, out.Scratch(), &s, addr)
+		if err == nil {
+			err = room.Take(len(frames) - len(out.Scratch()))
 		}
+		if err != nil {
+			results[i].Err = err
+			continue
+		}
+		out.Add(&results[i].Frames, frames)
 	}
 }
 
@@ -83,8 +91,8 @@ const (
 
 // planBatch lists each job once, and then the large ones again for workers with
 // nothing else to do. Joining sooner, they would wait for the unit to be loaded.
-func (x *Index) planBatch(addrs []uint64) []*batchJob {
-	parts, unitOffsets := x.partsByUnit(addrs)
+func (x *Index) planBatch(ctx context.Context, addrs []uint64) []*batchJob {
+	parts, unitOffsets := x.partsByUnit(ctx, addrs)
 	order := radix.Order(unitOffsets)
 	sorted := make([]batchPart, len(parts))
 	var jobs, again []*batchJob
@@ -104,8 +112,8 @@ func (x *Index) planBatch(addrs []uint64) []*batchJob {
 	return append(jobs, again...)
 }
 
-func (x *Index) partsByUnit(addrs []uint64) (parts []batchPart, unitOffsets []uint64) {
-	var w work
+func (x *Index) partsByUnit(ctx context.Context, addrs []uint64) (parts []batchPart, unitOffsets []uint64) {
+	w := work{ctx: ctx}
 	defer w.release()
 	c, err := x.coverage(&w, false)
 	if err == nil && len(c.units) == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A body is a function with the calls that were inlined into it.
@@ -34,12 +35,21 @@ type call struct {
 type run = record[uint32]
 
 func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32) (*body, error) {
-	return f.bodies[function].Get(func(b *body) error {
+	return f.bodies[function].GetContext(w.ctx, func(b *body) (err error) {
 		t, head, s := f.tree, &f.heads[function], w.scratch()
+		defer func() {
+			if err == nil || symbolize.IsPermanent(err) {
+				t.index.memory.Add(meter.Of[body]()+48, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
+			}
+		}()
+		if err := t.index.spend(s, functionWork, t.info, t.offset+uint64(head.offset)); err != nil {
+			return err
+		}
 		if err := t.readCalls(s, head); err != nil {
 			return err
 		}
 		b.paths = lines.files.paths
+		s.owed += functionWork * uint64(len(s.endless))
 		for _, e := range s.endless {
 			s.table.Add(e.start, lines.endOf(e.start, s.calls[e.call-1].from), e.call)
 		}
@@ -49,7 +59,6 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		if err := u.link(w, f, lines, b); err != nil {
 			return err
 		}
-		t.index.memory.Add(meter.Of[body]()+32, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
 		return t.nameFunction(w, head, b)
 	})
 }
@@ -76,9 +85,13 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	var e entry
 	for len(open) > 0 && r.skipPlain(true) {
 		at := r.offset()
+		s.depth = len(open)
+		if err := t.index.spend(s, 2, t.info, at); err != nil {
+			return err
+		}
 		if !r.next(&e) {
 			if r.Short() {
-				return t.info.Damage(at, "%s", r.fault())
+				return r.fault(t.info, at)
 			}
 			open = open[:len(open)-1]
 			continue
@@ -144,13 +157,16 @@ func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err e
 	}
 	s := w.scratch()
 	b.calls = slices.Clone(s.calls)
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	for i := range b.calls {
-		c := &b.calls[i]
-		if c.callee, err = f.callee(w, s.callees[i]); err != nil {
+		if b.calls[i].callee, err = f.callee(w, s.callees[i]); err != nil {
 			return err
 		}
+	}
+	if err := lines.joining.Lock(w.ctx); err != nil {
+		return err
+	}
+	defer lines.joining.Unlock()
+	for _, c := range b.calls {
 		if err := lines.files.join(s, c.from.file); err != nil {
 			return err
 		}

@@ -1,9 +1,11 @@
 package dwarfidx
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // unnamed marks a call whose callee is still the offset of an entry in the unit.
@@ -38,27 +40,36 @@ func (f *functionTable) nameCall(w *work, c *call) (label uint32, err error) {
 func (f *functionTable) inlinedLabel(w *work, link value) (label uint32, err error) {
 	key := min(link.n, 1<<56-1)<<8 | uint64(link.class) // no section is that large
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if label = f.labels[key]; label == 0 {
-		if label, err = f.tree.shareLabel(w, link); err != nil {
-			return 0, err
-		}
-		if f.labels == nil {
-			f.labels = make(map[uint64]uint32)
-		}
-		f.labels[key] = label
-		f.tree.index.memory.Add(meter.MapEntry / 2)
+	label = f.labels[key]
+	f.mu.Unlock()
+	if label != 0 {
+		return label, nil
 	}
+	// This reads, so another lookup must not have to wait for it.
+	if label, err = f.tree.shareLabel(w, link); err != nil {
+		return 0, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.labels == nil {
+		f.labels = make(map[uint64]uint32)
+	}
+	f.labels[key] = label
+	f.tree.index.memory.Add(meter.MapEntry / 2)
 	return label, nil
 }
 
 // shareLabel spares reading a name that another unit has read.
 func (t *tree) shareLabel(w *work, link value) (uint32, error) {
 	d, owner, err := t.declare(w, link)
+	if errors.Is(err, symbolize.ErrBudget) { // which is no reason to lose only the name
+		t.index.problems.Add(err)
+		return 0, err
+	}
 	if t.index.tolerate(err) != nil {
 		return 0, err
 	}
-	key := owner.keyOf(d)
+	key := owner.keyOf(w.scratch(), d)
 	if number := t.index.glossary.find(key); number != 0 {
 		return number, nil
 	}
@@ -70,9 +81,9 @@ func (t *tree) shareLabel(w *work, link value) (uint32, error) {
 }
 
 // keyOf packs where a name is in the main string table with its line.
-func (t *tree) keyOf(d declaration) labelKey {
+func (t *tree) keyOf(s *scratch, d declaration) labelKey {
 	const bitsOfLine = 24
-	offset, err := t.stringOffset(value{n: d.name, class: d.class})
+	offset, err := t.stringOffset(s, value{n: d.name, class: d.class})
 	inMainTable := t.object == t.index.main && (d.class == classString || d.class == classStringIndex)
 	if err != nil || !inMainTable || offset>>(64-bitsOfLine) != 0 || d.line>>bitsOfLine != 0 {
 		return 0

@@ -1,7 +1,9 @@
 package dwarfidx
 
 import (
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 )
 
 // A coverage maps addresses to the units that claim them.
@@ -12,68 +14,111 @@ type coverage struct {
 	damage error
 }
 
+// A coverageBuilder is a coverage in the making. It outlasts a failed read, so
+// that the next lookup goes on from there.
+type coverageBuilder struct {
+	unitsWalk
+	claims rangetab.Builder
+	units  []*unit
+	sized  int // bytes on the meter
+	// Of units that share a line table and say no more, the first has all its code.
+	claimed map[*lineProgram]bool
+}
+
+func (b *coverageBuilder) finish(x *Index, c *coverage) {
+	*c = coverage{table: b.claims.Table(), units: b.units, damage: b.damage}
+	x.memory.Add(c.table.Memory(), meter.Slice(c.units), -b.sized)
+	*b = coverageBuilder{}
+}
+
 // listedCoverage reads .debug_aranges, which finds a unit without touching
 // the others. But clang and Go do not write it, and one file can mix compilers.
 func (x *Index) listedCoverage(w *work) (*coverage, error) {
-	return x.listed.Get(func(c *coverage) error {
-		s, o := w.scratch(), x.main
-		s.table.Reset()
-		s.table.Grow(int(min(o.aranges.Size/16, 1<<20)))
+	return x.listed.GetContext(w.ctx, func(c *coverage) error {
+		s, o, b := w.scratch(), x.main, &x.listing
+		b.claims.Grow(int(min(o.aranges.Size/16, 1<<20, uint64(x.account.MemoryLimit()/256))))
+		s.table, b.claims = b.claims, s.table
 		var err error
-		for offset := uint64(0); offset < o.aranges.Size && err == nil; {
-			offset, err = c.readSet(s, o, offset)
+		for b.next < o.aranges.Size && err == nil {
+			err = b.readSet(s, o)
 		}
-		c.table = s.table.Table()
-		x.memory.Add(c.table.Memory())
-		return x.tolerate(err)
+		s.table, b.claims = b.claims, s.table
+		if x.tolerate(err) != nil {
+			return err
+		}
+		b.finish(x, c)
+		return nil
 	})
 }
 
 // readSet reads the ranges that .debug_aranges lists for one unit.
-func (c *coverage) readSet(s *scratch, o *object, offset uint64) (next uint64, err error) {
+func (b *coverageBuilder) readSet(s *scratch, o *object) error {
 	const ahead = 64 << 10
+	x, offset := o.index, b.next
 	e, err := o.readExtent(&s.ranges, o.aranges, offset, ahead)
-	if err != nil || e.start == e.end {
-		return e.end, err
-	}
-	data, err := s.ranges.Read(o.aranges, e.start, e.end-e.start, ahead)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	r := o.cursor(data[:e.end-e.start])
+	s.owed += recordWork
+	data, err := o.readWhole(s, &s.ranges, o.aranges, e.start, e.end-e.start, ahead)
+	if err != nil {
+		return err
+	}
+	if len(data) == 0 { // padding
+		b.next = e.end
+		return nil
+	}
+	r := o.cursor(data)
 	version, unit, addrSize, segmentSize := r.U16(), r.Uint(int(e.offsetSize)), r.U8(), r.U8()
-	if r.Short() || version < 2 || version > 3 || addrSize < 1 || addrSize > 8 || segmentSize != 0 {
-		return e.end, o.index.tolerate(o.aranges.Damage(offset, "a header with version %d, addresses of %d bytes and segments of %d", version, addrSize, segmentSize))
+	switch {
+	case r.Short() || addrSize < 1 || addrSize > 8 || segmentSize > 8:
+		err = o.aranges.Damage(offset, "a header with version %d, addresses of %d bytes and segments of %d", version, addrSize, segmentSize)
+	case version < 2 || version > 3:
+		err = unknownVersion(o.aranges, offset, uint64(version))
+	case segmentSize != 0:
+		err = o.aranges.Unsupported(offset, "an address with a segment")
 	}
-	sink := rangeSink{header: &header{object: o, format: format{addrSize: addrSize}}, s: s, value: uint32(len(c.units))}
+	if err != nil {
+		b.next = e.end
+		s.owed += damageWork
+		return x.tolerate(err)
+	}
+	// The unit comes first, so that ranges which were added before a failure have it.
+	b.units = append(b.units, o.unitAt(unit))
+	sink := rangeSink{header: &header{object: o, format: format{addrSize: addrSize}}, s: s, value: uint32(len(b.units) - 1)}
 	pair := 2 * int(addrSize)
 	r.Skip(uint64((pair - (int(e.start-offset)+r.Pos)%pair) % pair))
 	for r.Left() >= pair { // a pair of zeros may be discarded code and not the end
 		start := r.Uint(int(addrSize))
 		sink.add(start, start+r.Uint(int(addrSize)))
+		if err := x.spend(s, 2, o.aranges, offset); err != nil {
+			return err
+		}
 	}
-	if sink.count > 0 {
-		c.units = append(c.units, o.unitAt(unit))
+	if sink.count == 0 {
+		b.units = b.units[:len(b.units)-1]
 	}
-	return e.end, nil
+	b.next = e.end
+	return nil
 }
 
 // declaredCoverage asks every unit where its code is.
 func (x *Index) declaredCoverage(w *work) (*coverage, error) {
-	return x.declared.Get(func(c *coverage) (err error) {
-		var claims rangetab.Builder
-		c.damage, err = x.main.walkUnits(w, readAhead, func(offset uint64) error {
-			return c.readClaim(w, &claims, x.main, offset)
+	return x.declared.GetContext(w.ctx, func(c *coverage) error {
+		b := &x.declaring
+		err := x.main.walkUnits(w, &b.unitsWalk, readAhead, func(offset uint64) error {
+			return b.readClaim(w, x.main, offset)
 		})
-		c.table = claims.Table()
-		x.memory.Add(c.table.Memory())
+		if err == nil {
+			b.finish(x, c)
+		}
 		return err
 	})
 }
 
 // readClaim adds the ranges of the unit at offset. It reads only the root
 // entry and keeps no abbreviations, since most units are never asked again.
-func (c *coverage) readClaim(w *work, claims *rangetab.Builder, o *object, offset uint64) error {
+func (b *coverageBuilder) readClaim(w *work, o *object, offset uint64) error {
 	s := w.scratch()
 	var h header
 	err := o.readHeader(s, &s.stray, &h, offset, func(key abbrevKey, code uint64) (*abbrevTable, error) {
@@ -90,16 +135,34 @@ func (c *coverage) readClaim(w *work, claims *rangetab.Builder, o *object, offse
 	if h.code.high.class == classNone && h.code.ranges.class == classNone && h.stmtList.class != classNone && !h.partial {
 		var lines *lineTable
 		if lines, err = o.unitAt(offset).lineTable(w); err == nil {
-			segments, err = lines.table.Segments(), lines.damage
+			segments, err = b.claimOnce(lines.lineProgram), lines.damage
 		}
 	}
+	if len(segments) == 0 || o.index.tolerate(err) != nil {
+		return err
+	}
+	const perSegment = 100 // at the height of building the table
+	if err := o.index.account.Fits(perSegment * int64(len(segments))); err != nil {
+		return section.Exceeded(o.info.Name, offset, err)
+	}
+	b.sized += perSegment * len(segments)
+	o.index.memory.Add(perSegment * len(segments))
 	for i, segment := range segments {
 		if segment.Value != rangetab.None {
-			claims.Add(segment.Start, segments[i+1].Start, uint32(len(c.units)))
+			b.claims.Add(segment.Start, segments[i+1].Start, uint32(len(b.units)))
 		}
 	}
-	if len(segments) > 0 {
-		c.units = append(c.units, o.unitAt(offset))
-	}
+	b.units = append(b.units, o.unitAt(offset))
 	return err
+}
+
+func (b *coverageBuilder) claimOnce(p *lineProgram) []rangetab.Segment {
+	if b.claimed[p] {
+		return nil
+	}
+	if b.claimed == nil {
+		b.claimed = make(map[*lineProgram]bool)
+	}
+	b.claimed[p] = true
+	return p.table.Segments()
 }

@@ -44,7 +44,7 @@ func TestDamageSpoilsOnlyItsUnit(t *testing.T) {
 		after  func(*file)
 	}{
 		{cause: "runs past the end", after: info(0, 4, 1<<30)},
-		{cause: "unknown DWARF version 6", after: info(4, 2, 6)},
+		{cause: "unknown DWARF version 1", after: info(4, 2, 1)},
 		{cause: "points past the end", after: info(6, 4, 1<<30)},
 		{cause: "an address size of 9 bytes", after: info(10, 1, 9)},
 		{cause: "unknown abbreviation code", after: info(11, 1, 99)},
@@ -64,7 +64,7 @@ func TestDamageSpoilsOnlyItsUnit(t *testing.T) {
 		}},
 		{cause: ".debug_ranges", before: func(_ *file, b *die) { b.add(entry(tagInlined, at(atRanges, formSecOffset, 50))) }},
 		{cause: "runs past the end", stack: "b", after: line(0, 4, 1<<30)},
-		{cause: "a line table of unknown version", stack: "b", after: line(4, 2, 6)},
+		{cause: "a line table of unknown version", stack: "b", after: line(4, 2, 0x605)},
 		{cause: "ends in the middle", stack: "b", after: line(6, 4, 1<<30)},
 		{cause: "line range or opcode base is 0", stack: "b", after: line(14, 1, 0)},
 	} {
@@ -208,5 +208,38 @@ func TestCutSections(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestUnsupportedIsNoDamage(t *testing.T) {
+	for want, spoil := range map[string]func(*file){
+		"DWARF version 6":                 func(f *file) { f.section("info").put(f.units[1].offset+4, 2, 6) },
+		"a line table of a later version": func(f *file) { f.section("line").put(4, 2, 6) },
+	} {
+		f := threeUnits(func(*file, *die) {})
+		spoil(f)
+		x := f.index()
+		for _, addr := range []uint64{0x100, 0x200} {
+			x.Resolve(nil, addr)
+		}
+		wantStack(t, x, 0x300, "c:3")
+		wantProblem(t, x, want+" is not supported")
+		for _, problem := range x.Problems() {
+			if _, damaged := errors.AsType[*symbolize.DamageError](problem); damaged || !errors.Is(problem, errors.ErrUnsupported) {
+				t.Errorf("got %v", problem)
+			}
+		}
+	}
+}
+
+// Xcode 8's dsymutil writes these.
+func TestUnitWithoutAnEntryIsNoDamage(t *testing.T) {
+	f := newFile(v4).whole([]*die{function("f", 0x100, 0x110)})
+	f.section("info").uint(4, 7).uint(2, 3).offset(0).bytes(8)
+	x := f.index()
+	wantStack(t, x, 0x100, "f")
+	wantStack(t, x, 0x200, "miss")
+	if err := x.Survey(); err != nil || len(x.Problems()) > 0 {
+		t.Errorf("got %v, and the problems %v", err, x.Problems())
 	}
 }

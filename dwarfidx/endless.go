@@ -15,7 +15,7 @@ const maxEndlessRows = 64
 
 // endOf infers the end of a call that starts at start: it lasts while the rows
 // stay in its file, and nearer to its first line than to the place of the call.
-func (t *lineTable) endOf(start uint64, calledAt position) uint64 {
+func (t *lineProgram) endOf(start uint64, calledAt position) uint64 {
 	place := t.table.Find(start)
 	if place == rangetab.None {
 		return start

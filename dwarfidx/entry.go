@@ -2,6 +2,8 @@ package dwarfidx
 
 import (
 	"encoding/binary"
+
+	"github.com/symkit/symkit/internal/section"
 )
 
 // An entry is the used attributes of a debugging information entry.
@@ -117,10 +119,7 @@ func (r *entryReader) jump(e *entry, least uint64) bool {
 	return true
 }
 
-// fault says why the reader is short.
-func (r *entryReader) fault() string {
-	if r.malformed != "" {
-		return r.malformed
-	}
-	return "an entry runs past the end of its unit or function"
+// fault says why the reader is short, for the entry at offset.
+func (r *entryReader) fault(in *section.Section, offset uint64) error {
+	return r.failure(in, offset, "an entry runs past the end of its unit or function")
 }

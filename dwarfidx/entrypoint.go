@@ -11,7 +11,7 @@ import (
 // taken, where that is not the start of the first.
 func (k *rangeSink) chooseEntry(e *entry, addr *uint64) error {
 	if stated := e.get(attrEntryPC); stated.class != classNone {
-		entry, err := k.address(stated)
+		entry, err := k.address(k.s, stated)
 		if stated.class == classConstant {
 			entry += k.first
 		}

@@ -23,11 +23,13 @@ func (o *object) unitAround(w *work, offset uint64) (*unit, error) {
 
 // unitOffsets returns where all units start.
 func (o *object) unitOffsets(w *work) ([]uint64, error) {
-	offsets, err := o.offsets.Get(func(offsets *[]uint64) error {
-		_, err := o.walkUnits(w, 512, func(offset uint64) error {
-			*offsets = append(*offsets, offset)
+	offsets, err := o.offsets.GetContext(w.ctx, func(offsets *[]uint64) error {
+		err := o.walkUnits(w, &o.walk, 512, func(offset uint64) error {
+			o.walked = append(o.walked, offset)
+			o.index.memory.Add(10)
 			return nil
 		})
+		*offsets = o.walked
 		return err
 	})
 	if err != nil {
@@ -36,39 +38,59 @@ func (o *object) unitOffsets(w *work) ([]uint64, error) {
 	return *offsets, nil
 }
 
+// A unitsWalk is how far a walk over all units has come. After a failed read, or
+// the end of a context, it goes on from there.
+type unitsWalk struct {
+	next   uint64
+	damage error // the first
+}
+
 // walkUnits follows the chain of unit lengths, fetching ahead bytes of each
-// unit. It goes on after damage, and returns the first.
-func (o *object) walkUnits(w *work, ahead uint64, visit func(offset uint64) error) (damage, err error) {
+// unit. It goes on after damage.
+func (o *object) walkUnits(w *work, walk *unitsWalk, ahead uint64, visit func(offset uint64) error) error {
 	x := o.index
 	// Where a damaged length breaks the chain, .debug_aranges has the next unit.
 	var listed []*unit
 	if c := x.listed.Peek(); c != nil && o == x.main {
 		listed = slices.SortedFunc(slices.Values(c.units), func(a, b *unit) int { return cmp.Compare(a.offset, b.offset) })
 	}
-	for offset := uint64(0); offset < o.info.Size; {
-		e, err := o.readExtent(&w.scratch().stray, o.info, offset, ahead)
+	s := w.scratch()
+	for walk.next < o.info.Size {
+		offset := walk.next
+		if err := x.spend(s, recordWork, o.info, offset); err != nil {
+			walk.damage = cmp.Or(walk.damage, permanent(err))
+			return x.tolerate(err)
+		}
+		e, err := o.readExtent(&s.stray, o.info, offset, ahead)
+		isUnit := err == nil && e.start < e.end // else padding
 		if err != nil {
 			e.end = o.info.Size
-		} else if e.start < e.end { // else padding
-			err = visit(offset)
 		}
 		if x.tolerate(err) != nil {
-			return nil, err
+			return err
 		}
-		damage = cmp.Or(damage, err)
+		walk.damage = cmp.Or(walk.damage, err)
 		for ; len(listed) > 0 && listed[0].offset < e.end; listed = listed[1:] {
 			if u := listed[0]; u.offset > offset {
 				// The list may be what is damaged.
 				if _, err := u.ownTree(w); err == nil {
 					e.end = u.offset
 				} else if x.tolerate(err) != nil {
-					return nil, err
+					return err
 				}
 			}
 		}
-		offset = e.end
+		if isUnit {
+			s.owed += unitWork
+			err := visit(offset)
+			if x.tolerate(err) != nil {
+				return err
+			}
+			walk.damage = cmp.Or(walk.damage, err)
+		}
+		walk.next = e.end
 	}
-	return damage, nil
+	return nil
 }
 
 // An extent is what the length that starts a unit of any section says.

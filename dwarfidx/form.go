@@ -1,9 +1,11 @@
 package dwarfidx
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/section"
 )
 
 // A format holds the properties of a unit that sizes of attributes depend on.
@@ -27,7 +29,8 @@ const (
 	asImplicit // the value stands in the abbreviation
 	asIndirect // the form stands before the value
 	asUnknown
-	asTooMany // stands first in an abbreviation of over maxSteps
+	asUnsupported // a vendor's, or of a later version
+	asTooMany     // stands first in an abbreviation of over maxSteps
 )
 
 // A class says what a value means.
@@ -133,6 +136,9 @@ func (f format) decode(code uint64) (encoding, class) {
 	case 0x2001: // LLVM_addrx_offset
 		return asIndexAndOffset, classAddressOffset
 	}
+	if code >= 0x2d && code <= 0x3f || code >= 0x1f00 && code <= 0x2fff {
+		return asUnsupported, classNone
+	}
 	return asUnknown, classNone
 }
 
@@ -144,8 +150,9 @@ type valueReader struct {
 	format
 	base uint64
 	// malformed says why the cursor is short, if not for lack of bytes.
-	malformed  string
-	rejectedAt int
+	malformed   string
+	rejectedAt  int
+	unsupported bool // malformed names a feature, and no fault
 }
 
 func (r *valueReader) offset() uint64 { return r.base + uint64(r.Pos) }
@@ -155,6 +162,19 @@ func (r *valueReader) reject(why string) {
 		r.malformed, r.rejectedAt = why, r.Pos
 		r.Fail()
 	}
+}
+
+func (r *valueReader) refuse(feature string) {
+	r.unsupported = r.unsupported || !r.Short()
+	r.reject(feature)
+}
+
+// failure returns why the reader is short, which is cut unless it has said.
+func (r *valueReader) failure(in *section.Section, offset uint64, cut string) error {
+	if r.unsupported {
+		return in.Unsupported(offset, "%s", r.malformed)
+	}
+	return in.Damage(offset, "%s", cmp.Or(r.malformed, cut))
 }
 
 func (r *valueReader) value(enc encoding, c class) value {
@@ -185,6 +205,8 @@ func (r *valueReader) value(enc encoding, c class) value {
 		return r.value(enc, c)
 	case asImplicit, asUnknown:
 		r.reject("an attribute has an unknown form")
+	case asUnsupported:
+		r.refuse("an attribute of a vendor's or a later form")
 	case asTooMany:
 		r.reject("an entry exceeds the limit of 256 attributes")
 	case maxFixed:

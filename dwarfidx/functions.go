@@ -37,7 +37,7 @@ func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
 	if deep {
 		cell = &u.deep
 	}
-	return cell.Get(func(f *functionTable) (err error) {
+	return cell.GetContext(w.ctx, func(f *functionTable) (err error) {
 		if f.tree, err = u.fullTree(w); err != nil {
 			return err
 		}

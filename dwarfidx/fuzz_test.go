@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -21,7 +20,7 @@ func checkAnything(t *testing.T, open func() *dwarfidx.Index, addrs []uint64) {
 	for range 2 {
 		for i, addr := range slices.Backward(addrs) {
 			frames, err := x.Resolve(nil, addr)
-			_, damaged := errors.AsType[*symbolize.DamageError](err)
+			damaged := symbolize.IsPermanent(err)
 			if damaged && len(x.Problems()) == 0 || !damaged && (len(frames) == 0) != errors.Is(err, symbolize.ErrNotFound) {
 				t.Fatalf("at %#x: %+v, %v, with problems %v", addr, frames, err, x.Problems())
 			}
@@ -45,7 +44,7 @@ func checkAnything(t *testing.T, open func() *dwarfidx.Index, addrs []uint64) {
 
 func overBudget(x *dwarfidx.Index) bool {
 	return len(x.Problems()) == 100 || slices.ContainsFunc(x.Problems(), func(err error) bool {
-		return strings.Contains(err.Error(), "times their size")
+		return errors.Is(err, symbolize.ErrBudget)
 	})
 }
 

@@ -66,14 +66,16 @@ func (o *object) readHeader(s *scratch, w *section.Window, h *header, offset uin
 			}
 		}
 		root = e.start + uint64(c.Pos)
-		code = c.ULEB()
+		if root < e.end { // Xcode 8 writes units without an entry
+			code = c.ULEB()
+		}
 		return !c.Short()
 	})
 	switch {
 	case err != nil:
 		return err
 	case version < 2 || version > 5:
-		return o.info.Damage(offset, "unknown DWARF version %d", version)
+		return unknownVersion(o.info, offset, uint64(version))
 	case h.addrSize < 1 || h.addrSize > 8:
 		return o.info.Damage(offset, "an address size of %d bytes", h.addrSize)
 	}
@@ -89,10 +91,10 @@ func (o *object) readHeader(s *scratch, w *section.Window, h *header, offset uin
 	if h.children, err = h.readEntry(s, w, table, root, &ent); err != nil {
 		return err
 	}
-	return h.takeRoot(&ent)
+	return h.takeRoot(s, &ent)
 }
 
-func (h *header) takeRoot(e *entry) error {
+func (h *header) takeRoot(s *scratch, e *entry) error {
 	h.code, h.partial, h.producer = e.codeRef(), e.partial, e.get(attrProducer)
 	h.compDir, h.splitName, h.stmtList = e.get(attrCompDir), e.get(attrSplitName), e.get(attrStmtList)
 	h.addrBase, h.rangesBase = e.constant(attrAddrBase), e.constant(attrGNURangesBase)
@@ -107,7 +109,7 @@ func (h *header) takeRoot(e *entry) error {
 		return nil
 	}
 	var err error
-	if h.baseAddress, err = h.address(h.code.low); err != nil {
+	if h.baseAddress, err = h.address(s, h.code.low); err != nil {
 		h.baseAddress = h.maxAddress() // so that nothing counts from 0 in its place
 	}
 	return h.index.tolerate(err)
@@ -138,11 +140,11 @@ func (h *header) readEntry(s *scratch, w *section.Window, abbrevs *abbrevTable, 
 		}
 		return !r.Short() || r.malformed != ""
 	})
-	switch err := cmp.Or(err, h.index.spend(s, excess(cost), h.info, offset)); {
+	switch err := cmp.Or(err, h.index.spend(s, recordCost(cost), h.info, offset)); {
 	case err != nil:
 		return 0, err
 	case r.Short():
-		return 0, h.info.Damage(offset, "%s", r.fault())
+		return 0, r.fault(h.info, offset)
 	case !found:
 		return 0, h.info.Damage(offset, "a reference points at no entry")
 	}
@@ -150,14 +152,14 @@ func (h *header) readEntry(s *scratch, w *section.Window, abbrevs *abbrevTable, 
 }
 
 // address follows an index into .debug_addr, which is never in a split file.
-func (h *header) address(v value) (uint64, error) {
+func (h *header) address(s *scratch, v value) (uint64, error) {
 	index, offset := v.n, uint64(0)
 	if v.class == classAddressOffset {
 		index, offset = v.n>>32, uint64(uint32(v.n))
 	} else if v.class != classAddressIndex {
 		return v.n, nil
 	}
-	addr, err := h.index.main.addr.Uint(h.addrBase+index*uint64(h.addrSize), int(h.addrSize), h.index.bigEndian)
+	addr, err := h.index.main.addr.UintContext(s.ctx, h.addrBase+index*uint64(h.addrSize), int(h.addrSize), h.index.bigEndian)
 	return addr + offset, err
 }
 
@@ -178,41 +180,41 @@ func (h *header) text(s *scratch, v value) (text string, err error) {
 		})
 		h.index.memory.Add(len(text))
 	} else {
-		text, err = h.sharedText(v)
+		text, err = h.sharedText(s, v)
 		cost = len(text) / 64 // it is only searched for its end, not copied
 	}
-	if err := cmp.Or(err, h.index.spend(s, excess(cost), h.info, h.offset)); err != nil {
+	if err := cmp.Or(err, h.index.spend(s, recordCost(cost), h.info, h.offset)); err != nil {
 		return "", err
 	}
 	return text, nil
 }
 
-func (h *header) sharedText(v value) (string, error) {
+func (h *header) sharedText(s *scratch, v value) (string, error) {
 	switch v.class {
 	case classLineString:
-		return h.lineStr.String(v.n)
+		return h.lineStr.StringContext(s.ctx, v.n)
 	case classString, classStringIndex:
-		offset, err := h.stringOffset(v)
+		offset, err := h.stringOffset(s, v)
 		if err != nil {
 			return "", err
 		}
-		return h.str.String(offset)
+		return h.str.StringContext(s.ctx, offset)
 	case classSupplementString:
-		o, err := h.index.supplement()
+		o, err := h.index.supplement(s.ctx)
 		if err != nil {
 			return "", err
 		}
-		return o.str.String(v.n)
+		return o.str.StringContext(s.ctx, v.n)
 	}
 	return "", nil
 }
 
 // stringOffset follows an index into .debug_str_offsets.
-func (h *header) stringOffset(v value) (uint64, error) {
+func (h *header) stringOffset(s *scratch, v value) (uint64, error) {
 	if v.class != classStringIndex {
 		return v.n, nil
 	}
-	return h.strOffsets.Uint(h.strOffsetsBase+v.n*uint64(h.offsetSize), int(h.offsetSize), h.index.bigEndian)
+	return h.strOffsets.UintContext(s.ctx, h.strOffsetsBase+v.n*uint64(h.offsetSize), int(h.offsetSize), h.index.bigEndian)
 }
 
 // window returns the window to read a lone entry through. The one for runs of

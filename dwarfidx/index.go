@@ -10,16 +10,19 @@
 package dwarfidx
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"io"
 	"sync"
-	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -38,18 +41,32 @@ type Sections map[string]*io.SectionReader
 // assembly, gives one frame without a name. Line 0 is an answer, not a miss:
 // compilers use it for instructions that belong to no single line.
 type Index struct {
-	config
-	bigEndian bool
-	main      *object
-	shared    once.Cell[*object] // the supplementary file
-	packages  sync.Map           // of .dwp files, by the section that holds their index
+	ctx context.Context
+	*tables
+}
 
-	listed   once.Cell[coverage] // from .debug_aranges
-	declared once.Cell[coverage] // from the units themselves
+// holder lets those who list or batch an index find its account.
+type holder = budget.Holder
+
+// tables is what the copies of an Index share.
+type tables struct {
+	config
+	holder
+	account     *budget.Account
+	ownsAccount bool // the sections came without one
+	bigEndian   bool
+	main        *object
+	shared      once.Cell[*object] // the supplementary file
+	packages    sync.Map           // of .dwp files, by the section that holds their index
+	splitFiles  sync.Map           // objects of .dwo files, by their section of entries
+
+	listed             once.Cell[coverage] // from .debug_aranges
+	declared           once.Cell[coverage] // from the units themselves
+	listing, declaring coverageBuilder
+
 	tiles    tileCache
 	glossary glossary
 
-	budget   atomic.Int64
 	problems problems.List
 	memory   meter.Meter
 }
@@ -57,16 +74,34 @@ type Index struct {
 // New returns an index of sections, which are in the given byte order and
 // must stay readable while it is in use.
 func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
-	x := &Index{config: config{code: rangetab.Span{First: 1, Last: rangetab.Everything.Last}}}
+	x := &Index{ctx: context.Background(), tables: new(tables)}
+	x.code = rangetab.Span{First: 1, Last: rangetab.Everything.Last}
 	for _, opt := range opts {
 		opt(&x.config)
 	}
 	x.bigEndian = cursor.IsBigEndian(order)
+	x.openAccount(sections)
 	x.glossary.init()
-	x.budget.Store(freeWork)
 	x.main = x.newObject(sections, "")
 	x.tiles.size = min(x.code.Last-x.code.First, 4*min(x.main.line.Size+x.main.info.Size, 1<<40))
 	return x
+}
+
+func (x *Index) openAccount(sections Sections) {
+	var account *budget.Account
+	for _, r := range sections {
+		account = cmp.Or(account, section.AccountOf(r))
+	}
+	if account == nil {
+		account, x.ownsAccount = budget.New(0, 0), true
+	}
+	x.holder, x.account = budget.Hold(account), account.Bulk()
+	x.memory.Account, x.glossary.memory.Account, x.tiles.memory.Account = account, account, account.Spare()
+}
+
+// WithContext implements [symbolize.ContextResolver].
+func (x *Index) WithContext(ctx context.Context) symbolize.Resolver {
+	return &Index{ctx: ctx, tables: x.tables}
 }
 
 // Resolve implements [symbolize.Resolver]. Once it has answered for addr,
@@ -79,7 +114,7 @@ func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 }
 
 func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	w := work{wholeUnits: x.isBusy()}
+	w := work{ctx: x.ctx, wholeUnits: x.isBusy()}
 	defer w.release()
 	s, err := x.locate(&w, addr)
 	if err != nil {
@@ -93,5 +128,9 @@ func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.
 
 // Memory implements [symbolize.MemoryReporter]. It leaves out the sections.
 func (x *Index) Memory() int64 {
-	return x.memory.Bytes() + x.tiles.memory.Bytes() + x.glossary.memory.Bytes()
+	total := x.memory.Bytes() + x.tiles.memory.Bytes() + x.glossary.memory.Bytes()
+	if x.ownsAccount {
+		total += x.account.Borrowed()
+	}
+	return total
 }

@@ -1,6 +1,8 @@
 package dwarfidx_test
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -8,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 func TestInlineDepthLimit(t *testing.T) {
@@ -128,7 +133,7 @@ func TestUnitThatOnlyClaimsToBeHuge(t *testing.T) {
 
 // Each of these files has many references to one large thing.
 func TestWorkBudget(t *testing.T) {
-	const many, large = 2000, 1 << 17
+	const many, large = 2000, 1 << 18
 	huge := strings.Repeat("x", large)
 	calls := func(f *file, origin func() *die, others ...*die) {
 		caller := function("f", 0x100, 0x100+many)
@@ -160,16 +165,10 @@ func TestWorkBudget(t *testing.T) {
 			f.section("ranges").addr(0).addr(0)
 			f.whole(slices.Repeat([]*die{entry(tagFunction, f.pointer(atRanges, 0))}, many))
 		},
-		"line table": func(f *file) {
-			lines := f.pointer(atStmtList, f.lineTable(newDice(0), &source{files: []sourceFile{{"", huge}}}))
-			for range many {
-				f.addUnit(entry(tagUnit, lines))
-			}
-			f.writeUnits()
-		},
 		"directory": func(f *file) {
-			s, q := &source{files: slices.Repeat([]sourceFile{{huge[:4000], "a"}}, many)}, oneLine(0x100, 0x100+4*many, 1)
+			s, q := &source{files: []sourceFile{{huge[:4000], "a"}}}, oneLine(0x100, 0x100+4*many, 1)
 			for i := 1; i < many; i++ {
+				s.files = append(s.files, sourceFile{huge[:4000], fmt.Sprint(i)})
 				q.rows = append(q.rows, row{0x100 + 4*uint64(i), position{file: i + 1}})
 			}
 			s.sequences = []*sequence{q}
@@ -188,11 +187,11 @@ func TestWorkBudget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFile(v4)
 			write(f)
-			x := f.index()
+			x := f.indexWithin(budget.New(0, 8<<20))
 			if n := allocated(func() { x.Resolve(nil, 0x100) }); n > many*large/8 {
 				t.Errorf("allocated %d bytes", n)
 			}
-			wantProblem(t, x, "exceeds 16 times their size")
+			wantProblem(t, x, "budget of 8.0 MiB")
 		})
 	}
 }
@@ -214,5 +213,57 @@ func TestSharedAbbreviationsAreWithinTheBudget(t *testing.T) {
 	x := f.index()
 	if wantStack(t, x, 0x100, "miss"); len(x.Problems()) > 0 {
 		t.Error(x.Problems())
+	}
+}
+
+func (f *file) indexWithin(account *budget.Account) *dwarfidx.Index {
+	sections := f.open("")
+	for name, r := range sections {
+		sections[name] = io.NewSectionReader(section.NewReader(r, account), 0, r.Size())
+	}
+	return dwarfidx.New(sections, f.order)
+}
+
+// After llvm-link and the assembler, all units have one line table.
+func TestSharedLineTableIsDecodedOnce(t *testing.T) {
+	const units, rowsEach = 500, 100
+	f, q := newFile(v4), oneLine(0x1000, 0x1000+4*units*rowsEach, 1)
+	for i := 1; i < units*rowsEach; i++ {
+		q.rows = append(q.rows, row{0x1000 + 4*uint64(i), position{file: 1, line: 1 + i}})
+	}
+	lines := f.pointer(atStmtList, f.lineTable(newDice(0), &source{files: []sourceFile{{"", "a.c"}}, sequences: []*sequence{q}}))
+	startOf := func(unit int) uint64 { return 0x1000 + 4*rowsEach*uint64(unit) }
+	for i := range units {
+		f.addUnit(code(tagUnit, startOf(i), startOf(i+1)).with(lines, at(atCompDir, formString, fmt.Sprint("/w", i%3))))
+	}
+	x := f.writeUnits().indexWithin(budget.New(0, 8<<20))
+	for i := range units {
+		frames, err := x.Resolve(nil, startOf(i))
+		if err != nil || frames[0].Line != 1+i*rowsEach || frames[0].File != fmt.Sprint("/w", i%3, "/a.c") {
+			t.Fatalf("unit %d: got %+v and %v", i, frames, err)
+		}
+	}
+}
+
+func TestBatchOfDeepAnswersIsBounded(t *testing.T) {
+	origin, outer := entry(tagFunction, named("g")), function("f", 0x1000, 0x11000)
+	for d, depth := outer, 0; depth < 1000; depth++ {
+		d = d.add(inlined(origin, 0x1000, 0x11000)).children[0]
+	}
+	var addrs []uint64
+	for addr := range uint64(2000) {
+		addrs = append(addrs, 0x1000+addr)
+	}
+	results, err := symbolize.Batch(t.Context(), newFile(v5).whole([]*die{origin, outer}).index(), addrs)
+	must(t, err)
+	frames := 0
+	for _, r := range results {
+		frames += len(r.Frames)
+		if len(r.Frames) != 1001 && !errors.Is(r.Err, symbolize.ErrBudget) {
+			t.Fatalf("got %d frames and %v", len(r.Frames), r.Err)
+		}
+	}
+	if frames == 0 || frames > 500_000 {
+		t.Errorf("the results have %d frames", frames)
 	}
 }

@@ -21,7 +21,9 @@ type fileEntry struct {
 // readLineHeader fills s.files and leaves r at the start of the program.
 func readLineHeader(s *scratch, r *valueReader) (h lineHeader) {
 	version := r.U16()
-	if version < 2 || version > 5 {
+	if isFuture(uint64(version)) {
+		r.refuse("a line table of a later version")
+	} else if version < 2 || version > 5 {
 		r.reject("a line table of unknown version")
 	}
 	if r.version = uint8(version); version >= 5 {
@@ -60,8 +62,12 @@ func readLineHeader(s *scratch, r *valueReader) (h lineHeader) {
 	return h
 }
 
+// maxEntries is as many directories or files as are kept: enough to tell that
+// there are too many.
+const maxEntries = noFile + 1
+
 func readOldEntries(r *valueReader, list []fileEntry, isFile bool) []fileEntry {
-	for {
+	for room := len(list) + maxEntries; ; {
 		f := fileEntry{name: r.offset(), class: classInlineString}
 		if len(r.CString()) == 0 {
 			return list
@@ -71,7 +77,9 @@ func readOldEntries(r *valueReader, list []fileEntry, isFile bool) []fileEntry {
 			r.ULEB() // time
 			r.ULEB() // size
 		}
-		list = append(list, f)
+		if len(list) < room {
+			list = append(list, f)
+		}
 	}
 }
 
@@ -93,7 +101,7 @@ func readEntries(r *valueReader, list []fileEntry) []fileEntry {
 	if count > uint64(r.Left()) || count > 0 && len(fields) == 0 {
 		r.reject("a line table lists more files than it has room for")
 	}
-	for ; count > 0 && !r.Short(); count-- {
+	for room := len(list) + maxEntries; count > 0 && !r.Short(); count-- {
 		var file fileEntry
 		for _, f := range fields {
 			switch v := r.value(f.enc, f.class); f.content {
@@ -103,7 +111,9 @@ func readEntries(r *valueReader, list []fileEntry) []fileEntry {
 				file.dir = uint32(v.n)
 			}
 		}
-		list = append(list, file)
+		if len(list) < room {
+			list = append(list, file)
+		}
 	}
 	return list
 }

@@ -72,20 +72,30 @@ const (
 
 // runLineProgram fills s.rows and s.sequences with the live code that r
 // describes. If r is short afterwards, they hold what came before the fault.
-func runLineProgram(s *scratch, unit *header, h *lineHeader, r *valueReader) {
+func runLineProgram(s *scratch, unit *header, h *lineHeader, r *valueReader) error {
 	s.specials.prepare(h)
 	s.rows, s.sequences = s.rows[:0], s.sequences[:0]
-	if likely := r.Left() / 7; cap(s.rows) < likely { // append would copy them five times over
-		s.rows = make([]row, 0, max(likely, 2*cap(s.rows)))
+	if likely := min(r.Left()/7, 1<<18); cap(s.rows) < likely { // append would copy them five times over
+		s.rows = make([]row, 0, max(likely, min(2*cap(s.rows), 1<<18)))
 	}
 	m := lineMachine{scratch: s, unit: unit, header: h}
 	m.reset()
+	const stride = 16 << 10 // between two words with the budget
 	for r.Left() > 0 {
-		if m.runRows(r) {
-			m.runExtended(r)
+		for stop := r.Pos + min(stride, r.Left()); r.Pos < stop; {
+			if m.runRows(r, stop) {
+				m.runExtended(r)
+			}
+		}
+		if r.Left() > 0 {
+			if err := unit.index.settle(s, unit.line, unit.stmtList.n); err != nil {
+				return err
+			}
 		}
 	}
 	m.closeAtLastRow()
+	s.owed += 4 * uint64(len(s.sequences)) // for sorting them
+	return nil
 }
 
 type lineMachine struct {
@@ -106,12 +116,12 @@ func (m *lineMachine) reset() {
 	m.addr, m.at, m.dead = 0, position{line: 1, file: 1}, !m.unit.isLive(0)
 }
 
-// runRows runs up to the next extended opcode, and reports whether it met one.
+// runRows runs up to stop or the next extended opcode, and reports whether it met one.
 // It is the hottest loop of a cold lookup, so it keeps its state in locals.
-func (m *lineMachine) runRows(r *valueReader) (extended bool) {
+func (m *lineMachine) runRows(r *valueReader, stop int) (extended bool) {
 	data, pos, addr, at := r.Data, r.Pos, m.addr, m.at
 	opcodeBase, steps, rows := m.header.opcodeBase, &m.specials.steps, m.rows
-	for uint(pos) < uint(len(data)) {
+	for uint(pos) < uint(stop) {
 		op := data[pos]
 		pos++
 		if op >= opcodeBase {
@@ -200,7 +210,7 @@ func (m *lineMachine) runExtended(r *valueReader) {
 			m.closeAtLastRow()
 		}
 	case opDefineFile:
-		if c := m.unit.cursor(operands[1:]); r.version < 5 && c.CString() != nil {
+		if c := m.unit.cursor(operands[1:]); r.version < 5 && c.CString() != nil && len(m.files) < m.header.dirs+maxEntries {
 			name := r.offset() - uint64(len(c.Data))
 			m.files = append(m.files, fileEntry{name: name, dir: uint32(c.ULEB()), class: classInlineString})
 			m.header.namesEnd = max(m.header.namesEnd, r.Pos)

@@ -5,36 +5,96 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 )
 
-// A lineTable is the outcome of a unit's line program.
-type lineTable struct {
+// A lineProgram is the outcome of running one, which units may share.
+type lineProgram struct {
 	table     rangetab.Table // to sequences
 	sequences []sequence
 	rows      []row
 	samples   []sample // of every sampleStep-th row
-	files     fileTable
-	damage    error // what cut it short
+	names     fileNames
+	used      []uint16 // the files that rows refer to
+	damage    error    // what cut it short
+}
+
+type programKey struct {
+	offset   uint64
+	addrSize uint8
+}
+
+// A lineTable is a line program with its paths, which depend on the unit.
+type lineTable struct {
+	*lineProgram
+	files   fileTable
+	joining once.Lock // guards files
 	// nameless serves the code that has lines but no function.
 	nameless body
 }
 
+type linesKey struct {
+	program        *lineProgram
+	compDir        string
+	strOffsetsBase uint64 // if a name needs it
+}
+
+var noProgram = new(lineProgram)
+
 func (u *unit) lineTable(w *work) (*lineTable, error) {
-	return u.lines.Get(func(t *lineTable) error {
+	t, err := u.lines.GetContext(w.ctx, func(t **lineTable) error {
 		own, err := u.ownTree(w)
 		if err != nil {
 			return err
 		}
-		if own.stmtList.class != classNone {
-			t.damage = t.read(w.scratch(), &own.header)
+		*t, err = own.lineTable(w.scratch())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return *t, nil
+}
+
+func (h *header) lineTable(s *scratch) (*lineTable, error) {
+	if h.stmtList.class == classNone {
+		return &lineTable{lineProgram: noProgram}, nil
+	}
+	p, err := cellOf(h.object, &h.programs, programKey{offset: h.stmtList.n, addrSize: h.addrSize}).GetContext(s.ctx, func(p *lineProgram) error {
+		p.damage = p.read(s, h)
+		return h.index.tolerate(p.damage)
+	})
+	if err != nil {
+		return nil, err
+	}
+	key := linesKey{program: p}
+	if key.compDir, err = h.text(s, h.compDir); h.index.tolerate(err) != nil {
+		return nil, err
+	}
+	s.owed += uint64(len(key.compDir) / 16)
+	if p.names.indexed {
+		key.strOffsetsBase = h.strOffsetsBase
+	}
+	return cellOf(h.object, &h.lines, key).GetContext(s.ctx, func(t *lineTable) error {
+		count := len(p.names.files)
+		if err := h.index.spend(s, uint64(count), h.line, h.stmtList.n); err != nil {
+			return err
 		}
+		t.lineProgram = p
+		t.files = fileTable{fileNames: &p.names, unit: h, compDir: key.compDir, paths: make([]uint32, count), joined: make([]bool, count)}
 		t.nameless.paths = t.files.paths
-		return own.index.tolerate(t.damage)
+		for _, file := range p.used {
+			if err := t.files.join(s, file); err != nil {
+				return err
+			}
+		}
+		h.index.memory.Add(meter.Slice(t.files.paths), count)
+		return nil
 	})
 }
 
-func (t *lineTable) read(s *scratch, unit *header) error {
+func (p *lineProgram) read(s *scratch, unit *header) error {
 	offset := unit.stmtList.n
 	e, err := unit.readExtent(&s.lines, unit.line, offset, readAhead)
 	if err != nil {
@@ -44,52 +104,46 @@ func (t *lineTable) read(s *scratch, unit *header) error {
 	if err != nil {
 		return err
 	}
-	t.files.unit = unit
-	if t.files.compDir, err = unit.text(s, unit.compDir); unit.index.tolerate(err) != nil {
-		return err
-	}
 	r := valueReader{Cursor: unit.cursor(data), format: unit.format, base: e.start}
 	r.offsetSize = e.offsetSize
 	if h := readLineHeader(s, &r); !r.Short() {
-		runLineProgram(s, unit, &h, &r)
-		t.files.keep(s, &h, &r)
-		if err := t.keep(s); err != nil {
+		if err := runLineProgram(s, unit, &h, &r); err != nil {
 			return err
 		}
+		p.names.keep(s, unit, &h, &r)
+		p.keep(s, unit.index)
 	}
 	if r.Short() {
-		return unit.line.Damage(offset, "%s", cmp.Or(r.malformed, "a line table ends in the middle of a field"))
+		return r.failure(unit.line, offset, "a line table ends in the middle of a field")
 	}
 	return nil
 }
 
-func (t *lineTable) keep(s *scratch) error {
-	t.rows, t.sequences = slices.Clone(s.rows), slices.Clone(s.sequences)
-	t.samples = make([]sample, (len(t.rows)+sampleStep-1)/sampleStep)
-	for i := range t.samples {
-		t.samples[i].offset = t.rows[i*sampleStep].offset
+func (p *lineProgram) keep(s *scratch, x *Index) {
+	p.rows, p.sequences = slices.Clone(s.rows), slices.Clone(s.sequences)
+	p.samples = make([]sample, (len(p.rows)+sampleStep-1)/sampleStep)
+	for i := range p.samples {
+		p.samples[i].offset = p.rows[i*sampleStep].offset
 	}
-	slices.SortStableFunc(t.sequences, func(a, b sequence) int { return cmp.Compare(a.start, b.start) })
+	slices.SortFunc(p.sequences, func(a, b sequence) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.first, b.first)) })
 	s.table.Reset()
-	for i, q := range t.sequences {
-		if i > 0 && t.sequences[i-1].start == q.start && t.sequences[i-1].end == q.end {
-			t.sequences[i-1].twin = uint32(i)
+	for i, q := range p.sequences {
+		if i > 0 && p.sequences[i-1].start == q.start && p.sequences[i-1].end == q.end {
+			p.sequences[i-1].twin = uint32(i)
 		} else {
 			s.table.Add(q.start, q.end, uint32(i))
 		}
 	}
-	t.table = s.table.Table()
-	t.files.unit.index.memory.Add(meter.Of[tree](), meter.Of[lineTable](), t.table.Memory(), meter.Slice(t.rows), meter.Slice(t.sequences), meter.Slice(t.samples))
-	last := uint16(noFile)
-	for _, r := range t.rows {
-		if r.value.file != last {
-			last = r.value.file
-			if err := t.files.join(s, last); err != nil {
-				return err
-			}
+	p.table = s.table.Table()
+	// Files that the table lacks share the last place.
+	seen := make([]bool, len(p.names.files)+1)
+	for _, r := range p.rows {
+		if place := min(int(r.value.file), len(seen)-1); !seen[place] && r.value.file != noFile {
+			seen[place] = true
+			p.used = append(p.used, r.value.file)
 		}
 	}
-	return nil
+	x.memory.Add(p.table.Memory(), meter.Slice(p.rows), meter.Slice(p.sequences), meter.Slice(p.samples), meter.Slice(p.used))
 }
 
 // A sequence can span a whole unit. Samples of its rows stay in the processor's
@@ -99,7 +153,7 @@ const sampleStep = 16
 type sample = record[struct{}]
 
 // rowsFrom returns the rows of q from shortly before addr.
-func (t *lineTable) rowsFrom(q *sequence, addr uint64) []row {
+func (t *lineProgram) rowsFrom(q *sequence, addr uint64) []row {
 	first, end := int(q.first+sampleStep-1)/sampleStep, int(q.last+sampleStep-1)/sampleStep
 	i := lastUpTo(t.samples[first:end], addr-q.start)
 	if i < 0 {
@@ -111,7 +165,7 @@ func (t *lineTable) rowsFrom(q *sequence, addr uint64) []row {
 // ownSequence picks among the sequences of functions that the linker folded
 // into one. Name and line must come from the same function, so it takes the
 // one that begins soonest after the declaration of the function we name.
-func (t *lineTable) ownSequence(first uint32, declared position) *sequence {
+func (t *lineProgram) ownSequence(first uint32, declared position) *sequence {
 	best := &t.sequences[first]
 	distance := func(q *sequence) uint64 {
 		at := t.rows[q.first].value
@@ -121,8 +175,10 @@ func (t *lineTable) ownSequence(first uint32, declared position) *sequence {
 		}
 		return d
 	}
-	for q := best; q.twin != 0; {
-		if q = &t.sequences[q.twin]; distance(q) < distance(best) {
+	const maxTwins = 1024
+	for q, left := best, maxTwins; q.twin != 0 && left > 0; left-- {
+		q = &t.sequences[q.twin]
+		if distance(q) < distance(best) {
 			best = q
 		}
 	}

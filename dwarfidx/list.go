@@ -1,6 +1,7 @@
 package dwarfidx
 
 import (
+	"errors"
 	"iter"
 
 	"github.com/symkit/symkit/symbolize"
@@ -10,12 +11,16 @@ import (
 // decodes on the way, as it does for lookups.
 func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
-		w := work{wholeUnits: true}
+		w := work{ctx: x.ctx, wholeUnits: true}
 		defer w.release()
 		var r symbolize.Range
 		for addr, last := max(start, x.code.First), min(end-1, x.code.Last); addr <= last; {
 			s, err := x.locate(&w, addr)
 			s.Last = min(s.Last, last)
+			// Each further function would only fail in the same way.
+			if err != nil && (errors.Is(err, symbolize.ErrBudget) && x.account.Spend(0) != nil || err == x.ctx.Err()) {
+				s.Last = last
+			}
 			if err != nil {
 				failed := symbolize.Range{Start: addr, End: s.Last + 1, Result: symbolize.Result{Err: err}}
 				if addr = failed.End; err != symbolize.ErrNotFound && !yield(failed) {

@@ -90,7 +90,7 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 			return t, link.n, nil
 		}
 	case classSupplementRef:
-		if o, err = t.index.supplement(); err != nil {
+		if o, err = t.index.supplement(w.ctx); err != nil {
 			return nil, 0, err
 		}
 	default:
@@ -124,13 +124,14 @@ func (t *tree) nameFunction(w *work, head *functionHead, b *body) error {
 	// After link-time optimization, only the declaring unit knows the language.
 	isSymbol := d.linkage || !owner.mangles && !t.mangles
 	if t.index.linkageName != nil && (!isSymbol || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
-		symbol, err := t.index.linkageName(head.entry, own.name)
+		symbol, err := t.index.linkageName(w.ctx, head.entry, own.name)
 		if t.index.tolerate(err) != nil {
 			return err
 		}
 		own.name = cmp.Or(symbol, own.name)
 	}
 	own.entry = head.entry
+	w.scratch().owed += uint64(len(own.name) / 16)
 	b.label, b.declared = t.index.glossary.add(own, 0), position{line: d.line, file: d.file}
 	return nil
 }

@@ -119,5 +119,8 @@ func (f *functionTable) readBodies(w *work, first, limit uint64) {
 	if size := f.tree.end - f.tree.offset; end-start >= size/8 {
 		start, end = 0, size
 	}
+	if f.tree.index.tiles.memory.Account.Fits(int64(4*(end-start))) != nil {
+		return
+	}
 	w.scratch().entries.Read(f.tree.info, f.tree.offset+start, end-start, 0)
 }

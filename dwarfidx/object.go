@@ -1,6 +1,7 @@
 package dwarfidx
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,16 +23,26 @@ type object struct {
 	str, lineStr, strOffsets, addr, rnglistOffsets *section.Cache
 
 	offsets once.Cell[[]uint64] // of all units
+	// How far the walk for offsets has come, and what it has found.
+	walk   unitsWalk
+	walked []uint64
+	byID   once.Cell[splitUnits]
 
 	mu      sync.Mutex
 	units   map[uint64]*unit
 	abbrevs map[abbrevKey]*abbrevTable // nil for one that was only looked into
+	// Units can share these, as after llvm-link and the assembler.
+	programs map[programKey]*once.Cell[lineProgram]
+	lines    map[linesKey]*once.Cell[lineTable]
 }
 
 func (x *Index) newObject(sections Sections, suffix string) *object {
 	plain := func(name string) *section.Section {
 		s := section.New(name+suffix, sections[name+suffix])
-		x.budget.Add(workPerByte * int64(min(s.Size, 1<<40)))
+		if s.Account == nil && x.ownsAccount {
+			x.account.Grant(int64(s.Size))
+		}
+		s.Account = x.account
 		return s
 	}
 	cached := func(name string) *section.Cache { return x.newCache(plain(name)) }
@@ -63,11 +74,11 @@ func (o *object) cursor(data []byte) cursor.Cursor {
 }
 
 // supplement returns the file that dwz references lead to, or errAbsent.
-func (x *Index) supplement() (*object, error) {
-	o, err := x.shared.Get(func(o **object) error {
+func (x *Index) supplement(ctx context.Context) (*object, error) {
+	o, err := x.shared.GetContext(ctx, func(o **object) error {
 		sections, err := Sections(nil), fs.ErrNotExist
 		if x.openSupplement != nil {
-			sections, err = x.openSupplement()
+			sections, err = x.openSupplement(ctx)
 		}
 		switch {
 		case err == nil:
@@ -102,4 +113,20 @@ func (o *object) unitAt(offset uint64) *unit {
 		o.index.memory.Add(meter.Of[unit](), meter.MapEntry)
 	}
 	return u
+}
+
+// cellOf returns the cell for a table that units may share.
+func cellOf[K comparable, T any](o *object, cells *map[K]*once.Cell[T], key K) *once.Cell[T] {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	cell := (*cells)[key]
+	if cell == nil {
+		if *cells == nil {
+			*cells = make(map[K]*once.Cell[T])
+		}
+		cell = new(once.Cell[T])
+		(*cells)[key] = cell
+		o.index.memory.Add(meter.MapEntry, meter.Of[T]())
+	}
+	return cell
 }

@@ -1,6 +1,10 @@
 package dwarfidx
 
-import "github.com/symkit/symkit/internal/rangetab"
+import (
+	"context"
+
+	"github.com/symkit/symkit/internal/rangetab"
+)
 
 // An Option changes how an [Index] reads its sections. Functions given in
 // options are called during lookups, from any goroutine.
@@ -8,9 +12,9 @@ type Option func(*config)
 
 type config struct {
 	code           rangetab.Span
-	linkageName    func(entry uint64, name string) (string, error)
-	openSupplement func() (Sections, error)
-	findSplit      func(dir, name string, try func(Sections) error) error
+	linkageName    func(ctx context.Context, entry uint64, name string) (string, error)
+	openSupplement func(context.Context) (Sections, error)
+	findSplit      func(ctx context.Context, dir, name string, try func(Sections) error) error
 }
 
 // CodeRange says that all code lies from start up to end.
@@ -27,6 +31,15 @@ func CodeRange(start, end uint64) Option {
 // in the source, find returns its symbol, or "" to keep that name. So does
 // damage. Any other error fails the lookup, and the next one calls find again.
 func LinkageNames(find func(entry uint64, name string) (string, error)) Option {
+	if find == nil {
+		return LinkageNamesContext(nil)
+	}
+	return LinkageNamesContext(func(_ context.Context, entry uint64, name string) (string, error) { return find(entry, name) })
+}
+
+// LinkageNamesContext is like [LinkageNames], and passes on the context of the
+// batch, or that of [Index.WithContext].
+func LinkageNamesContext(find func(ctx context.Context, entry uint64, name string) (string, error)) Option {
 	return func(c *config) { c.linkageName = find }
 }
 
@@ -35,6 +48,14 @@ func LinkageNames(find func(entry uint64, name string) (string, error)) Option {
 // [io/fs.ErrNotExist], the names in that file are unknown and the error is among
 // [Index.Problems]. Any other fails the lookup, and the next one calls open again.
 func Supplement(open func() (Sections, error)) Option {
+	if open == nil {
+		return SupplementContext(nil)
+	}
+	return SupplementContext(func(context.Context) (Sections, error) { return open() })
+}
+
+// SupplementContext is like [Supplement], with the context of the lookup.
+func SupplementContext(open func(context.Context) (Sections, error)) Option {
 	return func(c *config) { c.openSupplement = open }
 }
 
@@ -45,7 +66,16 @@ func Supplement(open func() (Sections, error)) Option {
 //
 // If find fails, the unit still gives lines, and the error is among
 // [Index.Problems]. But if try could not read a candidate, the lookup fails
-// and the next one calls find again.
+// and the next one calls find again. A file that is given again with the same
+// readers is decoded once.
 func SplitFiles(find func(dir, name string, try func(Sections) error) error) Option {
+	if find == nil {
+		return SplitFilesContext(nil)
+	}
+	return SplitFilesContext(func(_ context.Context, dir, name string, try func(Sections) error) error { return find(dir, name, try) })
+}
+
+// SplitFilesContext is like [SplitFiles], with the context of the lookup.
+func SplitFilesContext(find func(ctx context.Context, dir, name string, try func(Sections) error) error) Option {
 	return func(c *config) { c.findSplit = find }
 }

@@ -1,6 +1,9 @@
 package dwarfidx
 
 import (
+	"sync"
+
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )
@@ -18,15 +21,16 @@ type splitPackage struct {
 }
 
 // splitObject returns the part of sections that may hold the unit of t.
-func (t *tree) splitObject(sections Sections) (*object, error) {
+func (t *tree) splitObject(w *work, sections Sections) (*object, error) {
 	x, index := t.index, sections[".debug_cu_index"]
 	if index == nil {
-		return x.newObject(sections, ".dwo"), nil
+		open, _ := x.splitFiles.LoadOrStore(sections[".debug_info.dwo"], sync.OnceValue(func() *object { return x.newObject(sections, ".dwo") }))
+		return open.(func() *object)(), nil
 	}
 	cell, _ := x.packages.LoadOrStore(index, new(once.Cell[splitPackage]))
-	p, err := cell.(*once.Cell[splitPackage]).Get(func(p *splitPackage) error {
+	p, err := cell.(*once.Cell[splitPackage]).GetContext(w.ctx, func(p *splitPackage) error {
 		p.whole, p.index = x.newObject(sections, ".dwo"), section.New(".debug_cu_index", index)
-		return p.read()
+		return p.read(w)
 	})
 	if err != nil {
 		return nil, err
@@ -34,8 +38,13 @@ func (t *tree) splitObject(sections Sections) (*object, error) {
 	return p.part(t.splitID)
 }
 
-func (p *splitPackage) read() error {
-	data, err := p.index.All()
+func (p *splitPackage) read(w *work) error {
+	const perByte = 8 // with the map of its slots
+	if err := p.whole.index.account.Fits(perByte * int64(min(p.index.Size, section.MaxRead))); err != nil {
+		return section.Exceeded(p.index.Name, 0, err)
+	}
+	window := section.Window{Context: w.ctx}
+	data, err := window.Read(p.index, 0, p.index.Size, 0)
 	if err != nil {
 		return err
 	}
@@ -44,7 +53,7 @@ func (p *splitPackage) read() error {
 		p.version = 5
 	}
 	if p.version != 2 && p.version != 5 {
-		return p.index.Damage(0, "unknown version %d", p.version)
+		return unknownVersion(p.index, 0, uint64(p.version))
 	}
 	columns, units, slots := uint64(c.U32()), uint64(c.U32()), uint64(c.U32())
 	const maxColumns = 16
@@ -62,6 +71,7 @@ func (p *splitPackage) read() error {
 			p.rows[id] = row
 		}
 	}
+	p.whole.index.memory.Add(len(data), len(p.rows)*meter.MapEntry)
 	return nil
 }
 

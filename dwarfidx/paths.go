@@ -2,11 +2,13 @@ package dwarfidx
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // noFile is the file number for "unknown", which numbers beyond it become.
@@ -14,14 +16,21 @@ const noFile = math.MaxUint16
 
 func fileNumber(n uint64) uint16 { return uint16(min(n, noFile)) }
 
-// A fileTable turns the file numbers of a unit into paths. Most files only
-// declare types, so a path is joined when a table first refers to it.
-type fileTable struct {
-	unit        *header
+// fileNames is the directories and files as a line table lists them.
+type fileNames struct {
 	dirs, files []fileEntry
 	inline      string // the header's bytes, if names stand in them
 	inlineBase  uint64
-	compDir     string
+	indexed     bool // whether any name is an index into the unit's strings
+}
+
+// A fileTable turns the file numbers of a unit into paths. Most files only
+// declare types, so a path is joined when a table first refers to it.
+type fileTable struct {
+	*fileNames
+	unit    *header
+	compDir string
+	joined  []bool
 	// Numbers in the glossary, each written before any table that refers to it
 	// is published.
 	paths []uint32
@@ -35,16 +44,18 @@ func pathOf(paths []uint32, file uint16) uint32 {
 }
 
 // keep takes the entries in scratch, which were read from r.
-func (t *fileTable) keep(s *scratch, h *lineHeader, r *valueReader) {
+func (n *fileNames) keep(s *scratch, unit *header, h *lineHeader, r *valueReader) {
 	if len(s.files) > h.dirs+noFile {
-		t.unit.index.problems.Add(t.damage("a line table exceeds the limit of %d files", noFile))
+		unit.index.problems.Add(unit.line.Damage(unit.stmtList.n, "a line table exceeds the limit of %d files", noFile))
 	}
 	list := slices.Clone(s.files[:min(len(s.files), h.dirs+noFile)])
-	t.dirs, t.files, t.paths = list[:h.dirs], list[h.dirs:], make([]uint32, len(list)-h.dirs)
-	if slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == classInlineString }) {
-		t.inline, t.inlineBase = string(r.Data[:h.namesEnd]), r.base
+	n.dirs, n.files = list[:h.dirs], list[h.dirs:]
+	has := func(c class) bool { return slices.ContainsFunc(list, func(f fileEntry) bool { return f.class == c }) }
+	if has(classInlineString) {
+		n.inline, n.inlineBase = string(r.Data[:h.namesEnd]), r.base
 	}
-	t.unit.index.memory.Add(meter.Slice(list), meter.Slice(t.paths), len(t.inline))
+	n.indexed = has(classStringIndex)
+	unit.index.memory.Add(meter.Slice(list), len(n.inline))
 }
 
 func (t *fileTable) damage(format string, args ...any) error {
@@ -53,21 +64,21 @@ func (t *fileTable) damage(format string, args ...any) error {
 
 // join makes the path of file. Damage leaves it unknown.
 func (t *fileTable) join(s *scratch, file uint16) error {
-	if int(file) >= len(t.files) {
-		if file != noFile && len(t.files) > 0 {
+	if int(file) >= len(t.paths) {
+		if file != noFile && len(t.paths) > 0 && !t.unit.index.problems.Full() {
+			s.owed += damageWork
 			t.unit.index.problems.Add(t.damage("file %d is not in the line table", file))
 		}
 		return nil
 	}
-	f := &t.files[file]
-	if f.class == classNone {
+	if t.joined[file] { // once only, since readers take no lock
 		return nil
 	}
-	path, err := t.path(s, *f)
-	if err := t.unit.index.tolerate(err); err != nil {
+	path, err := t.path(s, t.files[file])
+	if errors.Is(err, symbolize.ErrBudget) || t.unit.index.tolerate(err) != nil {
 		return err
 	}
-	t.paths[file], f.class = path, classNone // once only, since readers take no lock
+	t.paths[file], t.joined[file] = path, true
 	return nil
 }
 
@@ -95,11 +106,13 @@ func (t *fileTable) path(s *scratch, f fileEntry) (uint32, error) {
 			root = t.compDir
 		}
 	}
-	s.text = appendPath(appendPath(append(s.text[:0], root...), dir), name)
+	s.owed += uint64(len(root)+len(dir)+len(name)) / 16
+	cut := func(part string) string { return part[:min(len(part), maxPath+1)] }
+	s.text = appendPath(appendPath(append(s.text[:0], cut(root)...), cut(dir)), cut(name))
 	if len(s.text) > maxPath {
 		err = cmp.Or(err, t.damage("a path exceeds the limit of %d bytes", maxPath))
 	}
-	if err := cmp.Or(err, x.spend(s, excess(len(s.text)), line, offset)); err != nil {
+	if err := cmp.Or(err, x.spend(s, 2*recordWork, line, offset)); err != nil {
 		return 0, err
 	}
 	return x.glossary.path(s.text), nil

@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"errors"
 
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -30,3 +31,21 @@ func (x *Index) tolerate(err error) error {
 	}
 	return err
 }
+
+// permanent returns err if it is worth remembering, and else nil.
+func permanent(err error) error {
+	if symbolize.IsPermanent(err) {
+		return err
+	}
+	return nil
+}
+
+// unknownVersion tells a version that may yet be published from garbage.
+func unknownVersion(in *section.Section, offset, version uint64) error {
+	if isFuture(version) {
+		return in.Unsupported(offset, "DWARF version %d", version)
+	}
+	return in.Damage(offset, "unknown DWARF version %d", version)
+}
+
+func isFuture(version uint64) bool { return version > 5 && version < 16 }

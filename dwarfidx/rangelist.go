@@ -35,7 +35,7 @@ func (r *rangeList) addOffsets(start, end uint64) {
 // nextEntry reads an entry of version 5.
 func (r *rangeList) nextEntry() (done bool, err error) {
 	indexed := func() uint64 {
-		addr, failed := r.address(value{n: r.ULEB(), class: classAddressIndex})
+		addr, failed := r.address(r.s, value{n: r.ULEB(), class: classAddressIndex})
 		if failed != nil {
 			err = failed
 		}

@@ -51,7 +51,7 @@ func (k *rangeSink) addAll(code codeRef) error {
 	switch {
 	case code.ranges.class == classRangeIndex:
 		size := uint64(k.offsetSize)
-		offset, err := k.rnglistOffsets.Uint(k.rangeListsBase+code.ranges.n*size, int(size), k.index.bigEndian)
+		offset, err := k.rnglistOffsets.UintContext(k.s.ctx, k.rangeListsBase+code.ranges.n*size, int(size), k.index.bigEndian)
 		if err != nil {
 			return err
 		}
@@ -61,11 +61,11 @@ func (k *rangeSink) addAll(code codeRef) error {
 	case code.low.class == classNone || code.high.class == classNone:
 		return nil
 	}
-	start, err := k.address(code.low)
+	start, err := k.address(k.s, code.low)
 	if err != nil {
 		return err
 	}
-	end, err := k.address(code.high)
+	end, err := k.address(k.s, code.high)
 	if code.high.class == classConstant {
 		end += start
 	}
@@ -94,7 +94,7 @@ func (k *rangeSink) addList(offset uint64) error {
 		if err != nil {
 			return err
 		}
-		r.Cursor = k.cursor(data)
+		r.Cursor = k.cursor(data[:min(len(data), 16<<10)]) // so that the budget has its say
 		used := 0
 		for more := true; more && !done && err == nil; more = r.Left() >= maxRangeEntry {
 			if k.version < 5 {
@@ -106,7 +106,7 @@ func (k *rangeSink) addList(offset uint64) error {
 				used = r.Pos
 			}
 		}
-		switch err := cmp.Or(err, k.index.spend(k.s, uint64(used), list, offset)); {
+		switch err := cmp.Or(err, k.index.spend(k.s, 2*uint64(used), list, offset)); {
 		case err != nil:
 			return err
 		case r.Short():

@@ -21,10 +21,10 @@ func (f *functionTable) scan(w *work, deep bool) error {
 		return nil
 	}
 	size, piece := t.end-t.offset, uint64(scanPiece)
-	if w.wholeUnits || size > section.MaxRead {
+	if w.wholeUnits && t.index.account.Spare().Fits(4*int64(size)) == nil || size > section.MaxRead {
 		piece = size
 	}
-	if err := t.index.spend(s, size, t.info, t.offset); err != nil {
+	if err := t.index.afford(s, size, min(size, piece), t.info, t.offset); err != nil {
 		return err
 	}
 	walk := unitWalk{functionTable: f, s: s, deep: deep, open: s.scopes[:0]}
@@ -64,13 +64,17 @@ func (u *unitWalk) piece(r *entryReader) (next uint64, err error) {
 	var e entry
 	for r.skipPlain(!u.deep) {
 		at := r.offset()
+		u.s.depth = len(u.open)
+		if err := u.tree.index.spend(u.s, 1, u.tree.info, at); err != nil {
+			return at, err
+		}
 		if !r.next(&e) {
 			if !r.Short() {
 				u.close(r)
 				continue
 			}
 			if r.beyond == 0 || r.malformed != "" {
-				err = u.tree.info.Damage(at, "%s", r.fault())
+				err = r.fault(u.tree.info, at)
 			}
 			return at, err
 		}
@@ -116,7 +120,11 @@ func (u *unitWalk) close(r *entryReader) {
 // add keeps the function e at offset at, and reports whether it has live code.
 func (f *functionTable) add(s *scratch, r *entryReader, e *entry, at uint64) (bool, error) {
 	sink := rangeSink{header: &f.tree.header, s: s, value: uint32(len(s.functions))}
-	if err := f.note(sink.addAll(e.codeRef())); err != nil || sink.count == 0 {
+	err := sink.addAll(e.codeRef())
+	if err != nil {
+		s.owed += damageWork
+	}
+	if err := f.note(err); err != nil || sink.count == 0 {
 		return false, err
 	}
 	after := uint32(r.offset() - r.unit)

@@ -117,7 +117,7 @@ func TestDamagedPackageIndex(t *testing.T) {
 		cause string
 		spoil func(index *buffer)
 	}{
-		{"unknown version 9", func(b *buffer) { b.put(0, 2, 9) }},
+		{"version 9 is not supported", func(b *buffer) { b.put(0, 2, 9) }},
 		{"do not fit", func(b *buffer) { b.data = b.data[:len(b.data)-1] }},
 		{"of 17 sections do not fit", func(b *buffer) { b.bytes(make([]byte, 1000)...).put(4, 4, 17) }},
 		{"do not fit", func(b *buffer) { b.put(4, 8, 1<<63|1<<31) }},
@@ -187,6 +187,6 @@ func TestSupplement(t *testing.T) {
 		shared.section("info").put(4, 2, 9)
 		x = main.index(dwarfidx.Supplement(func() (dwarfidx.Sections, error) { return shared.open(""), nil }))
 		wantStack(t, x, 0x100, "? < outer")
-		wantProblem(t, x, "unknown DWARF version 9")
+		wantProblem(t, x, "DWARF version 9 is not supported")
 	}
 }

@@ -10,7 +10,7 @@ var ErrMismatch = errors.New("the file has no such split unit")
 // adds what is damaged or missing there to [Index.Problems]. Lookups do not
 // need it. It fails only if a read does.
 func (x *Index) Survey() error {
-	var w work
+	w := work{ctx: x.ctx}
 	defer w.release()
 	c, err := x.declaredCoverage(&w)
 	if err != nil {

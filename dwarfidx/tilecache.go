@@ -21,8 +21,7 @@ const (
 	pageSize        = 1 << pageBits
 	maxSlots        = 1 << 19
 	maxTilesPerSlot = 128
-	// Real tiles take up to five times the size of their code.
-	tileBytesPerByte, leastTileBytes = 16, 1 << 20
+	maxTileSize     = 32 << 10
 )
 
 // find returns the tile and the spot for addr, or else nil.
@@ -53,14 +52,14 @@ func (c *tileCache) hasRoom(addr uint64) bool {
 	for t := c.firstAt(addr); t != nil; t = t.next.Load() {
 		count++
 	}
-	return count < maxTilesPerSlot && uint64(c.memory.Bytes()) < leastTileBytes+tileBytesPerByte*c.size
+	return count < maxTilesPerSlot && c.memory.Account.Fits(maxTileSize) == nil
 }
 
 // add puts t last, since the tiles that are asked for first tend to be the
 // ones that are asked for most.
 func (c *tileCache) add(t *tile) {
 	if c.slots.Load() == nil {
-		slots := make([]atomic.Pointer[tile], 1<<bits.Len64(min(c.size>>pageBits, maxSlots-1)))
+		slots := make([]atomic.Pointer[tile], 1<<bits.Len64(min(c.size>>pageBits, maxSlots-1, uint64(c.memory.Account.MemoryLimit()/256))))
 		if c.slots.CompareAndSwap(nil, &slots) {
 			c.memory.Add(meter.Slice(slots))
 		}

@@ -93,7 +93,8 @@ func (b *tiler) addWithinPage(w *work, s *site, addr, last uint64) (full bool) {
 // spot returns 0 if the scopes that it takes do not fit, or a name cannot be read.
 func (b *tiler) spot(w *work, f *functionTable, at position, within uint32) spot {
 	high, path := at.high(), pathOf(b.body.paths, at.file)
-	for n := b.latest[within]; n > b.bodyBase; n = b.earlier[n-b.tileBase] {
+	const maxLookBack = 32 // a scope that is not found is only listed again
+	for n, left := b.latest[within], maxLookBack; n > b.bodyBase && left > 0; n, left = b.earlier[n-b.tileBase], left-1 {
 		if number := uint32(n - b.tileBase); b.scopes[number-1].high == high && b.scopes[number-1].path == path {
 			return at.within(number)
 		}

@@ -1,9 +1,9 @@
 package dwarfidx
 
 import (
-	"sync"
-
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A unit is a compilation unit with its lazily built tables.
@@ -13,11 +13,9 @@ type unit struct {
 
 	own   once.Cell[tree]
 	split once.Cell[*tree]
-	lines once.Cell[lineTable]
+	lines once.Cell[*lineTable]
 	// Functions as found by jumping over types and bodies, and by a full walk.
 	shallow, deep once.Cell[functionTable]
-
-	mu sync.Mutex // guards the joining of paths
 }
 
 // A tree is a unit that is ready for its entries to be read.
@@ -36,7 +34,15 @@ func (o *object) readTree(s *scratch, t *tree, offset uint64) error {
 
 // ownTree returns the unit as it stands in its own file.
 func (u *unit) ownTree(w *work) (*tree, error) {
-	return u.own.Get(func(t *tree) error { return u.object.readTree(w.scratch(), t, u.offset) })
+	return u.own.GetContext(w.ctx, func(t *tree) error {
+		s := w.scratch()
+		s.owed += unitWork
+		err := u.object.readTree(s, t, u.offset)
+		if err == nil || symbolize.IsPermanent(err) {
+			u.object.index.memory.Add(meter.Of[tree]())
+		}
+		return err
+	})
 }
 
 // fullTree returns the tree that has the unit's functions: that of its split
@@ -46,7 +52,7 @@ func (u *unit) fullTree(w *work) (*tree, error) {
 	if err != nil || own.splitName.class == classNone {
 		return own, err
 	}
-	t, err := u.split.Get(func(t **tree) (err error) {
+	t, err := u.split.GetContext(w.ctx, func(t **tree) (err error) {
 		*t, err = own.openSplit(w.scratch())
 		return err
 	})

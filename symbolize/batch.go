@@ -103,16 +103,19 @@ func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, err
 		return func(job int) {
 			defer kept.Flush()
 			for i := job * run; i < min((job+1)*run, len(addrs)) && ctx.Err() == nil; i++ {
-				switch frames, err := r.Resolve(kept.Scratch(), addrs[i]); {
+				frames, err := r.Resolve(kept.Scratch(), addrs[i])
+				switch count := len(frames) - len(kept.Scratch()); {
 				case err != nil:
-					results[i].Err = err
-				case len(frames) <= len(kept.Scratch()):
-					results[i].Err = ErrNotFound
-				case !room.Take(len(frames) - len(kept.Scratch())):
-					results[i].Err = errDeepBatch
+				case count <= 0:
+					err = ErrNotFound
 				default:
-					kept.Add(&results[i].Frames, frames)
+					err = room.Take(count)
 				}
+				if err != nil {
+					results[i].Err = err
+					continue
+				}
+				kept.Add(&results[i].Frames, frames)
 			}
 		}
 	})
@@ -121,5 +124,3 @@ func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, err
 	}
 	return results, nil
 }
-
-var errDeepBatch = fmt.Errorf("the answers of one batch have too many frames: %w", ErrBudget)

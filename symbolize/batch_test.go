@@ -1,6 +1,7 @@
 package symbolize_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -73,6 +74,54 @@ func TestBatchReportsAFailedBackend(t *testing.T) {
 			if results != nil || err == nil || broken.err != nil && !errors.Is(err, broken.err) {
 				t.Errorf("%T over a backend with error %v gave %v, %v", r, broken.err, results, err)
 			}
+		}
+	}
+}
+
+func TestBatchAllocatesLittleBesideItsResults(t *testing.T) {
+	r := symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
+		return append(dst, symbolize.Frame{Function: "f"}), nil
+	})
+	addrs := make([]uint64, 100_000) // whose results take 4 MB
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := symbolize.Batch(t.Context(), r, addrs)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > 10<<20 {
+		t.Errorf("allocated %d bytes, error %v", used, err)
+	}
+}
+
+type bindable struct{ ctx context.Context }
+
+func (b *bindable) Resolve(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
+	return dst, cmp.Or(b.ctx.Err(), symbolize.ErrNotFound)
+}
+
+func (b *bindable) WithContext(ctx context.Context) symbolize.Resolver { return &bindable{ctx} }
+
+type overriding struct{ *bindable }
+
+func (overriding) Resolve(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
+	return dst, symbolize.ErrUnmapped
+}
+
+func TestWithContextReachesThroughWrappersAndBypassesNone(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	inner := &bindable{t.Context()}
+	lazy := symbolize.Lazy(func() (symbolize.Resolver, error) { return inner, nil })
+	wrapped := symbolize.Chain(symbolize.Shift(symbolize.Observe(lazy, func(uint64, []symbolize.Frame, error) {}), 1))
+	for _, c := range []struct {
+		r    symbolize.Resolver
+		want error
+	}{
+		{symbolize.WithContext(ended, wrapped), context.Canceled},
+		{wrapped, symbolize.ErrNotFound},
+		{symbolize.WithContext(ended, overriding{inner}), symbolize.ErrUnmapped},
+	} {
+		if _, err := c.r.Resolve(nil, 1); err != c.want {
+			t.Errorf("got %v, want %v", err, c.want)
 		}
 	}
 }

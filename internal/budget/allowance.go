@@ -1,6 +1,9 @@
 package budget
 
-import "sync/atomic"
+import (
+	"fmt"
+	"sync/atomic"
+)
 
 const (
 	// freeFrames is how many frames an answer may have on the caller's account,
@@ -20,7 +23,12 @@ func NewAllowance(a *Account) *Allowance {
 	return room
 }
 
-// Take reports whether there is room for an answer of so many frames.
-func (r *Allowance) Take(frames int) bool {
-	return frames <= freeFrames || r.left.Add(int64(freeFrames-frames)) >= 0
+// Take fails unless there is room for an answer of so many frames.
+func (r *Allowance) Take(frames int) error {
+	if frames > freeFrames && r.left.Add(int64(freeFrames-frames)) < 0 {
+		return errDeepBatch
+	}
+	return nil
 }
+
+var errDeepBatch = fmt.Errorf("the answers of one batch have too many frames: %w", ErrExceeded)

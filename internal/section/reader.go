@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/budget"
@@ -20,18 +22,26 @@ type Reader struct {
 	budget.Holder
 	r     io.ReaderAt
 	scope *atomic.Pointer[context.Context] // see Under
-	cut   *atomic.Pointer[cutRead]
+	cuts  *cutReads
 }
 
-// A cutRead is what a long read had fetched when it failed or was cancelled.
+// cutReads holds what the latest long reads had fetched when they failed or were
+// cancelled, on the file's account.
+type cutReads struct {
+	mu   sync.Mutex
+	list []cutRead
+}
+
 type cutRead struct {
 	offset int64
 	data   []byte
 }
 
+const maxCutReads = 32
+
 // NewReader returns r with the given account.
 func NewReader(r io.ReaderAt, account *budget.Account) *Reader {
-	return &Reader{Holder: budget.Hold(account), r: r, cut: new(atomic.Pointer[cutRead])}
+	return &Reader{Holder: budget.Hold(account), r: r, cuts: new(cutReads)}
 }
 
 // Open returns r with the account that it has, or else with a new one for a file
@@ -102,30 +112,42 @@ func (r *Reader) ReadAtContext(ctx context.Context, p []byte, offset int64) (n i
 	if len(p) <= pieceSize {
 		return ReadAt(ctx, r.r, p, offset)
 	}
-	if cut := r.cut.Load(); cut != nil && cut.offset == offset && r.replaceCut(cut, nil) {
-		n = copy(p, cut.data)
-	}
+	account := budget.Of(r).Spare()
+	n = copy(p, r.cuts.take(offset, account))
 	more, err := ReadAt(ctx, r.r, p[n:], offset+int64(n))
 	n += more
-	if err != nil && err != io.EOF && !symbolize.IsPermanent(err) && n > 0 && budget.Of(r).Spare().Fits(int64(n)) == nil {
-		r.replaceCut(r.cut.Load(), &cutRead{offset: offset, data: bytes.Clone(p[:n])})
+	if err != nil && err != io.EOF && !symbolize.IsPermanent(err) && n > 0 {
+		r.cuts.keep(offset, p[:n], account)
 	}
 	return n, err
 }
 
-func (r *Reader) replaceCut(old, next *cutRead) bool {
-	account := budget.Of(r)
-	if next != nil && account.Borrow(int64(len(next.data))) != nil {
-		return false
+func (c *cutReads) keep(offset int64, data []byte, account *budget.Account) {
+	if account.Borrow(int64(len(data))) != nil {
+		return
 	}
-	swapped := r.cut.CompareAndSwap(old, next)
-	if !swapped {
-		old = next
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.list) == maxCutReads {
+		c.drop(0, account)
 	}
-	if old != nil {
-		account.Return(int64(len(old.data)))
+	c.list = append(c.list, cutRead{offset: offset, data: bytes.Clone(data)})
+}
+
+func (c *cutReads) take(offset int64, account *budget.Account) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.list, func(cut cutRead) bool { return cut.offset == offset }); i >= 0 {
+		return c.drop(i, account)
 	}
-	return swapped
+	return nil
+}
+
+func (c *cutReads) drop(i int, account *budget.Account) []byte {
+	data := c.list[i].data
+	c.list = slices.Delete(c.list, i, i+1)
+	account.Return(int64(len(data)))
+	return data
 }
 
 // pieceSize is the most that is read between two looks at a context.

@@ -44,7 +44,9 @@ func (s *Section) Slice(offset, size uint64) (*Section, error) {
 	if err := s.check(offset, size); err != nil {
 		return nil, err
 	}
-	return New(s.Name, io.NewSectionReader(s.r, int64(offset), int64(size))), nil
+	part := New(s.Name, io.NewSectionReader(s.r, int64(offset), int64(size)))
+	part.Account = s.Account
+	return part, nil
 }
 
 // Damage returns the error for a fault at offset.

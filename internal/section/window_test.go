@@ -3,6 +3,7 @@ package section
 import (
 	"bytes"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"testing"
 )
@@ -51,7 +52,7 @@ func TestWindowAgainstSlices(t *testing.T) {
 		}
 		switch {
 		case d.err != nil && errors.Is(err, offline):
-		case !fits && isDamage(err, ""):
+		case !fits && (isDamage(err, "") || which == 1 && errors.Is(err, io.ErrUnexpectedEOF)):
 		case !fits || err != nil || uint64(len(got)) < need || !bytes.HasPrefix(there, got):
 			t.Fatalf("%d bytes at %d of section %d (fits %t): got %d bytes, %v", need, offset, which, fits, len(got), err)
 		}
