@@ -51,12 +51,12 @@ func parseName(name string) (id, suffix string, ok bool) {
 }
 
 // read opens the best entry for id that is whole.
-func (c *cache) read(id string) (*answers, error) {
+func (c *cache) read(ctx context.Context, id string) (*answers, error) {
 	c.firstUse.Do(func() { c.tidy(id) })
 	var failure error
 	// The first again, since it may have taken the second's place meanwhile.
 	for _, suffix := range []string{dwarfSuffix, partialSuffix, dwarfSuffix} {
-		found, err := readEntry(c.path(id, suffix), id)
+		found, err := readEntry(ctx, c.path(id, suffix), id)
 		if err == nil {
 			c.markUsed(id, found.quality)
 			return found, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -43,12 +44,14 @@ type gsymFile struct {
 
 func (f gsymFile) Close() error { return errors.Join(f.File.Close(), f.data.Close()) }
 
-func readEntry(path, id string) (*answers, error) {
+func readEntry(ctx context.Context, path, id string) (*answers, error) {
 	data, info, err := regular.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	q, err := verify(data, info.Size(), id)
+	contents, release := section.Open(data, info.Size()).Under(ctx)
+	defer release()
+	q, err := verify(contents, info.Size(), id)
 	var index *gsym.File
 	if err == nil {
 		index, err = gsym.OpenReader(data, info.Size()-trailerSize)
@@ -88,19 +91,23 @@ var errNoBetter = errors.New("the cache has an entry that is as good")
 
 // write indexes source, which was assessed as q, unless that turns out no
 // better than old, which may be nil.
-func (c *cache) write(ctx context.Context, id string, source *objfile.File, q quality, old *answers) error {
+func (c *cache) write(ctx context.Context, id string, source *objfile.File, q quality, old *answers, progress gsym.Option) error {
 	path := c.path(id, q.suffix())
 	err := atomicfile.Replace(path, 0o666, func(f *os.File) error {
 		sum := newSum(id)
 		w := io.MultiWriter(f, sum)
-		summary, err := gsym.Write(ctx, w, source, gsym.BuildID([]byte(id)))
+		summary, err := gsym.Write(ctx, w, source, gsym.BuildID([]byte(id)), progress)
 		if err != nil {
 			return err
 		}
 		// Damage that costs only a name or a line fails no lookup, and has come
 		// to light only now.
-		q.problems = max(q.problems, assess(source).problems)
-		if q.problems += uint32(len(summary.Problems)); old != nil && !q.beats(old.quality) {
+		q.problems = max(q.problems, assess(ctx, source).problems)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		q.problems = max(q.problems, uint32(len(summary.Problems)))
+		if old != nil && !q.beats(old.quality) {
 			return errNoBetter
 		}
 		trailer, _ := binary.Append(nil, binary.LittleEndian, []uint32{q.rank, q.problems, q.stamp})

@@ -48,10 +48,12 @@ func (e *entry) held() file {
 	return nil
 }
 
+type opener func(context.Context) (file, error)
+
 var errNoFile = errors.New("the module's opener gave no file")
 
 // pin finds or opens the module, and keeps it from eviction until unpin.
-func (m *handle) pin(ctx context.Context, open func() (file, error)) (*entry, file, error) {
+func (m *handle) pin(ctx context.Context, open opener) (*entry, file, error) {
 	s := m.store
 	for {
 		s.mu.Lock()
@@ -93,7 +95,7 @@ func (m *handle) pin(ctx context.Context, open func() (file, error)) (*entry, fi
 			}
 			m.entry.Store(e)
 			s.mu.Unlock()
-			f, err := m.fill(e, open)
+			f, err := m.fill(ctx, e, open)
 			return e, f, err
 		}
 	}
@@ -108,22 +110,22 @@ func (m *handle) find() *entry {
 }
 
 // fill opens the file of e, and pins it.
-func (m *handle) fill(e *entry, open func() (file, error)) (kept file, err error) {
+func (m *handle) fill(ctx context.Context, e *entry, open opener) (kept file, err error) {
 	var opened file
 	err = errNoFile
 	defer func() { // also if open panics, or others would wait for ever
-		if err = m.publish(e, opened, err); err == nil {
+		if err = m.publish(ctx, e, opened, err); err == nil {
 			kept = opened
 		} else if opened != nil { // the store has been closed
 			opened.Close()
 		}
 	}()
-	opened, err = open()
+	opened, err = open(ctx)
 	return nil, err
 }
 
 // publish records the outcome of opening e, and wakes those who wait for it.
-func (m *handle) publish(e *entry, f file, err error) error {
+func (m *handle) publish(ctx context.Context, e *entry, f file, err error) error {
 	s := m.store
 	s.mu.Lock()
 	close(e.opening)
@@ -131,9 +133,12 @@ func (m *handle) publish(e *entry, f file, err error) error {
 	if err == nil && s.closed {
 		err = fs.ErrClosed
 	}
-	if m.failure = err; err != nil {
-		m.failedAt = time.Now()
-		s.stats.Failures++
+	m.failure = nil
+	if err != nil {
+		if ctx.Err() == nil { // the end of one call says nothing of the next
+			m.failure, m.failedAt = err, time.Now()
+			s.stats.Failures++
+		}
 		delete(s.byKey, e.key)
 		s.mu.Unlock()
 		return err

@@ -37,7 +37,7 @@ func (s *Store) settleAndUnlock(e *entry) {
 	evicting := s.stats.Evictions > 0
 	s.mu.Unlock()
 	closeAll(evicted) // they were only read, so an error loses nothing
-	if grown > 0 && evicting {
+	if grown > 0 && evicting && s.collects {
 		s.reclaimer.add(grown, s.budget)
 	}
 }
@@ -59,14 +59,16 @@ func (s *Store) mark() int64 { return s.budget - s.budget/4 }
 
 // evict removes modules until the rest fit, and returns their files.
 func (s *Store) evict(latest *entry) (files []file) {
-	if s.stats.Memory <= s.mark() && len(s.entries) <= s.maxOpen {
+	// Indexing takes its room from the modules, but for a quarter of the budget.
+	limit := max(s.mark()-s.indexingMemory(), s.budget/4)
+	if s.stats.Memory <= limit && len(s.entries) <= s.maxOpen {
 		return nil
 	}
 	s.sweep()
-	latest.lastSweep = s.sweeps + 1
+	if latest != nil {
+		latest.lastSweep = s.sweeps + 1
+	}
 	s.sweeps++
-
-	limit := s.mark()
 	spared := s.oversized()
 	if spared != nil {
 		// The others need some room, or each stack would open them again.
@@ -85,6 +87,21 @@ func (s *Store) evict(latest *entry) (files []file) {
 		s.stats.Evictions++
 	}
 	return files
+}
+
+func (s *Store) indexingMemory() (total int64) {
+	for _, source := range s.indexing {
+		total += source.Memory()
+	}
+	return total
+}
+
+// makeRoom evicts for a build that is being indexed.
+func (s *Store) makeRoom() {
+	s.mu.Lock()
+	evicted := s.evict(nil)
+	s.mu.Unlock()
+	closeAll(evicted)
 }
 
 // sweep turns the marks that lookups leave into an order of use.

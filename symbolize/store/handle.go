@@ -15,7 +15,7 @@ import (
 type handle struct {
 	store *Store
 	key   Key
-	open  func() (file, error)
+	open  opener
 	entry atomic.Pointer[entry] // the last that it used
 
 	// Guarded by store.mu. A failure belongs to the handle, since another with
@@ -24,21 +24,21 @@ type handle struct {
 	failedAt time.Time
 }
 
-func (m *handle) resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+func (m *handle) resolve(ctx context.Context, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	// Pinning would write to memory that all cores share. So this runs the risk
 	// of an eviction, which the File reports, and then starts again with a pin.
 	if e, f := m.current(); f != nil {
-		if frames, err := f.Resolve(dst, addr); err != fs.ErrClosed {
+		if frames, err := under(ctx, f).Resolve(dst, addr); err != fs.ErrClosed {
 			m.store.used(e, f)
 			return frames, err
 		}
 	}
-	e, f, err := m.pin(context.Background(), m.open)
+	e, f, err := m.pin(ctx, m.open)
 	if err != nil {
 		return dst, err
 	}
 	defer m.store.unpin(e)
-	return f.Resolve(dst, addr)
+	return under(ctx, f).Resolve(dst, addr)
 }
 
 func (m *handle) resolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
@@ -57,9 +57,9 @@ func (m *handle) resolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 	return results, nil
 }
 
-func (m *handle) resolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+func (m *handle) resolveRanges(ctx context.Context, start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
-		e, f, err := m.pin(context.Background(), m.open)
+		e, f, err := m.pin(ctx, m.open)
 		if err != nil {
 			if !errors.Is(err, symbolize.ErrNotFound) {
 				yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
@@ -67,7 +67,7 @@ func (m *handle) resolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			return
 		}
 		defer m.store.unpin(e)
-		symbolize.Ranges(f, start, end)(yield)
+		symbolize.Ranges(under(ctx, f), start, end)(yield)
 	}
 }
 
@@ -77,4 +77,12 @@ func (m *handle) current() (*entry, file) {
 		return e, e.held()
 	}
 	return nil, nil
+}
+
+// under spares a lookup without a context the copy.
+func under(ctx context.Context, f file) symbolize.Resolver {
+	if ctx.Done() == nil {
+		return f
+	}
+	return symbolize.WithContext(ctx, f)
 }

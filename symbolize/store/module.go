@@ -11,7 +11,21 @@ import (
 // A Module is a [symbolize.Resolver] over the link-time addresses of one
 // executable or library. It keeps no file alive and needs no closing. All its
 // methods are safe for concurrent use.
-type Module struct{ handle }
+type Module struct {
+	ctx context.Context
+	*handle
+}
+
+// WithContext implements [symbolize.ContextResolver].
+func (m *Module) WithContext(ctx context.Context) symbolize.Resolver {
+	return &Module{ctx: ctx, handle: m.handle}
+}
+
+// Problems implements [symbolize.ProblemReporter], for the file that is open now.
+func (m *Module) Problems() []error {
+	_, f := m.current()
+	return symbolize.Problems(f)
+}
 
 // Module returns a handle and opens nothing. The handle calls open when it is
 // used and no module with that key is open: at first, and after an eviction.
@@ -21,7 +35,7 @@ type Module struct{ handle }
 // this handle's lookups until [RetryAfter] has passed or another handle has
 // opened the module.
 func (s *Store) Module(key Key, open func() (*objfile.File, error)) *Module {
-	return &Module{handle{store: s, key: key, open: func() (file, error) {
+	return &Module{ctx: context.Background(), handle: &handle{store: s, key: key, open: func(context.Context) (file, error) {
 		f, err := key.open(open)
 		if err != nil {
 			return nil, err
@@ -35,7 +49,7 @@ func (m *Module) Key() Key { return m.key }
 
 // Resolve implements [symbolize.Resolver].
 func (m *Module) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	return m.resolve(dst, addr)
+	return m.resolve(m.ctx, dst, addr)
 }
 
 // ResolveBatch implements [symbolize.BatchResolver]. The module is not evicted
@@ -47,7 +61,7 @@ func (m *Module) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 // ResolveRanges implements [symbolize.RangeResolver]. The module is not evicted
 // during the listing.
 func (m *Module) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
-	return m.resolveRanges(start, end)
+	return m.resolveRanges(m.ctx, start, end)
 }
 
 // AddrOfOffset returns the link-time address of the byte at a file offset, as
@@ -68,10 +82,10 @@ func (m *Module) AddrOfOffset(offset uint64) (addr uint64, err error) {
 // and returns its error or that of opening. The file is not evicted until do
 // returns, which must neither close nor keep it.
 func (m *Module) Use(do func(*objfile.File) error) error {
-	e, f, err := m.pin(context.Background(), m.open)
+	e, f, err := m.pin(m.ctx, m.open)
 	if err != nil {
 		return err
 	}
 	defer m.store.unpin(e)
-	return do(f.(*objfile.File))
+	return do(under(m.ctx, f).(*objfile.File))
 }

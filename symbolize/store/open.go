@@ -40,7 +40,7 @@ func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 		}
 	}
 	m := s.Module(key, src.open)
-	e, _, err := m.pin(context.Background(), func() (kept file, _ error) {
+	e, _, err := m.pin(context.Background(), func(context.Context) (kept file, _ error) {
 		kept, f = f, nil
 		return kept, nil
 	})

@@ -6,22 +6,33 @@ import "time"
 type Option func(*config)
 
 type config struct {
-	budget     int64
-	maxOpen    int
-	retryAfter time.Duration
-	cache      cache
+	budget      int64
+	maxOpen     int
+	maxIndexing int
+	collects    bool
+	retryAfter  time.Duration
+	cache       cache
 }
 
 // Budget limits the memory of open modules, by default to 256 MiB. Eviction
 // starts at three quarters of it, which leaves room for lookups under way.
 //
-// To keep the process under twice the budget, a lookup that decodes may run the
-// garbage collector. It never does if the program has set GOGC or GOMEMLIMIT,
-// or has a live heap of more than twice the budget.
+// What is evicted is garbage until the collector runs. To bound the process too,
+// set GOMEMLIMIT, or use [CollectGarbage].
 //
 // One module that alone outgrows that mark stays open for as long as it is in
 // use, and the others then share a quarter of the budget.
 func Budget(bytes int64) Option { return func(c *config) { c.budget = max(bytes, 0) } }
+
+// CollectGarbage lets a lookup that decodes run the garbage collector, to keep
+// the process under about twice the [Budget] when modules are evicted often. It
+// never does if the program has set GOGC or GOMEMLIMIT, or has a live heap of
+// more than twice the budget.
+func CollectGarbage() Option { return func(c *config) { c.collects = true } }
+
+// MaxIndexing limits how many builds are indexed at once, by default to 2. Each
+// uses all cores, and decodes its whole file. Lookups that need another wait.
+func MaxIndexing(builds int) Option { return func(c *config) { c.maxIndexing = max(builds, 1) } }
 
 // MaxOpen limits the number of open modules, by default to 256. A module holds
 // a descriptor for its file, and one for each debug file that it has needed.

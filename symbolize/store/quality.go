@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -25,8 +26,8 @@ const dwarfWeight = 64
 var weights = map[string]uint32{dwarfidx.Source: dwarfWeight, pclntab.Source: 32, symtab.StaticSource: 16}
 
 // assess tells how good an index of f would be, but for damage deep in it.
-func assess(f *objfile.File) quality {
-	info, stamp := f.Info(), crc32.New(castagnoli)
+func assess(ctx context.Context, f *objfile.File) quality {
+	info, stamp := under(ctx, f).(*objfile.File).Info(), crc32.New(castagnoli)
 	note := func(path string) {
 		if stat, err := os.Stat(path); err == nil {
 			fmt.Fprintln(stamp, stat.Size(), stat.ModTime().UnixNano())

@@ -1,13 +1,16 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"iter"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // answers is a cache entry, or the source itself if none could be written.
@@ -15,7 +18,9 @@ type answers struct {
 	file
 	quality
 	cached bool
-	failed atomic.Bool // a lookup met an error, so it may have changed on disk
+	// interrupted means that file is the source, whose indexing a context ended.
+	interrupted bool
+	failed      atomic.Bool // a lookup met an error, so it may have changed on disk
 }
 
 // qualify keeps a miss from vouching for an entry that had to leave code out,
@@ -25,6 +30,14 @@ func (a *answers) qualify(err error) error {
 		return doubtfulMiss{miss}
 	}
 	return err
+}
+
+// judge notes the error of a lookup, and returns it for the caller.
+func (a *answers) judge(err error) error {
+	if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
+		a.failed.Store(a.cached)
+	}
+	return a.qualify(err)
 }
 
 type doubtfulMiss struct{ miss symbolize.Miss }
@@ -38,6 +51,11 @@ func (d doubtfulMiss) Error() string {
 // An openIndex is the file of an Index. Its answers can be replaced under
 // lookups, since one that is busy may never be evicted.
 type openIndex struct {
+	ctx context.Context
+	*renewable
+}
+
+type renewable struct {
 	answers atomic.Pointer[answers] // nil once closed
 	opened  time.Time
 
@@ -46,9 +64,9 @@ type openIndex struct {
 	readerDue, writerDue atomic.Int64
 }
 
-func (x *Index) openIndex() (file, error) {
-	o := &openIndex{opened: time.Now()}
-	first, err := x.load()
+func (x *Index) openIndex(ctx context.Context) (file, error) {
+	o := &openIndex{ctx: context.Background(), renewable: &renewable{opened: time.Now()}}
+	first, err := x.load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +93,7 @@ const never = time.Duration(1 << 62)
 
 // renewIfDue now and then marks the entry as used, and looks for a better one.
 // One lookup does that, while the others go on with the answers that there are.
-func (x *Index) renewIfDue() {
+func (x *Index) renewIfDue(ctx context.Context) {
 	_, f := x.current()
 	if f == nil {
 		x.store.mu.Lock()
@@ -88,21 +106,27 @@ func (x *Index) renewIfDue() {
 	if !ok {
 		return
 	}
-	now, due := time.Since(o.opened), x.due(o)
-	if at := due.Load(); int64(now) < at || !due.CompareAndSwap(at, int64(never)) {
+	now, due, old := time.Since(o.opened), x.due(o), o.answers.Load()
+	if old == nil {
+		return
+	}
+	// Calls with deadlines wait for the next review, or each might spend its time on indexing.
+	resumes := old.interrupted && x.source != nil
+	_, hurried := ctx.Deadline()
+	at := due.Load()
+	if at == int64(never) || int64(now) < at && (hurried || !resumes) || !due.CompareAndSwap(at, int64(never)) {
 		return
 	}
 	defer x.schedule(o, now)
-
-	old := o.answers.Load()
-	if old == nil {
+	if resumes {
+		x.resume(ctx, o, old)
 		return
 	}
 	if old.cached && old.complete() && !old.failed.Load() {
 		x.store.cache.markUsed(x.key.buildID, old.quality)
 		return
 	}
-	fresh, err := x.load()
+	fresh, err := x.load(ctx)
 	if err != nil {
 		return
 	}
@@ -114,19 +138,50 @@ func (x *Index) renewIfDue() {
 	}
 }
 
+// resume indexes the source that old has kept open, with all that it has decoded.
+func (x *Index) resume(ctx context.Context, o *openIndex, old *answers) {
+	fresh := x.improve(ctx, old.file.(*objfile.File), nil)
+	swapped := o.answers.CompareAndSwap(old, fresh)
+	switch {
+	case fresh.file == old.file:
+	case swapped:
+		old.Close()
+	default:
+		fresh.Close()
+	}
+}
+
+func (o *openIndex) WithContext(ctx context.Context) symbolize.Resolver {
+	return &openIndex{ctx: ctx, renewable: o.renewable}
+}
+
+// ResolveBatch lets a source that answers for itself share its work.
+func (o *openIndex) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	for {
+		a := o.answers.Load()
+		if a == nil {
+			return slices.Repeat([]symbolize.Result{{Err: fs.ErrClosed}}, len(addrs)), nil
+		}
+		results, err := symbolize.Batch(ctx, a.file, addrs)
+		if err == nil && o.answers.Load() != a { // it may have been closed under us
+			continue
+		}
+		for i := range results {
+			results[i].Err = a.judge(results[i].Err)
+		}
+		return results, err
+	}
+}
+
 func (o *openIndex) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	for {
 		a := o.answers.Load()
 		if a == nil {
 			return dst, fs.ErrClosed
 		}
-		frames, err := a.Resolve(dst, addr)
-		if err == nil || errors.Is(err, symbolize.ErrNotFound) {
-			return frames, a.qualify(err)
-		}
-		if o.answers.Load() == a { // or else it was closed under us
-			a.failed.Store(a.cached)
-			return dst, err
+		frames, err := under(o.ctx, a.file).Resolve(dst, addr)
+		if err == nil || o.answers.Load() == a { // or else it was closed under us
+			return frames, a.judge(err)
 		}
 	}
 }
@@ -137,7 +192,7 @@ func (o *openIndex) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 		from := start
 	renewed:
 		for a := o.answers.Load(); a != nil; a = o.answers.Load() {
-			for r := range symbolize.Ranges(a.file, from, end) {
+			for r := range symbolize.Ranges(under(o.ctx, a.file), from, end) {
 				if r.Err != nil && o.answers.Load() != a {
 					continue renewed
 				}

@@ -179,7 +179,7 @@ func settled(b *testing.B, s *store.Store) usage {
 // BenchmarkSoak keeps a store under pressure, and fails if it grows.
 func BenchmarkSoak(b *testing.B) {
 	budget := *soakBudget * mb
-	s := store.New(store.Budget(budget))
+	s := store.New(store.Budget(budget), store.CollectGarbage())
 	idle := settled(b, s)
 	w, modules := newWorkload(b, s)
 	if modules < soakModules {

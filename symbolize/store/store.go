@@ -16,30 +16,35 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // A Store holds open modules. All its methods are safe for concurrent use.
 type Store struct {
 	config
-	reclaimer reclaimer
-	life      context.Context // ends with Close
-	end       context.CancelFunc
+	reclaimer  reclaimer
+	life       context.Context // ends with Close
+	end        context.CancelFunc
+	indexSlots chan struct{}
 
-	mu      sync.Mutex
-	byKey   map[Key]*entry // open or being opened, so nothing is kept of a module that is gone
-	entries []*entry       // open
-	sweeps  uint64
-	stats   Stats
-	closed  bool
+	mu       sync.Mutex
+	byKey    map[Key]*entry  // open or being opened, so nothing is kept of a module that is gone
+	entries  []*entry        // open
+	indexing []*objfile.File // sources that are no entry's, while they are indexed
+	sweeps   uint64
+	stats    Stats
+	closed   bool
 }
 
 // New returns an empty store.
 func New(opts ...Option) *Store {
-	s := &Store{config: config{budget: 256 << 20, maxOpen: 256, retryAfter: 30 * time.Second}, byKey: map[Key]*entry{}}
+	s := &Store{config: config{budget: 256 << 20, maxOpen: 256, maxIndexing: 2, retryAfter: 30 * time.Second}, byKey: map[Key]*entry{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	for _, opt := range opts {
 		opt(&s.config)
 	}
+	s.indexSlots = make(chan struct{}, s.maxIndexing)
 	return s
 }
 
@@ -47,7 +52,7 @@ func New(opts ...Option) *Store {
 // would make all cores write to one cache line.
 type Stats struct {
 	Modules int   // open now
-	Memory  int64 // bytes that they hold
+	Memory  int64 // bytes that they hold, with the builds that are being indexed
 	Budget  int64
 
 	// These only rise.
@@ -67,6 +72,7 @@ func (s *Store) Stats() Stats {
 	defer s.mu.Unlock()
 	stats := s.stats
 	stats.Modules, stats.Budget = len(s.entries), s.budget
+	stats.Memory += s.indexingMemory()
 	return stats
 }
 
