@@ -76,7 +76,9 @@ func (f *File) dynamicTags() (map[uint64]uint64, error) {
 	tags := make(map[uint64]uint64)
 	c := f.Cursor(data)
 	for tag := f.Word(&c); tag != 0; tag = f.Word(&c) {
-		tags[tag] = f.Word(&c)
+		if value := f.Word(&c); tag <= tagPLT || tag == tagGNUHash || tag == tagVersions {
+			tags[tag] = value
+		}
 	}
 	return tags, err
 }
@@ -125,6 +127,9 @@ func (f *File) countDynamicSymbols(tags map[uint64]uint64) (uint64, error) {
 	var w section.Window
 	word := func(offset uint64) uint64 {
 		data, failed := w.Read(s, offset, 4, 16<<10)
+		if offset > uint64(f.Account().WorkLimit()) { // a hole in the file has no end of a chain
+			failed = section.Exceeded(s.Name, offset, f.Account().OutOfWork())
+		}
 		if failed != nil {
 			err = failed
 		}

@@ -7,10 +7,13 @@ package elffile
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
+	"sync"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/section"
 )
@@ -45,7 +48,7 @@ var ErrNotELF = errors.New("not an ELF file")
 // A File is an ELF file whose headers have been read. As an [io.ReaderAt] it
 // gives the file's bytes.
 type File struct {
-	io.ReaderAt
+	*section.Reader
 	Size      int64
 	WordSize  int // 4 or 8
 	BigEndian bool
@@ -54,11 +57,25 @@ type File struct {
 	Flags     uint32
 	Sections  []Section
 	Segments  []Segment
+	NamesSize int // of the names of sections, which are kept
 
 	// Decompress opens compressed sections. Only those who need them set it,
 	// so that the others do not link the decompressors.
 	Decompress func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error)
+
+	stored   *section.Reader // under no context
+	inflated *sync.Map       // readers by *Section, so that each is inflated once
 }
+
+// Under returns f with reads that end with ctx, until release is called.
+func (f *File) Under(ctx context.Context) (bound *File, release func()) {
+	bound = new(*f)
+	bound.Reader, release = f.Reader.Under(ctx)
+	return bound, release
+}
+
+// Account returns the file's account.
+func (f *File) Account() *budget.Account { return budget.Of(f.Reader) }
 
 // Open reads the headers of the size bytes in r. If r is a *File it is
 // returned as it is, so packages that take an io.ReaderAt can share one.
@@ -66,7 +83,8 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if f, ok := r.(*File); ok {
 		return f, nil
 	}
-	f := &File{ReaderAt: r, Size: size, Decompress: refuseCompressed}
+	f := &File{Reader: section.Open(r, size), Size: size, Decompress: refuseCompressed, inflated: new(sync.Map)}
+	f.stored = f.Reader
 	whole := f.whole("ELF header")
 	data, err := whole.Bytes(0, min(whole.Size, 64))
 	if err != nil {
@@ -127,12 +145,12 @@ func (f *File) ByteOrder() binary.ByteOrder {
 }
 
 func (f *File) whole(name string) *section.Section {
-	return section.New(name, io.NewSectionReader(f.ReaderAt, 0, f.Size))
+	return section.New(name, io.NewSectionReader(f.Reader, 0, f.Size))
 }
 
 // extent returns size bytes of the file from offset on.
 func (f *File) extent(name string, offset, size uint64) (*io.SectionReader, error) {
-	return section.Extent(name, f.ReaderAt, f.Size, offset, size)
+	return section.Extent(name, f.Reader, f.Size, offset, size)
 }
 
 // A table is the place of the section headers or program headers.
@@ -148,6 +166,10 @@ func (f *File) readTable(name string, t table, entrySize int) ([]byte, error) {
 	r, err := f.extent(name, t.offset, t.stride*t.count)
 	if err != nil {
 		return nil, err
+	}
+	const decodedSize = 96
+	if err := f.Account().Fits(r.Size() + decodedSize*int64(t.count)); err != nil {
+		return nil, section.Exceeded(name, 0, err)
 	}
 	return section.New(name, r).All()
 }

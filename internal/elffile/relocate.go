@@ -109,7 +109,7 @@ var patches = map[uint16]map[uint32]patch{
 func (f *File) Relocate(data []byte, table *Section, symbols *SymbolTable) error {
 	known := patches[f.Machine]
 	if known == nil {
-		return f.whole(table.Name).Damage(0, "the relocations of machine %d are unknown", f.Machine)
+		return f.whole(table.Name).Unsupported(0, "relocation for machine %d", f.Machine)
 	}
 	relocations, err := f.Relocations(table)
 	if err != nil {

@@ -99,7 +99,11 @@ func (f *File) nameSections(names *Section, offsets []uint32) error {
 	if err != nil {
 		return err
 	}
+	if err := f.Account().Fits(2 * int64(len(data))); err != nil {
+		return section.Exceeded(names.Name, 0, err)
+	}
 	text := string(data)
+	f.NamesSize = len(text)
 	for i, offset := range offsets {
 		rest := text[min(uint64(offset), uint64(len(text))):]
 		f.Sections[i].Name, _, _ = strings.Cut(rest[:min(len(rest), maxSectionName)], "\x00")
@@ -147,22 +151,28 @@ func (f *File) Bytes(s *Section) ([]byte, error) {
 	return section.New(s.Name, r).All()
 }
 
-// Contents returns a reader of s that decompresses it on demand. Each such
-// reader keeps what it has decompressed.
+// Contents returns a reader of s that decompresses it on demand.
 func (f *File) Contents(s *Section) (*io.SectionReader, error) {
-	if s.Type == SectionNoBits {
-		return f.extent(s.Name, 0, 0)
-	}
-	r, err := f.extent(s.Name, s.Offset, s.Size)
 	switch {
-	case err != nil:
-		return nil, err
-	case s.Flags&flagCompressed != 0:
-		return f.decompress(s.Name, r)
-	case strings.HasPrefix(s.Name, ".zdebug_"):
-		return f.decompressGNU(s.Name, r)
+	case s.Type == SectionNoBits:
+		return f.extent(s.Name, 0, 0)
+	case s.Flags&flagCompressed == 0 && !strings.HasPrefix(s.Name, ".zdebug_"):
+		return f.extent(s.Name, s.Offset, s.Size)
 	}
-	return r, nil
+	known, ok := f.inflated.Load(s)
+	if !ok {
+		r, err := section.Extent(s.Name, f.stored, f.Size, s.Offset, s.Size)
+		if err == nil && s.Flags&flagCompressed != 0 {
+			r, err = f.decompress(s.Name, r)
+		} else if err == nil {
+			r, err = f.decompressGNU(s.Name, r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		known, _ = f.inflated.LoadOrStore(s, r)
+	}
+	return f.Derived(known.(*io.SectionReader)), nil
 }
 
 func (f *File) decompress(name string, r *io.SectionReader) (*io.SectionReader, error) {
@@ -191,5 +201,5 @@ func (f *File) decompressGNU(name string, r *io.SectionReader) (*io.SectionReade
 }
 
 func refuseCompressed(name string, _ uint32, r *io.SectionReader, _ uint64) (*io.SectionReader, error) {
-	return nil, section.New(name, r).Damage(0, "it is compressed, which only package objfile reads")
+	return nil, section.New(name, r).Unsupported(0, "compression outside package objfile")
 }

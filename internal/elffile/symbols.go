@@ -77,6 +77,9 @@ func (f *File) Symbols(kind uint32) (*SymbolTable, error) {
 
 func (f *File) symbolSize() uint64 { return uint64(8 + 2*f.WordSize) }
 
+// Memory is the size of the records.
+func (t *SymbolTable) Memory() int { return len(t.records) + len(t.indexes) + len(t.versions) }
+
 // Len is the number of records.
 func (t *SymbolTable) Len() int { return len(t.records) / int(t.file.symbolSize()) }
 

@@ -1,6 +1,7 @@
 package machofile
 
 import (
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
@@ -12,7 +13,7 @@ const exportsName = "export trie"
 // Exports reads what the loader sees of the file's symbols, or returns
 // [symbolize.ErrStripped].
 func (f *File) Exports(source string) (*symtab.Table, error) {
-	list := symlist.New(exportsName, f.Size())
+	list := symlist.New(exportsName, budget.Of(f.whole))
 	bounded, err := f.boundByStarts(list)
 	if err != nil {
 		return nil, err

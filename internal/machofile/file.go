@@ -7,6 +7,7 @@ package machofile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
@@ -38,6 +39,7 @@ type File struct {
 	// Defined and Locals count symbols, stabs included.
 	Defined, Locals uint32
 
+	whole                                   *section.Reader
 	arch                                    arch
 	symbols, names, starts, exports, fixups extent
 }
@@ -90,12 +92,13 @@ const (
 // Open reads the headers of the size bytes in r. Of a universal file it takes
 // the architecture of that name, or for "" the only one, else this machine's.
 func Open(r io.ReaderAt, size int64, archName string) (*File, error) {
-	part, err := chooseSlice(r, size, archName)
+	whole := section.Open(r, size)
+	part, err := chooseSlice(whole, size, archName)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Start: part.offset}
-	if f.SectionReader, err = section.Extent("universal header", r, size, part.offset, part.size); err != nil {
+	f := &File{Start: part.offset, whole: whole}
+	if f.SectionReader, err = section.Extent("universal header", whole, size, part.offset, part.size); err != nil {
 		return nil, err
 	}
 	err = f.readHeader()
@@ -109,6 +112,14 @@ func Open(r io.ReaderAt, size int64, archName string) (*File, error) {
 		return nil, missingArch(archName, []slice{{arch: f.arch}})
 	}
 	return f, nil
+}
+
+// Under returns f with reads that end with ctx, until release is called.
+func (f *File) Under(ctx context.Context) (bound *File, release func()) {
+	bound = new(*f)
+	bound.whole, release = f.whole.Under(ctx)
+	bound.SectionReader = io.NewSectionReader(bound.whole, int64(f.Start), f.Size())
+	return bound, release
 }
 
 // Arch returns Apple's name for the file's architecture.
@@ -158,7 +169,7 @@ func (f *File) Section(name string) *Section {
 
 // Contents returns a reader of s as it is stored.
 func (f *File) Contents(s *Section) (*io.SectionReader, error) {
-	return section.Extent(s.Name, f, f.Size(), s.Offset, s.Size)
+	return section.Extent(s.Name, f.SectionReader, f.Size(), s.Offset, s.Size)
 }
 
 // Base returns the address of the header, which starts the segment __TEXT.
@@ -174,7 +185,7 @@ func (f *File) Base() uint64 {
 // CheckWhole refuses a file that lacks part of what its headers promise.
 func (f *File) CheckWhole() error {
 	for _, s := range f.Segments {
-		if _, err := section.Extent("segment "+s.Name, f, f.Size(), s.Offset, s.FileSize); err != nil && s.FileSize > 0 {
+		if _, err := section.Extent("segment "+s.Name, f.SectionReader, f.Size(), s.Offset, s.FileSize); err != nil && s.FileSize > 0 {
 			return err
 		}
 	}
@@ -189,7 +200,7 @@ func (f *File) load(name string, e extent) ([]byte, error) {
 	if e.size == 0 {
 		return nil, nil
 	}
-	return section.Load(name, f, f.Size(), e.offset, e.size)
+	return section.Load(name, f.SectionReader, f.Size(), e.offset, e.size)
 }
 
 func damage(name string, offset int, format string, args ...any) error {

@@ -3,6 +3,9 @@ package machofile
 import (
 	"encoding/binary"
 	"io"
+
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 )
 
 // Formats of chained pointers: those of x86_64 and arm64 programs.
@@ -30,7 +33,7 @@ func (f *File) Loaded(limit int) ([]*io.SectionReader, error) {
 	for i := range readers {
 		s, whole := &f.Segments[i], uint64(f.Size())
 		from := min(s.Offset, whole)
-		stored := io.NewSectionReader(f, int64(from), int64(min(s.FileSize, whole-from)))
+		stored := io.NewSectionReader(f.SectionReader, int64(from), int64(min(s.FileSize, whole-from)))
 		readers[i] = stored
 		offset := offsets.U32()
 		if offset == 0 || uint32(i) >= count {
@@ -50,9 +53,9 @@ func (f *File) Loaded(limit int) ([]*io.SectionReader, error) {
 		case pointerOffset:
 			pages.base = f.Base()
 		default:
-			return nil, damage(table, 0, "%s has pointers of the unknown format %d", s.Name, format)
+			return nil, section.New(table, nil).Unsupported(0, "format %d of the pointers in %s", format, s.Name)
 		}
-		readers[i] = io.NewSectionReader(pages, 0, stored.Size())
+		readers[i] = io.NewSectionReader(section.NewReader(pages, budget.Of(f.whole)), 0, stored.Size())
 	}
 	return readers, nil
 }

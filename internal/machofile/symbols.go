@@ -3,14 +3,11 @@ package machofile
 import (
 	"strings"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
-)
-
-const (
-	maxSymbols    = 1 << 25
-	maxStartBytes = 64 << 20
 )
 
 func (f *File) symbolSize() uint64 { return 8 + uint64(f.WordSize) }
@@ -27,7 +24,8 @@ type nlist struct {
 // function starts come from program, which is f or the file whose dSYM it is.
 func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	const table = "symbol table"
-	entries, err := f.readSymbols(table)
+	list := symlist.New(table, budget.Of(f.whole))
+	entries, err := f.readSymbols(table, list)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +36,7 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, names := symlist.New(table, f.Size()), string(text)
+	names := string(text)
 	bounded, err := program.boundByStarts(list)
 	if err != nil && !symbolize.IsPermanent(err) { // which Exports reports
 		return nil, err
@@ -58,9 +56,9 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 }
 
 // readSymbols returns the entries that are defined in a section.
-func (f *File) readSymbols(table string) (entries []nlist, err error) {
-	if count := f.symbols.size / f.symbolSize(); count > maxSymbols {
-		return nil, damage(table, 0, "%d symbols exceed the limit of %d", count, maxSymbols)
+func (f *File) readSymbols(table string, list *symlist.List) (entries []nlist, err error) {
+	if err := list.Expect(f.symbols.size/f.symbolSize(), f.names.size); err != nil {
+		return nil, err
 	}
 	data, err := f.load(table, f.symbols)
 	const stab, kindMask, inSection, external = 0xe0, 0x0e, 0x0e, 0x01
@@ -94,8 +92,9 @@ func symbolIn(in *Section, name string, addr uint64, bounded bool) symtab.Symbol
 // reports whether there are any.
 func (f *File) boundByStarts(list *symlist.List) (found bool, err error) {
 	const table = "function starts"
-	if f.starts.size > maxStartBytes {
-		return false, damage(table, 0, "%d bytes exceed the limit of %d", f.starts.size, maxStartBytes)
+	const perByte = 24 // for a bound in a list that grows
+	if err := budget.Of(f.whole).Fits(perByte * int64(f.starts.size)); err != nil {
+		return false, section.Exceeded(table, 0, err)
 	}
 	data, err := f.load(table, f.starts)
 	addr := f.Base()

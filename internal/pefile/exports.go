@@ -3,13 +3,12 @@ package pefile
 import (
 	"encoding/binary"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
-
-const maxExports = 1 << 20
 
 // Exports reads the exports that have names, or returns [symbolize.ErrStripped].
 func (f *File) Exports(source string) (*symtab.Table, error) {
@@ -28,8 +27,9 @@ func (f *File) Exports(source string) (*symtab.Table, error) {
 	}
 	c := cursor.Cursor{Data: header, Pos: 20}
 	count, named := uint64(c.U32()), uint64(c.U32())
-	if max(count, named) > maxExports {
-		return nil, damage(table, 20, "%d exports exceed the limit of %d", max(count, named), maxExports)
+	list, image := symlist.New(table, budget.Of(f)), f.scattered(table)
+	if err := list.Expect(max(count, named), 0); err != nil {
+		return nil, err
 	}
 	var addrs, names, ordinals []byte
 	if addrs, err = f.loadAt(table, c.U32(), 4*count); err == nil {
@@ -40,7 +40,6 @@ func (f *File) Exports(source string) (*symtab.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, image := symlist.New(table, f.Size), f.scattered(table)
 	for i := range named {
 		ordinal := uint64(binary.LittleEndian.Uint16(ordinals[2*i:]))
 		if ordinal >= count {

@@ -6,6 +6,7 @@ package pefile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
@@ -27,7 +28,7 @@ var ErrNotPE = errors.New("not a PE file")
 // A File is a PE image whose headers have been read. As an [io.ReaderAt] it
 // gives the file's bytes.
 type File struct {
-	io.ReaderAt
+	*section.Reader
 	Size        int64
 	WordSize    int // 4 or 8
 	ImageBase   uint64
@@ -52,7 +53,7 @@ const (
 // Open reads the headers of the size bytes in r.
 func Open(r io.ReaderAt, size int64) (*File, error) {
 	const name, stubSize, coffSize = "PE header", 64, 24
-	f := &File{ReaderAt: r, Size: size}
+	f := &File{Reader: section.Open(r, size), Size: size}
 	stub, err := f.load(name, 0, uint64(min(size, stubSize)))
 	if err != nil {
 		return nil, err
@@ -94,6 +95,13 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// Under returns f with reads that end with ctx, until release is called.
+func (f *File) Under(ctx context.Context) (bound *File, release func()) {
+	bound = new(*f)
+	bound.Reader, release = f.Reader.Under(ctx)
+	return bound, release
 }
 
 func (f *File) readOptionalHeader(data []byte) error {

@@ -5,16 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
-const (
-	symbolSize = 18
-	maxSymbols = 1 << 25
-)
+const symbolSize = 18
 
 type coffSymbol struct {
 	name     string
@@ -28,7 +26,7 @@ type coffSymbol struct {
 // The unwind entries come from program, which is f or the file that it was split from.
 func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 	const table = "symbol table"
-	list := symlist.New(table, f.Size)
+	list := symlist.New(table, budget.Of(f))
 	entries, err := f.readSymbols(table, list)
 	if err != nil {
 		return nil, err
@@ -65,14 +63,14 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 	if f.SymbolCount == 0 {
 		return nil, nil
 	}
-	if f.SymbolCount > maxSymbols {
-		return nil, damage(table, 0, "%d symbols exceed the limit of %d", f.SymbolCount, maxSymbols)
+	stored, err := f.stringTable()
+	if err == nil {
+		err = list.Expect(uint64(f.SymbolCount), stored.Size)
 	}
-	data, err := f.load(table, uint64(f.symbolsAt), symbolSize*uint64(f.SymbolCount))
 	if err != nil {
 		return nil, err
 	}
-	stored, err := f.stringTable()
+	data, err := f.load(table, uint64(f.symbolsAt), symbolSize*uint64(f.SymbolCount))
 	if err != nil {
 		return nil, err
 	}

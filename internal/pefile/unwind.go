@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/internal/symlist"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 const (
-	unwindName       = "exception table"
-	maxUnwindEntries = 1 << 24
-	maxChain         = 32
+	unwindName = "exception table"
+	maxChain   = 32
 )
 
 // A part is a run of the code of the function that starts at entry.
@@ -33,8 +34,9 @@ func (f *File) readFunctions() (functions, error) {
 		return nil, nil
 	}
 	count := d.size / entrySize
-	if count > maxUnwindEntries {
-		return nil, damage(unwindName, 0, "%d entries exceed the limit of %d", count, maxUnwindEntries)
+	const perEntry = 48 // as read, as a part and as a bound
+	if err := budget.Of(f).Fits(perEntry * int64(count)); err != nil {
+		return nil, section.Exceeded(unwindName, 0, err)
 	}
 	data, err := f.loadAt(unwindName, d.rva, uint64(count*entrySize))
 	if err != nil {
@@ -113,8 +115,7 @@ func (f *File) addBounded(list *symlist.List, parts functions, name string, rva 
 	symbol := symtab.Symbol{Name: name, Addr: f.ImageBase + uint64(rva), Kind: kindIn(in)}
 	first, _ := slices.BinarySearchFunc(parts, rva, func(p part, rva uint32) int { return cmp.Compare(p.entry, rva) })
 	for _, p := range parts[first:] {
-		const perPart = 32 // so that aliases times parts stay in proportion to the file
-		if p.entry != rva || symbol.Kind != symtab.Func || !list.Spend(len(name)+perPart) {
+		if p.entry != rva || symbol.Kind != symtab.Func || !list.Spend(len(name)) {
 			break
 		}
 		if size := uint64(p.end - p.start); p.start == rva {

@@ -5,7 +5,11 @@
 package plt
 
 import (
+	"cmp"
+
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
@@ -42,7 +46,14 @@ func Sections(f *elffile.File) (sections []*elffile.Section) {
 
 // Symbols returns a symbol "name@plt" for each stub. For calls to an ifunc of
 // the file itself, it asks ifuncName about the address of the resolver.
-func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symbol, error) {
+func Symbols(f *elffile.File, ifuncName func(addr uint64) string) (symbols []symtab.Symbol, err error) {
+	account := f.Account()
+	var work int64
+	defer func() {
+		if err != nil && !symbolize.IsPermanent(err) {
+			account.Refund(work)
+		}
+	}()
 	m := machines[f.Machine]
 	var stubs []stub
 	for _, s := range Sections(f) {
@@ -50,6 +61,11 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symb
 		if err != nil {
 			return nil, err
 		}
+		// Each few bytes may be a stub, and decoding an instruction is slow.
+		if err := cmp.Or(account.Fits(32*int64(len(code))), account.Afford(16*int64(len(code)))); err != nil {
+			return nil, section.Exceeded(s.Name, 0, err)
+		}
+		work += 16 * int64(len(code))
 		found, end := m.find(code, s.Addr), s.Addr+s.Size
 		for i := len(found) - 1; i >= 0; i-- {
 			found[i].size, end = min(end-found[i].addr, found[i].size), found[i].addr
@@ -64,8 +80,7 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symb
 	if err != nil {
 		return nil, err
 	}
-	var symbols []symtab.Symbol
-	left := 16*uint64(f.Size) + 1<<20 // stubs could all share one huge name
+	var size int64 // of the names, which could all be one huge string
 	for _, s := range stubs {
 		var name string
 		switch r := targets[s.slot]; {
@@ -76,10 +91,11 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) ([]symtab.Symb
 				return nil, err
 			}
 		}
-		if uint64(len(name)) > left {
-			return nil, imports.Names.Damage(0, "the names of stubs exceed 16 times the size of the file")
+		size += int64(len(name))
+		if err := account.Fits(4 * size); err != nil {
+			return nil, section.Exceeded(imports.Names.Name, 0, err)
 		}
-		if left -= uint64(len(name)); name != "" {
+		if name != "" {
 			symbols = append(symbols, symtab.Symbol{Name: name + "@plt", Addr: s.addr, Size: s.size})
 		}
 	}

@@ -2,36 +2,49 @@
 package symlist
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
-// A List collects the symbols of one table. Their names have a budget, since
-// they could all point into one huge string.
+// A List collects the symbols of one table. It stops at the budget, since their
+// names could all point into one huge string.
 type List struct {
 	name            string
 	exported, local []symtab.Symbol
 	bounds          []uint64
-	left            int64
+	account         *budget.Account
+	size            int64 // of the memory that it takes
+	refusal         error
 }
 
-// New returns an empty list for the table of that name in a file of that size.
-func New(name string, fileSize int64) *List {
-	return &List{name: name, left: 1<<20 + 16*min(fileSize, 1<<27)}
+// New returns an empty list for the table of that name.
+func New(name string, account *budget.Account) *List {
+	return &List{name: name, account: account}
 }
 
-// Spend counts bytes of names, and reports whether they were within the budget.
+// What a symbol and a byte of its name take on the way into a table.
+const perSymbol, perByte = 256, 3
+
+// Expect fails if there is no room for so many symbols and bytes of names.
+func (l *List) Expect(symbols, nameBytes uint64) error {
+	return section.Exceeded(l.name, 0, l.account.Fits(int64(perSymbol*symbols+perByte*nameBytes)))
+}
+
+// Spend counts a name of that size, and reports whether it was within the budget.
 func (l *List) Spend(size int) bool {
-	l.left -= int64(size)
-	return l.left >= 0
+	l.size += perSymbol + perByte*int64(size)
+	l.refusal = cmp.Or(l.refusal, l.account.Fits(l.size))
+	return l.refusal == nil
 }
 
 // Name returns the string at offset in table, or "" if there is none.
 func (l *List) Name(table string, offset uint32) string {
-	if l.left < 0 || uint64(offset) >= uint64(len(table)) {
+	if l.refusal != nil || uint64(offset) >= uint64(len(table)) {
 		return ""
 	}
 	name, _, ended := strings.Cut(table[offset:], "\x00")
@@ -57,9 +70,10 @@ func (l *List) Bound(addr uint64) { l.bounds = append(l.bounds, addr) }
 
 // Table returns the symbols, each cut at the next bound.
 func (l *List) Table(source string) (*symtab.Table, error) {
-	if l.left < 0 {
-		return nil, &symbolize.DamageError{Section: l.name, Cause: "its names exceed the limit of 16 times the size of the file"}
+	if l.refusal != nil {
+		return nil, section.Exceeded(l.name, 0, l.refusal)
 	}
+	l.account.Keep(l.size / perByte)
 	slices.Sort(l.bounds)
 	for _, symbols := range [...][]symtab.Symbol{l.exported, l.local} {
 		for i := range symbols {

@@ -11,6 +11,7 @@ import (
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A decoder is the scratch in which one record is decoded.
@@ -36,6 +37,7 @@ func (f *File) readFunction(fn *function, start, offset, guess uint64) error {
 	}
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
+	d.ranges.Reset()
 	var size uint32
 	var lines, calls []byte
 	var used int
@@ -60,8 +62,10 @@ func (f *File) readFunction(fn *function, start, offset, guess uint64) error {
 			err = f.data.Damage(offset, "%v", cause)
 		}
 	}
-	// Counting at least the bytes that were read bounds the time as well.
-	f.memory.Add(meter.Of[function](), max(used, meter.Slice(fn.rows)+meter.Slice(fn.calls)+fn.innermost.Memory()))
+	if err == nil || symbolize.IsPermanent(err) {
+		f.memory.Add(meter.Of[function](), meter.Slice(fn.rows), meter.Slice(fn.calls), fn.innermost.Memory())
+		f.data.Account.Spend(int64(used + 4*d.ranges.Len())) // the next record gets the refusal
+	}
 	return err
 }
 
@@ -111,7 +115,6 @@ func (d *decoder) readCalls(fn *function, c cursor.Cursor) error {
 	if len(c.Data) == 0 {
 		return nil
 	}
-	d.ranges.Reset()
 	d.calls, d.open = d.calls[:0], d.open[:0]
 	for {
 		count, isRoot := c.ULEB(), len(d.open) == 0

@@ -18,6 +18,7 @@ import (
 	"iter"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/regular"
@@ -42,6 +43,7 @@ var (
 // lookup takes no lock and allocates nothing. All its methods are safe for
 // concurrent use.
 type File struct {
+	holder
 	header
 	data    *section.Section
 	strings *section.Cache
@@ -52,6 +54,9 @@ type File struct {
 	closed atomic.Bool
 	owned  io.Closer
 }
+
+// holder lets a batch find the file's account.
+type holder = budget.Holder
 
 // Open opens the file at path. It reads only the header. Its errors are of
 // type [*fs.PathError].
@@ -79,7 +84,9 @@ func OpenBytes(data []byte) (*File, error) {
 // turn each read into a request to object storage. A read that fails is tried
 // again by the next lookup that needs it.
 func OpenReader(r io.ReaderAt, size int64) (*File, error) {
-	f := &File{data: section.New("GSYM file", io.NewSectionReader(r, 0, size))}
+	r = section.Open(r, size)
+	f := &File{holder: budget.Hold(budget.Of(r)), data: section.New("GSYM file", io.NewSectionReader(r, 0, size))}
+	f.memory.Account = budget.Of(r)
 	if err := f.header.read(f.data); err != nil {
 		return nil, err
 	}
@@ -138,16 +145,10 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 // to [OpenBytes].
 func (f *File) Memory() int64 { return int64(meter.Of[File]()) + f.memory.Bytes() }
 
-// Records can share their bytes, so a small file could otherwise claim any
-// amount of memory. A real one takes about five times its size once all is read.
-const roomPerByte, leastRoom = 64, 1 << 20
-
-// checkRoom fails once the file has taken more memory than it can have use for.
+// checkRoom fails once the budget is gone. Records can share their bytes, so a
+// small file could otherwise take any amount of memory.
 func (f *File) checkRoom(offset uint64) error {
-	if uint64(max(f.memory.Bytes()-leastRoom, 0))/roomPerByte > f.data.Size {
-		return f.data.Damage(offset, "records overlap so much that decoding exceeds %d times their size", roomPerByte)
-	}
-	return nil
+	return section.Exceeded(f.data.Name, offset, f.data.Account.Spend(0))
 }
 
 // Close closes the file that [Open] opened. It may run beside lookups, and later

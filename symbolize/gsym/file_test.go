@@ -146,7 +146,7 @@ func TestLimitOfSharedRecords(t *testing.T) {
 	for ; answered < 4000 && err == nil; answered++ {
 		_, err = f.Resolve(nil, uint64(16*answered))
 	}
-	if answered < 50 || answered > 70 || !strings.Contains(err.Error(), "64 times") {
+	if answered < 50 || answered > 500 || !errors.Is(err, symbolize.ErrBudget) {
 		t.Errorf("after %d lookups got error %v", answered, err)
 	}
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/internal/problems"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -17,6 +21,10 @@ import (
 // which makes the bytes independent of who took what.
 type index struct {
 	config
+	// The account is that of the file that is indexed, or nil.
+	account  *budget.Account
+	borrowed atomic.Int64
+	work     atomic.Int64 // apart from the account's, since a file may be indexed any number of times
 
 	mu   sync.Mutex
 	next uint64        // where the next stretch starts
@@ -43,7 +51,7 @@ const (
 )
 
 func buildIndex(ctx context.Context, r symbolize.Resolver, opts []Option) (*index, error) {
-	x := &index{pool: newPool(), turn: make(chan struct{})}
+	x := &index{pool: newPool(), turn: make(chan struct{}), account: budget.Of(r)}
 	close(x.turn)
 	if build, ok := r.(interface{ BuildID() []byte }); ok {
 		x.id = build.BuildID()
@@ -53,15 +61,40 @@ func buildIndex(ctx context.Context, r symbolize.Resolver, opts []Option) (*inde
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	bound := symbolize.WithContext(ctx, r)
 	// More workers than cores keep those busy while some wait for their turn.
 	parallel.Run(2*parallel.Workers(), func() {
 		defer x.skipTo(noAddr) // so that a panic stops the others
-		var o outliner
-		for ctx.Err() == nil && x.doStretch(ctx, fail, r, &o) {
+		o := outliner{index: x}
+		for ctx.Err() == nil && x.doStretch(ctx, fail, bound, &o) {
 		}
 	})
-	return x, context.Cause(ctx)
+	if err := context.Cause(ctx); err != nil {
+		x.release()
+		return nil, err
+	}
+	// Some damage costs only a name or a line, or is hidden by a later link's answer.
+	for _, problem := range symbolize.Problems(r) {
+		if symbolize.IsPermanent(problem) {
+			x.problems.Add(problem)
+		}
+	}
+	return x, nil
 }
+
+// charge counts work and more memory against the file's budget.
+func (x *index) charge(work, memory int64) error {
+	err := x.account.Borrow(memory)
+	if err == nil {
+		x.borrowed.Add(memory)
+		if x.work.Add(work) > x.account.WorkLimit()/2 {
+			err = x.account.OutOfWork()
+		}
+	}
+	return section.Exceeded("index", 0, err)
+}
+
+func (x *index) release() { x.account.Return(x.borrowed.Swap(0)) }
 
 // doStretch reports whether there was one left.
 func (x *index) doStretch(ctx context.Context, fail func(error), r symbolize.Resolver, o *outliner) bool {
@@ -88,6 +121,9 @@ func (x *index) doStretch(ctx context.Context, fail func(error), r symbolize.Res
 	pass()
 	if b != nil {
 		o.encode(b)
+		if err := x.charge(0, int64(meter.Slice(b.starts)+meter.Slice(b.offsets)+meter.Slice(b.records))); err != nil {
+			fail(err)
+		}
 	}
 	return true
 }
@@ -119,8 +155,12 @@ func (x *index) admit(o *outliner) (*batch, error) {
 	if len(o.functions) == 0 {
 		return nil, nil
 	}
+	before := x.pool.memory()
 	o.paths.number(x.pool.file)
 	o.names.number(x.pool.name)
+	if err := x.charge(0, x.pool.memory()-before); err != nil {
+		return nil, err
+	}
 	if x.functions += len(o.functions); x.pool.size > math.MaxUint32 || x.functions > math.MaxInt32/8 {
 		return nil, errTooLarge
 	}

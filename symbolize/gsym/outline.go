@@ -1,9 +1,11 @@
 package gsym
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -11,6 +13,7 @@ import (
 // An outliner turns flat ranges back into functions with rows and trees of
 // inlined calls. It is one worker's scratch, reused for each stretch.
 type outliner struct {
+	index        *index
 	names, paths glossary
 	functions    []outline
 	rows         []row
@@ -20,6 +23,9 @@ type outliner struct {
 
 	open []uint32 // the nodes of the last range, from the root inwards
 	text []byte   // for encoding
+
+	work     int64 // since the last charge
+	borrowed int64
 }
 
 // An outline is a function whose strings are places in the glossaries.
@@ -65,6 +71,12 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		if r.Err != nil && !symbolize.IsPermanent(r.Err) {
 			return noAddr, r.Err
 		}
+		o.work += 1 + int64(len(r.Frames))
+		if o.work+(o.names.hashed+o.paths.hashed)/16 > 4096 {
+			if err := cmp.Or(context.Cause(ctx), o.charge()); err != nil {
+				return noAddr, err
+			}
+		}
 		var outer *symbolize.Frame
 		if r.Err == nil && len(r.Frames) > 0 {
 			outer = &r.Frames[len(r.Frames)-1]
@@ -82,6 +94,8 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 			}
 		}
 		switch {
+		case !ours && r.End >= end: // the rest of the function is for the stretch that has its start
+			return r.End, nil
 		case !ours:
 		case inside:
 			o.add(r.Start, r.End, r.Frames)
@@ -90,6 +104,16 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		}
 	}
 	return noAddr, nil
+}
+
+func (o *outliner) charge() error {
+	// A slice that grows is there twice for a moment.
+	size := 2 * int64(meter.Slice(o.functions)+meter.Slice(o.rows)+meter.Slice(o.nodes)+meter.Slice(o.spans)+
+		meter.MapEntry*(len(o.names.texts)+len(o.paths.texts)))
+	work, more := o.work+(o.names.hashed+o.paths.hashed)/16, max(size-o.borrowed, 0)
+	o.work, o.names.hashed, o.paths.hashed = 0, 0, 0
+	o.borrowed += more
+	return o.index.charge(work, more)
 }
 
 func (o *outliner) report(problem error) {

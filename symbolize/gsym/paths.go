@@ -30,6 +30,9 @@ func (f *File) readFiles(t *fileTable) error {
 	if count > min(rest.Size, section.MaxRead)/fileEntrySize {
 		return rest.Damage(0, "%d entries do not fit the file, or the limit of %d bytes", count, section.MaxRead)
 	}
+	if err := f.data.Account.Fits(8 * int64(count)); err != nil {
+		return section.Exceeded(rest.Name, 0, err)
+	}
 	t.paths = make([]atomic.Pointer[string], count)
 	f.memory.Add(meter.Slice(t.paths))
 	return nil

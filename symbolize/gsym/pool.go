@@ -1,6 +1,10 @@
 package gsym
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/symkit/symkit/internal/meter"
+)
 
 // A pool is the strings and files of a whole index.
 type pool struct {
@@ -19,6 +23,11 @@ func newPool() pool {
 		strings: []string{""}, size: 1, offsets: make(map[string]uint32),
 		files: make([]byte, fileEntrySize), numbers: make(map[string]uint32),
 	}
+}
+
+// memory counts the strings too, since they will be written out.
+func (p *pool) memory() int64 {
+	return int64(p.size) + int64(len(p.offsets)+len(p.numbers))*(meter.MapEntry+16)
 }
 
 // name returns the offset of text in the string table.
@@ -50,6 +59,7 @@ type glossary struct {
 	places  map[string]uint32
 	texts   []string // in order of first use
 	numbers []uint32 // what the pool gave each
+	hashed  int64    // bytes, since the last charge
 }
 
 func (g *glossary) reset() {
@@ -60,6 +70,7 @@ func (g *glossary) reset() {
 }
 
 func (g *glossary) place(text string) uint32 {
+	g.hashed += int64(len(text))
 	place, ok := g.places[text]
 	if !ok {
 		place = uint32(len(g.texts))

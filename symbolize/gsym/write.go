@@ -36,7 +36,7 @@ func Progress(report func(functions int)) Option {
 type Summary struct {
 	Functions int     // counting each contiguous part of one
 	Size      int64   // in bytes
-	Problems  []error // the first 100 faults in the input for which addresses were left out
+	Problems  []error // the first 100 faults in the input, for which addresses, names or lines were left out
 }
 
 // Write indexes all that r knows, using all cores, and writes the file to w.
@@ -44,13 +44,15 @@ type Summary struct {
 //
 // Addresses for which r reports damage are left out, and the summary says why.
 // Any other error ends the work before anything is written: one that matches
-// [errors.ErrUnsupported] if r is no [symbolize.RangeResolver].
+// [errors.ErrUnsupported] if r is no [symbolize.RangeResolver], and one that
+// matches [symbolize.ErrBudget] if the index would exceed the budget of r's file.
 func Write(ctx context.Context, w io.Writer, r symbolize.Resolver, opts ...Option) (Summary, error) {
 	x, err := buildIndex(ctx, r, opts)
 	if err != nil {
 		return Summary{}, err
 	}
-	return x.writeTo(w)
+	defer x.release()
+	return x.writeTo(writerUnder{ctx, w})
 }
 
 // WriteFile is like [Write], and replaces the file at path in one step. Whenever
@@ -60,9 +62,10 @@ func WriteFile(ctx context.Context, path string, r symbolize.Resolver, opts ...O
 	if err != nil {
 		return Summary{}, err
 	}
+	defer x.release()
 	var summary Summary
 	err = atomicfile.Write(path, func(w io.Writer) (err error) {
-		summary, err = x.writeTo(w)
+		summary, err = x.writeTo(writerUnder{ctx, w})
 		return err
 	})
 	if err != nil {
@@ -131,3 +134,16 @@ func (x *index) writeTo(w io.Writer) (Summary, error) {
 }
 
 func appendPadding(out []byte) []byte { return append(out, make([]byte, -len(out)&3)...) }
+
+// A writerUnder writes until its context ends.
+type writerUnder struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u writerUnder) Write(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
+}

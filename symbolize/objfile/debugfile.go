@@ -3,6 +3,7 @@ package objfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -19,16 +20,22 @@ const (
 )
 
 // debugFile returns the separate debug file of a file without DWARF, or nil.
-func (f *File) debugFile() *image {
-	if m, err := f.debug.Get(f.findDebugFile); err == nil {
-		return *m
+func (f *File) debugFile(ctx context.Context) *image {
+	m, _ := f.searchDebugFile(ctx)
+	return m
+}
+
+func (f *File) searchDebugFile(ctx context.Context) (*image, error) {
+	m, err := f.debug.GetContext(ctx, func(m **image) error { return f.findDebugFile(ctx, m) })
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return *m, nil
 }
 
 // findDebugFile looks where GDB does. It goes on past a file that has only
 // symbols, in case another has lines. It fails only if another try may do better.
-func (f *File) findDebugFile(best **image) error {
+func (f *File) findDebugFile(ctx context.Context, best **image) error {
 	if f.main.hasDWARF {
 		return nil
 	}
@@ -36,15 +43,15 @@ func (f *File) findDebugFile(best **image) error {
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
-	link, err := f.main.debugLink()
+	link, err := f.main.debugLink(ctx)
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
 	if f.forget(forDebugFile); err != nil {
 		f.record(forDebugFile, f.main.at, err)
 	}
-	s := search{File: f, what: forDebugFile, tried: f.main.at.aliases(), check: func(m *image) error {
-		if err := matchDebugFile(m, id, link); err != nil {
+	s := search{File: f, what: forDebugFile, ctx: ctx, tried: slices.Clone(f.main.aliases()), check: func(m *image) error {
+		if err := matchDebugFile(ctx, m, id, link); err != nil {
 			return err
 		}
 		if !m.hasDWARF && (*best != nil || m.symbolCount() == 0) {
@@ -59,6 +66,9 @@ func (f *File) findDebugFile(best **image) error {
 			}
 		}
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if *best == nil && s.passing != nil {
 		return s.passing
 	}
@@ -68,7 +78,7 @@ func (f *File) findDebugFile(best **image) error {
 
 // matchDebugFile prefers the build ID: the checksum takes reading the whole
 // file, and no longer fits once that has been compressed.
-func matchDebugFile(m *image, id []byte, link debugLink) error {
+func matchDebugFile(ctx context.Context, m *image, id []byte, link debugLink) error {
 	own, err := m.buildID()
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
@@ -80,7 +90,12 @@ func matchDebugFile(m *image, id []byte, link debugLink) error {
 		return nil
 	}
 	sum := crc32.NewIEEE()
-	if _, err := io.Copy(sum, io.NewSectionReader(m.contents, 0, m.size)); err != nil {
+	if m.size/2 > m.stored+1<<20 {
+		return errors.New("it is mostly holes, so its checksum is not worth reading")
+	}
+	contents, release := m.contents.Under(ctx)
+	defer release()
+	if _, err := io.Copy(sum, io.NewSectionReader(contents, 0, m.size)); err != nil {
 		return err
 	}
 	if sum.Sum32() != link.checksum {
@@ -94,11 +109,11 @@ type debugLink struct {
 	checksum uint32
 }
 
-func (m *image) debugLink() (debugLink, error) {
+func (m *image) debugLink(ctx context.Context) (debugLink, error) {
 	if !m.hasSection(debugLinkSection) {
 		return debugLink{}, nil
 	}
-	c, err := m.read(debugLinkSection)
+	c, err := m.read(ctx, debugLinkSection)
 	if err != nil {
 		return debugLink{}, err
 	}
@@ -115,7 +130,7 @@ func (f *File) debugLinkPlaces(name string) (places []place) {
 	if name == "" {
 		return nil
 	}
-	for _, at := range f.main.at.aliases() {
+	for _, at := range f.main.aliases() {
 		places = append(places, at.beside(name), at.beside(".debug", name))
 		folder := filepath.Dir(at.path)[len(filepath.VolumeName(at.path)):]
 		for _, dir := range f.debugDirs {

@@ -31,7 +31,7 @@ func (f *File) dSYMPlaces() (places []place) {
 		}
 		places = append(places, bundle.bundled()...) // the file may have been renamed
 	}
-	for _, at := range f.main.at.aliases() {
+	for _, at := range f.main.aliases() {
 		name := filepath.Base(at.path)
 		for owner := at; filepath.Dir(owner.path) != owner.path; owner.path = filepath.Dir(owner.path) {
 			if owner != at && !slices.Contains(wrappers, filepath.Ext(owner.path)) {

@@ -1,44 +1,46 @@
 package objfile
 
 import (
+	"context"
 	"io"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
 // dwarfImage returns the file that has the DWARF, or nil.
-func (f *File) dwarfImage() *image {
+func (f *File) dwarfImage(ctx context.Context) *image {
 	if f.main.hasDWARF {
 		return f.main
 	}
-	if debug := f.debugFile(); debug != nil && debug.hasDWARF {
+	if debug := f.debugFile(ctx); debug != nil && debug.hasDWARF {
 		return debug
 	}
 	return nil
 }
 
-func (f *File) openDWARF() (*dwarfidx.Index, error) {
-	if _, err := f.debug.Get(f.findDebugFile); err != nil {
+func (f *File) openDWARF(ctx context.Context) (*checkedDWARF, error) {
+	if _, err := f.searchDebugFile(ctx); err != nil {
 		return nil, err
 	}
-	m := f.dwarfImage()
+	m := f.dwarfImage(ctx)
 	if m == nil {
 		return nil, symbolize.ErrStripped
 	}
-	sections, err := m.dwarfSections()
+	sections, err := m.sections()
 	if err != nil {
 		return nil, err
 	}
-	opts := []dwarfidx.Option{dwarfidx.LinkageNames(f.linkageName), dwarfidx.Supplement(f.supplementSections), dwarfidx.SplitFiles(f.findSplit)}
+	opts := []dwarfidx.Option{
+		dwarfidx.LinkageNamesContext(f.linkageName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
+	}
 	if start, end := m.codeRange(); start < end {
 		opts = append(opts, dwarfidx.CodeRange(start, end))
 	}
-	return dwarfidx.New(sections, m.byteOrder(), opts...), nil
+	return &checkedDWARF{ctx: context.Background(), index: dwarfidx.New(sections, m.byteOrder(), opts...), inflated: &f.inflated}, nil
 }
 
 // addSection adds a section as it was opened. Damage concerns only the lookups
@@ -56,7 +58,7 @@ func plainName(name string) string { return strings.Replace(name, ".zdebug_", ".
 
 // inflated returns the contents of a section that may be compressed in the
 // manner of .zdebug, which Go and MinGW use.
-func inflated(name string, stored *io.SectionReader, memory *meter.Meter) (*io.SectionReader, error) {
+func inflated(name string, stored *io.SectionReader, group *inflate.Group) (*io.SectionReader, error) {
 	if !strings.HasPrefix(name, ".zdebug_") {
 		return stored, nil
 	}
@@ -64,7 +66,7 @@ func inflated(name string, stored *io.SectionReader, memory *meter.Meter) (*io.S
 	if stream == nil {
 		return stored, err
 	}
-	return inflate.New(name, inflate.Zlib, stream, size, memory)
+	return group.Open(name, inflate.Zlib, stream, size)
 }
 
 // unknownSize lets reads of an unreadable section reach its error.

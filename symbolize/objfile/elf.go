@@ -1,13 +1,13 @@
 package objfile
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"strings"
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/elffile"
-	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/plt"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -28,10 +28,8 @@ func openELF(f *File, r io.ReaderAt, size int64) (format, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f.memory.Add(meter.Slice(elf.Sections), 16*len(elf.Sections), meter.Slice(elf.Segments)) // with their names
-	elf.Decompress = func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error) {
-		return inflate.New(name, method, stored, size, &f.memory)
-	}
+	f.memory.Add(meter.Slice(elf.Sections), elf.NamesSize, meter.Slice(elf.Segments))
+	elf.Decompress = f.inflated.Open
 	if elf.Type == elffile.Relocatable {
 		elf.Place(f.sectionAddrs)
 	}
@@ -64,8 +62,13 @@ func (m *elfFile) checkWhole() error {
 	return nil
 }
 
-func (m *elfFile) hasSection(name string) bool              { return m.find(name) != nil }
-func (m *elfFile) sectionBytes(name string) ([]byte, error) { return m.Bytes(m.find(name)) }
+func (m *elfFile) hasSection(name string) bool { return m.find(name) != nil }
+
+func (m *elfFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
+	bound, release := m.Under(ctx)
+	defer release()
+	return bound.Bytes(m.find(name))
+}
 
 func (m *elfFile) find(name string) *elffile.Section {
 	s := m.Section(name)
@@ -84,9 +87,13 @@ func (m *elfFile) symbolCount() uint64 {
 	return m.SectionOfType(elffile.SectionSymbols).Size / uint64(8+2*m.WordSize)
 }
 
-func (m *elfFile) symbols(format) (*symtab.Table, error) { return symtab.Static(m.File, m.Size) }
-func (m *elfFile) exports() (*symtab.Table, error)       { return symtab.Dynamic(m.File, m.Size) }
-func (m *elfFile) exportsSource() string                 { return symtab.DynamicSource }
+func (m *elfFile) symbols(context.Context, format) (*symtab.Table, error) {
+	return symtab.Static(m.File, m.Size)
+}
+func (m *elfFile) exports(context.Context) (*symtab.Table, error) {
+	return symtab.Dynamic(m.File, m.Size)
+}
+func (m *elfFile) exportsSource() string { return symtab.DynamicSource }
 
 func (m *elfFile) stubSpans() (spans []rangetab.Span) {
 	for _, s := range plt.Sections(m.File) {
@@ -95,8 +102,10 @@ func (m *elfFile) stubSpans() (spans []rangetab.Span) {
 	return spans
 }
 
-func (m *elfFile) stubs(ifuncName func(resolver uint64) string) ([]symtab.Symbol, error) {
-	return plt.Symbols(m.File, ifuncName)
+func (m *elfFile) stubs(ctx context.Context, ifuncName func(resolver uint64) string) ([]symtab.Symbol, error) {
+	bound, release := m.Under(ctx)
+	defer release()
+	return plt.Symbols(bound, ifuncName)
 }
 
 func (m *elfFile) mayBeGo() bool {
@@ -104,7 +113,11 @@ func (m *elfFile) mayBeGo() bool {
 	return possible
 }
 
-func (m *elfFile) goTable() (*pclntab.Table, error) { return pclntab.FromELF(m.File, m.Size) }
+func (m *elfFile) goTable(ctx context.Context) (*pclntab.Table, error) {
+	bound, release := m.Under(ctx)
+	defer release()
+	return pclntab.FromELF(bound, m.Size)
+}
 
 func (m *elfFile) missReason(hasSymbols bool) symbolize.Miss {
 	switch {

@@ -2,10 +2,12 @@ package objfile
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
@@ -26,7 +28,7 @@ func (m *elfFile) dwarfSections() (dwarfidx.Sections, error) {
 		}
 		r, err := m.Contents(s)
 		if err == nil && tables[i] != nil {
-			r = io.NewSectionReader(&relocated{elfFile: m, name: s.Name, table: tables[i], stored: r, symbols: &symbols}, 0, r.Size())
+			r = io.NewSectionReader(&relocated{Holder: budget.Hold(m.Account()), file: m, name: s.Name, table: tables[i], stored: r, symbols: &symbols}, 0, r.Size())
 		}
 		// In a .dwo file gcc puts each type in a section of this name too, before the unit.
 		if err := addSection(sections, name, r, err); err != nil {
@@ -38,35 +40,48 @@ func (m *elfFile) dwarfSections() (dwarfidx.Sections, error) {
 
 // relocated is a debug section of a relocatable file, patched on first need.
 type relocated struct {
-	*elfFile
+	budget.Holder
+	file    *elfFile
 	name    string
 	table   *elffile.Section
 	stored  *io.SectionReader
 	symbols *once.Cell[*elffile.SymbolTable]
-	patched once.Cell[io.ReaderAt]
+	patched once.Cell[bytes.Reader]
 }
 
 func (r *relocated) ReadAt(p []byte, offset int64) (int, error) {
-	patched, err := r.patched.Get(r.patch)
+	return r.ReadAtContext(context.Background(), p, offset)
+}
+
+func (r *relocated) ReadAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
+	patched, err := r.patched.GetContext(ctx, func(patched *bytes.Reader) error { return r.patch(ctx, patched) })
 	if err != nil {
 		return 0, err
 	}
-	return (*patched).ReadAt(p, offset)
+	return patched.ReadAt(p, offset)
 }
 
-func (r *relocated) patch(patched *io.ReaderAt) error {
-	symbols, err := r.symbols.Get(func(t **elffile.SymbolTable) (err error) {
-		*t, err = r.Symbols(elffile.SectionSymbols)
+func (r *relocated) patch(ctx context.Context, patched *bytes.Reader) error {
+	file, release := r.file.Under(ctx)
+	defer release()
+	symbols, err := r.symbols.GetContext(ctx, func(t **elffile.SymbolTable) (err error) {
+		if *t, err = file.Symbols(elffile.SectionSymbols); err == nil {
+			r.file.memory.Add((*t).Memory())
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	data, err := section.New(r.name, r.stored).All()
+	w := section.Window{Context: ctx}
+	data, err := w.Read(section.New(r.name, r.stored), 0, uint64(r.stored.Size()), 0)
 	if err != nil {
 		return err
 	}
-	r.memory.Add(len(data))
-	*patched = bytes.NewReader(data)
-	return r.Relocate(data, r.table, *symbols)
+	if err := file.Relocate(data, r.table, *symbols); err != nil {
+		return err
+	}
+	r.file.memory.Add(len(data))
+	patched.Reset(data)
+	return nil
 }

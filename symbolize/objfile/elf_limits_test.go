@@ -2,12 +2,13 @@ package objfile_test
 
 import (
 	"debug/elf"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 const stubsAt, resolverAt = 0x1000, 0x8000
@@ -43,11 +44,10 @@ func TestLimitOfStubNames(t *testing.T) {
 	build := func(name string) []byte {
 		return withStubs(32, name, []elf.Sym64{{Info: 0x12}}, elf.Rela64{Info: elf.R_INFO(1, uint32(elf.R_X86_64_JMP_SLOT))})
 	}
-	longest := len(build("")) + 1<<20/16 // 32 of them are 16 times the file that holds one, plus 1 MiB
-	name := strings.Repeat("n", longest)
+	name := strings.Repeat("n", 100_000)
 	expect(t, openBytes(t, build(name)), stubsAt+16*31, name+"@plt")
-	if _, err := openBytes(t, build(name+"n")).Resolve(nil, stubsAt); !strings.Contains(fmt.Sprint(err), "stubs exceed 16 times") {
-		t.Errorf("a byte more: got %.200v", err)
+	if _, err := openBytes(t, build(name), objfile.Budget(3_000_000)).Resolve(nil, stubsAt); !errors.Is(err, symbolize.ErrBudget) {
+		t.Errorf("with less room than 32 names: got %.200v", err)
 	}
 }
 

@@ -19,6 +19,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
@@ -32,7 +34,17 @@ import (
 //
 // All its methods are safe for concurrent use.
 type File struct {
+	ctx   context.Context
 	chain symbolize.Resolver
+	*file
+}
+
+// holder lets those who index a file find its account.
+type holder = budget.Holder
+
+// file is what the copies of a File share.
+type file struct {
+	holder
 	owned closers
 	config
 	main   *image
@@ -40,7 +52,16 @@ type File struct {
 	mapped func() *rangetab.Table
 	sources
 	companions
-	memory meter.Meter // of what no source counts
+
+	account  *budget.Account
+	inflated inflate.Group
+	memory   meter.Meter // of what no source counts
+}
+
+// WithContext implements [symbolize.ContextResolver]. The copy is a *File, all of
+// whose methods read under ctx. Closing either closes both.
+func (f *File) WithContext(ctx context.Context) symbolize.Resolver {
+	return &File{ctx: ctx, chain: symbolize.WithContext(ctx, f.chain), file: f.file}
 }
 
 // Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].
@@ -51,7 +72,7 @@ func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, e
 		return dst, fs.ErrClosed
 	}
 	if err != nil {
-		return dst, f.explain(addr, err)
+		return dst, f.explain(f.ctx, addr, err)
 	}
 	return frames, nil
 }
@@ -64,14 +85,18 @@ func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Re
 		if r := &results[i]; closed {
 			*r = symbolize.Result{Err: fs.ErrClosed}
 		} else if r.Err != nil {
-			r.Err = f.explain(addrs[i], r.Err)
+			r.Err = f.explain(ctx, addrs[i], r.Err)
 		}
+	}
+	if err == nil && ctx.Err() != nil { // a reason may be missing
+		return nil, ctx.Err()
 	}
 	return results, err
 }
 
 // ResolveRanges implements [symbolize.RangeResolver], provided that the links
-// added with [EditChain] do.
+// added with [EditChain] do. Each compressed section that it uses is read to its
+// end and verified first.
 func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
 		for r := range symbolize.Ranges(f.chain, start, end) {
@@ -89,21 +114,21 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 }
 
 // explain gives a miss the reason that holds for the file as a whole.
-func (f *File) explain(addr uint64, err error) error {
+func (f *File) explain(ctx context.Context, addr uint64, err error) error {
 	switch {
 	case !errors.Is(err, symbolize.ErrNotFound):
 		return err
 	case f.mapped().Find(addr) == rangetab.None:
 		return symbolize.ErrUnmapped
 	}
-	return f.missReason()
+	return f.missReason(ctx)
 }
 
 // ByAddr returns the variable or function whose symbol covers addr.
 func (f *File) ByAddr(addr uint64) (symtab.Symbol, error) {
 	symbol, err := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByAddr(addr) })
 	if err != nil {
-		return symbol, f.explain(addr, err)
+		return symbol, f.explain(f.ctx, addr, err)
 	}
 	return symbol, nil
 }
@@ -115,7 +140,7 @@ func (f *File) ByName(name string) (symtab.Symbol, error) {
 	if failure == nil || failure == fs.ErrClosed {
 		return symbol, failure
 	}
-	table, err := f.golang.get()
+	table, err := f.golang.get(f.ctx)
 	if err == nil {
 		symbol, err = table.ByName(name)
 	}
@@ -131,7 +156,7 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 	}
 	failure = symbolize.ErrNotFound
 	for _, source := range [...]*source[*symtab.Table]{&f.static, &f.dynamic} {
-		table, err := source.get()
+		table, err := source.get(f.ctx)
 		if err == nil {
 			if symbol, err = find(table); err == nil {
 				return symbol, nil
@@ -145,11 +170,17 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 }
 
 // Memory implements [symbolize.MemoryReporter]: it counts what the file has
-// decoded and inflated, but not the bytes given to [OpenBytes], nor links added
-// with [EditChain].
+// decoded and inflated, and the work under way, that of writing an index
+// included. It leaves out the bytes given to [OpenBytes], and links added with
+// [EditChain].
 func (f *File) Memory() int64 {
-	return int64(meter.Of[File]()) + f.memory.Bytes() + f.golang.memory() + f.dwarf.memory() + f.static.memory() + f.dynamic.memory() + f.stubs.memory()
+	return int64(meter.Of[file]()) + f.memory.Bytes() + f.inflated.Memory.Bytes() + f.account.Borrowed() +
+		f.golang.memory() + f.dwarf.memory() + f.static.memory() + f.dynamic.memory() + f.stubs.memory()
 }
+
+// Problems implements [symbolize.ProblemReporter]. Unlike [File.Info], it does
+// not go looking for any.
+func (f *File) Problems() []error { return symbolize.Problems(f.chain) }
 
 // Close closes what the File has opened. It may run beside lookups, and later
 // ones fail with [fs.ErrClosed]. Frames that were returned stay valid.

@@ -1,6 +1,7 @@
 package objfile
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -41,7 +44,7 @@ type format interface {
 
 	hasSection(name string) bool
 	// sectionBytes reads a section that the file has.
-	sectionBytes(name string) ([]byte, error)
+	sectionBytes(ctx context.Context, name string) ([]byte, error)
 	dwarfSections() (dwarfidx.Sections, error)
 	// debugPlaces returns where only this format keeps the debug file of f.
 	debugPlaces(f *File) []place
@@ -50,14 +53,14 @@ type format interface {
 	symbolCount() uint64
 	// symbols takes the file that runs, since a debug file lacks the tables that
 	// say where functions without a symbol start.
-	symbols(program format) (*symtab.Table, error)
-	exports() (*symtab.Table, error)
+	symbols(ctx context.Context, program format) (*symtab.Table, error)
+	exports(ctx context.Context) (*symtab.Table, error)
 	exportsSource() string
 	// stubSpans returns the addresses among which stubs can name any.
 	stubSpans() []rangetab.Span
-	stubs(ifuncName func(resolver uint64) string) ([]symtab.Symbol, error)
+	stubs(ctx context.Context, ifuncName func(resolver uint64) string) ([]symtab.Symbol, error)
 	mayBeGo() bool
-	goTable() (*pclntab.Table, error)
+	goTable(ctx context.Context) (*pclntab.Table, error)
 
 	// missReason explains a miss in a file for which there is no DWARF.
 	missReason(hasSymbols bool) symbolize.Miss
@@ -71,15 +74,29 @@ var errOtherFormat = errors.New("it is of another format")
 // An image is one file: the program, or a companion.
 type image struct {
 	format
-	contents io.ReaderAt
-	size     int64
-	at       place // zero if it came from memory or a reader
-	hasDWARF bool
+	contents     *section.Reader
+	size, stored int64
+	at           place // zero if it came from memory or a reader
+	hasDWARF     bool
+	aliases      func() []place // of at
+	dwarf        once.Cell[dwarfidx.Sections]
+}
+
+// sections returns the same readers each time, so that each is decoded once.
+func (m *image) sections() (dwarfidx.Sections, error) {
+	sections, err := m.dwarf.Get(func(sections *dwarfidx.Sections) (err error) {
+		*sections, err = m.dwarfSections()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return *sections, nil
 }
 
 // read returns a cursor over a section that the file has.
-func (m *image) read(name string) (cursor.Cursor, error) {
-	data, err := m.sectionBytes(name)
+func (m *image) read(ctx context.Context, name string) (cursor.Cursor, error) {
+	data, err := m.sectionBytes(ctx, name)
 	return cursor.Cursor{Data: data, BigEndian: cursor.IsBigEndian(m.byteOrder())}, err
 }
 
@@ -88,9 +105,11 @@ type withoutPLT struct{}
 
 const exportsSource = "exports"
 
-func (withoutPLT) exportsSource() string                              { return exportsSource }
-func (withoutPLT) stubSpans() []rangetab.Span                         { return nil }
-func (withoutPLT) stubs(func(uint64) string) ([]symtab.Symbol, error) { return nil, nil }
+func (withoutPLT) exportsSource() string      { return exportsSource }
+func (withoutPLT) stubSpans() []rangetab.Span { return nil }
+func (withoutPLT) stubs(context.Context, func(uint64) string) ([]symtab.Symbol, error) {
+	return nil, nil
+}
 
 // Linkers make a handful of segments, and the search for Go's table reads through them.
 const maxGoRegions = 64

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -48,9 +49,10 @@ type Source struct {
 	Path string // of the file that holds it; "" for one opened without a path
 }
 
-// Info makes every search that a lookup could, opens each source and reads
-// the start of each unit, so it is for diagnosis and not for a hot path. Damage
-// deeper within a unit is among the problems once a lookup has met it.
+// Info makes every search that a lookup could, opens each source, reads the
+// start of each unit and verifies the checksums of compressed DWARF, so it is for
+// diagnosis and not for a hot path. Damage deeper within a unit is among the
+// problems once a lookup has met it.
 func (f *File) Info() Info {
 	if f.owned.closed.Load() {
 		return Info{Problems: []error{fs.ErrClosed}}
@@ -66,25 +68,31 @@ func (f *File) Info() Info {
 	note(err)
 	note(f.main.describe(&info))
 
-	table, err := f.golang.get()
+	table, err := f.golang.get(f.ctx)
 	if note(err); err == nil {
 		info.Sources = append(info.Sources, Source{Name: pclntab.Source, Path: f.main.at.String()})
 		info.Problems = append(info.Problems, table.Problems()...)
 	}
-	index, err := f.dwarf.get()
+	index, err := f.dwarf.get(f.ctx)
 	if note(err); err == nil {
-		info.Sources = append(info.Sources, Source{Name: dwarfidx.Source, Path: f.dwarfImage().at.String()})
-		_, err := f.supplementFile()
+		m := f.dwarfImage(f.ctx)
+		info.Sources = append(info.Sources, Source{Name: dwarfidx.Source, Path: m.at.String()})
+		_, err := f.supplementFile(f.ctx)
 		note(err)
-		note(index.Survey())
-		info.Problems = append(info.Problems, index.Problems()...)
+		note(index.index.Survey())
+		sections, _ := m.sections() // which opening the index has read
+		var found problems.List
+		for _, err := range slices.Concat(index.Problems(), verify(f.ctx, sections)) {
+			found.Add(err)
+		}
+		info.Problems = append(info.Problems, found.All()...)
 	}
 	static := Source{Name: miniDebugSource, Path: f.main.at.String()}
-	if m := f.staticImage(); m != nil {
+	if m := f.staticImage(f.ctx); m != nil {
 		static = Source{Name: symtab.StaticSource, Path: m.at.String()}
 	}
 	add := func(s Source, from *source[*symtab.Table]) {
-		table, err := from.get()
+		table, err := from.get(f.ctx)
 		if err == nil {
 			_, err = table.ByAddr(math.MaxUint64) // which reads the table
 		}

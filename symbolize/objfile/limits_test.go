@@ -6,12 +6,14 @@ import (
 	"debug/macho"
 	"debug/pe"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -92,15 +94,15 @@ func madeELF(body []byte, sections ...elf.Section64) []byte {
 
 // Aliases have their names read, for the best to be chosen.
 func TestLimitOfELFSymbolNames(t *testing.T) {
-	const nameSize = 64 << 10
+	const nameSize = 256 << 10
 	name := strings.Repeat("n", nameSize)
-	for count, ok := range map[int]bool{8: true, 33: false} { // 16 times the table and 1 MiB are 32 such names
+	for count, ok := range map[int]bool{8: true, 20_000: false} {
 		symbols := packed(elf.Sym64{}, slices.Repeat([]elf.Sym64{{Name: 1, Info: 0x12, Shndx: 2, Value: 0x1000, Size: 1}}, count))
 		body := slices.Concat([]byte("\x00"+name+"\x00"), symbols, []byte{0})
 		f := openBytes(t, madeELF(body,
 			elf.Section64{Type: uint32(elf.SHT_PROGBITS), Flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR), Addr: 0x1000, Size: 1},
 			elf.Section64{Type: uint32(elf.SHT_SYMTAB), Off: 64 + nameSize + 2, Size: uint64(len(symbols)), Entsize: 24, Link: 1}))
-		if _, err := f.ByName(name); (err == nil) != ok || !ok && !strings.Contains(err.Error(), "16 times") {
+		if _, err := f.ByName(name); (err == nil) != ok || !ok && !errors.Is(err, symbolize.ErrBudget) {
 			t.Errorf("%d symbols: got %.200v", count, err)
 		}
 	}

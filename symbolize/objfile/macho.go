@@ -3,12 +3,14 @@ package objfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"io"
 	"math"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/machofile"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/section"
@@ -20,7 +22,7 @@ import (
 type machOFile struct {
 	*machofile.File
 	withoutPLT
-	memory *meter.Meter
+	inflated *inflate.Group
 }
 
 func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
@@ -31,7 +33,7 @@ func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
 		return nil, err
 	}
 	f.memory.Add(meter.Slice(file.Sections), 2*machofile.NameSize*len(file.Sections), meter.Slice(file.Segments))
-	return &machOFile{File: file, memory: &f.memory}, nil
+	return &machOFile{File: file, inflated: &f.inflated}, nil
 }
 
 func (m *machOFile) buildID() ([]byte, error) { return bytes.Clone(m.UUID), nil }
@@ -141,17 +143,18 @@ func (m *machOFile) contents(s *machofile.Section) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inflated(elfName(s), stored, m.memory)
+	return inflated(elfName(s), stored, m.inflated)
 }
 
 func (m *machOFile) hasSection(name string) bool { return m.find(name) != nil }
 
-func (m *machOFile) sectionBytes(name string) ([]byte, error) {
+func (m *machOFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
 	r, err := m.contents(m.find(name))
 	if err != nil {
 		return nil, err
 	}
-	return section.New(name, r).All()
+	w := section.Window{Context: ctx}
+	return w.Read(section.New(name, r), 0, uint64(r.Size()), 0)
 }
 
 func (m *machOFile) dwarfSections() (dwarfidx.Sections, error) {
@@ -175,12 +178,20 @@ func (m *machOFile) debugPlaces(f *File) []place {
 	return f.dSYMPlaces()
 }
 
-func (m *machOFile) symbolCount() uint64             { return uint64(m.Defined) }
-func (m *machOFile) exports() (*symtab.Table, error) { return m.Exports(exportsSource) }
+func (m *machOFile) symbolCount() uint64 { return uint64(m.Defined) }
+func (m *machOFile) exports(ctx context.Context) (*symtab.Table, error) {
+	bound, release := m.Under(ctx)
+	defer release()
+	return bound.Exports(exportsSource)
+}
 
-func (m *machOFile) symbols(program format) (*symtab.Table, error) {
+func (m *machOFile) symbols(ctx context.Context, program format) (*symtab.Table, error) {
 	original, _ := program.(*machOFile)
-	return m.Symbols(symtab.StaticSource, cmp.Or(original, m).File)
+	bound, release := m.Under(ctx)
+	defer release()
+	running, release := cmp.Or(original, m).Under(ctx)
+	defer release()
+	return bound.Symbols(symtab.StaticSource, running)
 }
 
 // goModule returns the section that holds the runtime's module record, or nil.
@@ -193,12 +204,14 @@ func (m *machOFile) goModule() *machofile.Section {
 
 func (m *machOFile) mayBeGo() bool { return m.goModule() != nil }
 
-func (m *machOFile) goTable() (*pclntab.Table, error) {
+func (m *machOFile) goTable(ctx context.Context) (*pclntab.Table, error) {
+	bound, release := m.Under(ctx)
+	defer release()
 	home := m.goModule()
 	if home == nil {
 		return nil, symbolize.ErrStripped
 	}
-	readers, err := m.Loaded(maxGoRegions)
+	readers, err := bound.Loaded(maxGoRegions)
 	if err != nil {
 		return nil, err
 	}

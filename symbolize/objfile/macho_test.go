@@ -216,24 +216,24 @@ func TestMachOLimitsAndDamage(t *testing.T) {
 		"does not fit":                   func(d []byte) []byte { le.PutUint32(d[36:], 0); return d },
 		"needs more than":                func(d []byte) []byte { le.PutUint32(d[32+64:], 1<<32-1); return d },
 		"cut short":                      func(d []byte) []byte { return d[:len(d)-1] },
-		"symbols exceed the limit":       func(d []byte) []byte { le.PutUint32(command(t, d, lcSymtab)[12:], 1<<25+1); return d },
-		"bytes exceed the limit":         func(d []byte) []byte { le.PutUint32(command(t, d, lcFunctionStarts)[12:], 64<<20+1); return d },
-		"cycle":                          func(d []byte) []byte { return replace(d, command(t, d, lcDyldInfo)[40:], []byte("\x00\x01a\x00\x00")) },
-		"lists no architecture":          func([]byte) []byte { return []byte("\xca\xfe\xba\xbe\x00\x00\x00\x00") },
+		"symbol table at offset 0x0: it takes more memory":    func(d []byte) []byte { le.PutUint32(command(t, d, lcSymtab)[12:], 1<<25+1); return d },
+		"function starts at offset 0x0: it takes more memory": func(d []byte) []byte { le.PutUint32(command(t, d, lcFunctionStarts)[12:], 64<<20+1); return d },
+		"cycle":                 func(d []byte) []byte { return replace(d, command(t, d, lcDyldInfo)[40:], []byte("\x00\x01a\x00\x00")) },
+		"lists no architecture": func([]byte) []byte { return []byte("\xca\xfe\xba\xbe\x00\x00\x00\x00") },
 		"segments exceed the limit": func(d []byte) []byte {
 			le.PutUint32(d[16:], 4097)
 			le.PutUint32(d[20:], 4097*72)
 			segment, _ := binary.Append(nil, le, macho.Segment64{Cmd: macho.LoadCmdSegment64, Len: 72})
 			return append(d[:32], bytes.Repeat(segment, 4097)...)
 		},
-		"16 times the size": func(d []byte) []byte {
+		"the file's budget": func(d []byte) []byte {
 			symbol, _ := binary.Append(nil, le, macho.Nlist64{Type: 0xf, Sect: 1})
 			table := command(t, d, lcSymtab)
 			le.PutUint32(table[8:], uint32(len(d)))
 			le.PutUint32(table[12:], 1000)
 			le.PutUint32(table[16:], uint32(len(d)+16000))
-			le.PutUint32(table[20:], 10001)
-			return slices.Concat(d, bytes.Repeat(symbol, 1000), bytes.Repeat([]byte("n"), 10000), []byte{0})
+			le.PutUint32(table[20:], 100001)
+			return slices.Concat(d, bytes.Repeat(symbol, 1000), bytes.Repeat([]byte("n"), 100000), []byte{0})
 		},
 	} {
 		t.Run(cause, func(t *testing.T) { expectDamage(t, spoil(fixture.Read(t, "macho/x86_64")), cause) })

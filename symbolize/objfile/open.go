@@ -2,6 +2,7 @@ package objfile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,11 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/machofile"
 	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/internal/section"
 )
 
 // ErrFormat means that a file is not of a format that this package reads.
@@ -35,7 +38,7 @@ func Open(path string, opts ...Option) (*File, error) {
 		}
 		return nil, err
 	}
-	f, err := open(c, at, r, info.Size())
+	f, err := open(c, at, r, info.Size(), info)
 	if err != nil {
 		r.Close()
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -52,7 +55,7 @@ func OpenFile(r *os.File, opts ...Option) (*File, error) {
 		return nil, err
 	}
 	c := newConfig(opts)
-	f, err := open(c, c.placeOf(r.Name()), r, info.Size())
+	f, err := open(c, c.placeOf(r.Name()), r, info.Size(), info)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: r.Name(), Err: err}
 	}
@@ -68,15 +71,21 @@ func OpenBytes(data []byte, opts ...Option) (*File, error) {
 // from several goroutines at once. A read that fails is tried again by the
 // next lookup that needs it.
 func OpenReader(r io.ReaderAt, size int64, opts ...Option) (*File, error) {
-	return open(newConfig(opts), place{}, r, size)
+	return open(newConfig(opts), place{}, r, size, nil)
 }
 
-func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
-	f := &File{config: c}
+func open(c config, at place, r io.ReaderAt, size int64, info fs.FileInfo) (*File, error) {
+	account := section.AccountOf(r) // which it has if it is part of another file
+	if account == nil {
+		account = budget.New(section.Stored(r, size), c.budget)
+	}
+	f := &File{ctx: context.Background(), file: &file{holder: budget.Hold(account), config: c, account: account}}
+	f.memory.Account, f.inflated.Memory.Account = account, account
 	var err error
 	if f.main, err = f.openImage(at, r, size); err != nil {
 		return nil, err
 	}
+	f.remember(f.main, info)
 	f.arch = f.main.arch() // which its debug file must have too
 	f.loaded = sync.OnceValue(f.main.segments)
 	f.mapped = sync.OnceValue(f.mappedRanges)
@@ -84,11 +93,14 @@ func open(c config, at place, r io.ReaderAt, size int64) (*File, error) {
 	return f, nil
 }
 
-func (f *File) openImage(at place, r io.ReaderAt, size int64) (*image, error) {
+func (f *File) openImage(at place, stored io.ReaderAt, size int64) (*image, error) {
+	r := section.NewReader(stored, f.account)
 	for _, open := range formats {
 		switch format, err := open(f, r, size); err {
 		case nil:
-			return &image{format: format, contents: r, size: size, at: at, hasDWARF: format.hasSection(".debug_info")}, nil
+			m := &image{format: format, contents: r, size: size, stored: section.Stored(stored, size), at: at, hasDWARF: format.hasSection(".debug_info")}
+			m.aliases = sync.OnceValue(at.aliases)
+			return m, nil
 		case errOtherFormat:
 		default:
 			return nil, err

@@ -13,6 +13,7 @@ type Option func(*config)
 
 type config struct {
 	namesOnly    bool
+	budget       int64
 	arch         string
 	edits        []func([]Link) []Link
 	root         string
@@ -45,6 +46,14 @@ func allAbsolute(paths []string) (full []string) {
 // the time and memory of decoding DWARF.
 func NamesOnly() Option {
 	return func(c *config) { c.namesOnly = true }
+}
+
+// Budget sets the most memory that the file may take, with all its companions,
+// in place of the limit that follows from their size. The work that it may do
+// goes down or up with it. Whatever would exceed either fails with an error that
+// matches [symbolize.ErrBudget], and the chain falls back on cheaper tables.
+func Budget(bytes int64) Option {
+	return func(c *config) { c.budget = bytes }
 }
 
 // Arch chooses among the architectures of a universal Mach-O file, by Apple's

@@ -3,12 +3,14 @@ package objfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"io"
 	"math"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/pefile"
@@ -21,7 +23,7 @@ import (
 type peFile struct {
 	*pefile.File
 	withoutPLT
-	memory   *meter.Meter
+	inflated *inflate.Group
 	identity once.Cell[*pefile.CodeView]
 }
 
@@ -33,7 +35,7 @@ func openPE(f *File, r io.ReaderAt, size int64) (format, error) {
 		return nil, err
 	}
 	f.memory.Add(meter.Slice(file.Sections), 16*len(file.Sections)) // with their names
-	return &peFile{File: file, memory: &f.memory}, nil
+	return &peFile{File: file, inflated: &f.inflated}, nil
 }
 
 // codeView returns nil for a file that has no such record.
@@ -119,17 +121,18 @@ func (m *peFile) contents(s *pefile.Section) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inflated(s.Name, stored, m.memory)
+	return inflated(s.Name, stored, m.inflated)
 }
 
 func (m *peFile) hasSection(name string) bool { return m.find(name) != nil }
 
-func (m *peFile) sectionBytes(name string) ([]byte, error) {
+func (m *peFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
 	r, err := m.contents(m.find(name))
 	if err != nil {
 		return nil, err
 	}
-	return section.New(name, r).All()
+	w := section.Window{Context: ctx}
+	return w.Read(section.New(name, r), 0, uint64(r.Size()), 0)
 }
 
 func (m *peFile) dwarfSections() (dwarfidx.Sections, error) {
@@ -146,24 +149,34 @@ func (m *peFile) dwarfSections() (dwarfidx.Sections, error) {
 	return sections, nil
 }
 
-func (m *peFile) debugPlaces(*File) []place       { return nil }
-func (m *peFile) symbolCount() uint64             { return uint64(m.SymbolCount) }
-func (m *peFile) exports() (*symtab.Table, error) { return m.Exports(exportsSource) }
+func (m *peFile) debugPlaces(*File) []place { return nil }
+func (m *peFile) symbolCount() uint64       { return uint64(m.SymbolCount) }
+func (m *peFile) exports(ctx context.Context) (*symtab.Table, error) {
+	bound, release := m.Under(ctx)
+	defer release()
+	return bound.Exports(exportsSource)
+}
 
-func (m *peFile) symbols(program format) (*symtab.Table, error) {
+func (m *peFile) symbols(ctx context.Context, program format) (*symtab.Table, error) {
 	original, _ := program.(*peFile)
-	return m.Symbols(symtab.StaticSource, cmp.Or(original, m).File)
+	bound, release := m.Under(ctx)
+	defer release()
+	running, release := cmp.Or(original, m).Under(ctx)
+	defer release()
+	return bound.Symbols(symtab.StaticSource, running)
 }
 
 // mayBeGo cannot tell, since Go gives its sections the usual names.
 func (m *peFile) mayBeGo() bool { return true }
 
-func (m *peFile) goTable() (*pclntab.Table, error) {
+func (m *peFile) goTable(ctx context.Context) (*pclntab.Table, error) {
+	bound, release := m.Under(ctx)
+	defer release()
 	image := pclntab.Image{WordSize: m.WordSize}
 	for i := range m.Sections {
 		s := &m.Sections[i]
 		if left := m.Size - int64(s.Offset); left > 0 && !s.IsDiscardable() && len(image.Regions) < maxGoRegions { // what is left of a cut file still answers
-			data := io.NewSectionReader(m, int64(s.Offset), min(int64(s.FileSize), left))
+			data := io.NewSectionReader(bound, int64(s.Offset), min(int64(s.FileSize), left))
 			image.Regions = append(image.Regions, pclntab.Region{Addr: m.addrOf(s), Data: data, Search: s.Name == ".data" && s.IsWritable()})
 		}
 	}

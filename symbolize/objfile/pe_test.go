@@ -156,15 +156,15 @@ func TestPELimitsAndDamage(t *testing.T) {
 	raw, header := rawPE(t, whole), le.Uint32(whole[60:])
 	directories, exports := header+24+112, raw.Section(".edata").Offset
 	for cause, c := range map[string]struct{ offset, value uint32 }{
-		"sections exceed the limit":         {header + 6, 4097},
-		"symbols exceed the limit":          {header + 16, 1<<25 + 1},
-		"unknown magic number":              {header + 24, 0x107},
-		"exports exceed the limit":          {exports + 24, 1<<20 + 1},
-		"a name is for export":              {exports + 20, 1},
-		"no section holds":                  {exports + 28, 1 << 30},
-		"16777217 entries exceed the limit": {directories + 3*8 + 4, 12 * (1<<24 + 1)},
-		"257 entries exceed the limit":      {directories + 6*8 + 4, 28 * 257},
-		"chain of entries":                  {raw.Section(".pdata").Offset + 8, raw.Section(".pdata").VirtualAddress | 1},
+		"sections exceed the limit":                           {header + 6, 4097},
+		"string table at offset 0x0: the file is cut short":   {header + 16, 1<<25 + 1},
+		"unknown magic number":                                {header + 24, 0x107},
+		"export table at offset 0x0: it takes more memory":    {exports + 24, 1<<20 + 1},
+		"a name is for export":                                {exports + 20, 1},
+		"no section holds":                                    {exports + 28, 1 << 30},
+		"exception table at offset 0x0: it takes more memory": {directories + 3*8 + 4, 12 * (1<<24 + 1)},
+		"257 entries exceed the limit":                        {directories + 6*8 + 4, 28 * 257},
+		"chain of entries":                                    {raw.Section(".pdata").Offset + 8, raw.Section(".pdata").VirtualAddress | 1},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			data := bytes.Clone(whole)

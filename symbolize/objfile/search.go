@@ -2,9 +2,11 @@ package objfile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -34,6 +36,42 @@ type companions struct {
 
 	mu       sync.Mutex
 	searches []Search
+	// Files go by their identity, so that one with many names is opened and counted once.
+	known map[stamp][]knownImage
+	split map[place]*once.Cell[splitFile]
+}
+
+type stamp struct{ size, changed int64 }
+
+type knownImage struct {
+	*image
+	info fs.FileInfo
+}
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
+// recall returns the image of a file that is in use, or nil.
+func (c *companions) recall(info fs.FileInfo) *image {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, k := range c.known[stampOf(info)] {
+		if os.SameFile(k.info, info) {
+			return k.image
+		}
+	}
+	return nil
+}
+
+func (c *companions) remember(m *image, info fs.FileInfo) {
+	if info == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.known == nil {
+		c.known = make(map[stamp][]knownImage)
+	}
+	c.known[stampOf(info)] = append(c.known[stampOf(info)], knownImage{m, info})
 }
 
 // maxSearches bounds the record, which grows with each split unit.
@@ -60,6 +98,7 @@ func (c *companions) forget(what string) {
 // A search tries places in turn, and records each outcome.
 type search struct {
 	*File
+	ctx     context.Context
 	what    string
 	check   func(*image) error
 	tried   []place
@@ -84,13 +123,20 @@ func (s *search) try(at place) *image {
 // descriptors does.
 func isPassing(err error) bool {
 	errno, ok := errors.AsType[syscall.Errno](err)
-	return ok && errno.Temporary()
+	return ok && errno.Temporary() || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 func (s *search) open(at place) (*image, error) {
 	r, info, err := at.open()
 	if err != nil {
 		return nil, err
+	}
+	if m := s.recall(info); m != nil {
+		r.Close()
+		if err := s.check(m); err != nil {
+			return nil, err
+		}
+		return m, nil
 	}
 	m, err := s.openImage(at, r, info.Size())
 	if err == nil {
@@ -103,6 +149,8 @@ func (s *search) open(at place) (*image, error) {
 		return nil, err
 	}
 	s.owned.add(r)
+	s.remember(m, info)
+	s.account.Grant(m.stored)
 	return m, nil
 }
 

@@ -61,7 +61,7 @@ func openSelf() (symbolize.Resolver, error) {
 
 // ownBias compares where a function of ours runs with where the file has it.
 func (f *File) ownBias() (uint64, error) {
-	table, err := f.golang.get()
+	table, err := f.golang.get(f.ctx)
 	if err != nil || f.main.isFixed() {
 		return 0, err
 	}

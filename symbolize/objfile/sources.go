@@ -15,15 +15,16 @@ import (
 // sources are the default links.
 type sources struct {
 	golang                 source[*pclntab.Table]
-	dwarf                  source[*dwarfidx.Index]
+	dwarf                  source[*checkedDWARF]
 	static, dynamic, stubs source[*symtab.Table]
 }
 
 // A source is a link that is opened on first need. Unlike [symbolize.Lazy],
 // it tries again after a failed read.
 type source[R symbolize.Resolver] struct {
+	ctx context.Context
 	// open returns [symbolize.ErrStripped] if the file has no such table.
-	open func() (R, error)
+	open func(context.Context) (R, error)
 	cell once.Cell[opened[R]]
 }
 
@@ -32,25 +33,36 @@ type opened[R any] struct {
 	resolver symbolize.Resolver // nil if the table is absent
 }
 
-func (s *source[R]) fill(o *opened[R]) (err error) {
-	switch o.typed, err = s.open(); err {
-	case nil:
-		o.resolver = o.typed
-	case symbolize.ErrStripped:
-		return nil
+// under returns r bound to ctx.
+func under[R symbolize.Resolver](ctx context.Context, r R) R {
+	if ctx.Done() == nil {
+		return r
 	}
-	return err
+	return symbolize.WithContext(ctx, r).(R)
 }
 
-func (s *source[R]) get() (r R, err error) {
-	o, err := s.cell.Get(s.fill)
+// get returns the table, bound to ctx.
+func (s *source[R]) get(ctx context.Context) (r R, err error) {
+	o, err := s.cell.GetContext(ctx, func(o *opened[R]) (err error) {
+		switch o.typed, err = s.open(ctx); err {
+		case nil:
+			o.resolver = o.typed
+		case symbolize.ErrStripped:
+			return nil
+		}
+		return err
+	})
 	switch {
 	case err != nil:
 		return r, err
 	case o.resolver == nil:
 		return r, symbolize.ErrStripped
 	}
-	return o.typed, nil
+	return under(ctx, o.typed), nil
+}
+
+func (s *source[R]) WithContext(ctx context.Context) symbolize.Resolver {
+	return &source[R]{ctx: ctx, open: s.get}
 }
 
 func (s *source[R]) memory() int64 {
@@ -60,11 +72,21 @@ func (s *source[R]) memory() int64 {
 	return 0
 }
 
+func (s *source[R]) Problems() []error {
+	if o := s.cell.Peek(); o != nil {
+		return symbolize.Problems(o.resolver)
+	}
+	if err := s.cell.Err(); err != nil {
+		return []error{err}
+	}
+	return nil
+}
+
 func (s *source[R]) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	if o := s.cell.Peek(); o != nil && o.resolver != nil {
 		return o.resolver.Resolve(dst, addr)
 	}
-	r, err := s.get()
+	r, err := s.get(s.ctx)
 	if err != nil {
 		return dst, err
 	}
@@ -72,15 +94,15 @@ func (s *source[R]) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fra
 }
 
 func (s *source[R]) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	r, err := s.get()
+	r, err := s.get(ctx)
 	if err != nil {
-		return slices.Repeat([]symbolize.Result{{Err: err}}, len(addrs)), nil
+		return slices.Repeat([]symbolize.Result{{Err: err}}, len(addrs)), ctx.Err()
 	}
 	return symbolize.Batch(ctx, r, addrs)
 }
 
 func (s *source[R]) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
-	r, err := s.get()
+	r, err := s.get(s.ctx)
 	if err != nil {
 		return symbolize.Ranges(symbolize.Lazy(func() (symbolize.Resolver, error) { return nil, err }), start, end)
 	}
@@ -89,6 +111,7 @@ func (s *source[R]) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 
 // buildChain reads no table.
 func (f *File) buildChain() {
+	f.golang.ctx, f.dwarf.ctx, f.static.ctx, f.dynamic.ctx, f.stubs.ctx = f.ctx, f.ctx, f.ctx, f.ctx, f.ctx
 	f.dwarf.open, f.static.open = f.openDWARF, f.openStatic
 	f.dynamic.open, f.golang.open = f.main.exports, f.main.goTable
 
@@ -112,10 +135,10 @@ func (f *File) buildChain() {
 	f.chain = symbolize.Chain(resolvers...)
 }
 
-func (f *File) missReason() error {
-	if f.main.hasDWARF || f.debugFile() != nil {
+func (f *File) missReason(ctx context.Context) error {
+	if f.main.hasDWARF || f.debugFile(ctx) != nil {
 		return symbolize.ErrBetweenSymbols
 	}
-	_, err := f.static.get()
+	_, err := f.static.get(ctx)
 	return f.main.missReason(err == nil)
 }

@@ -2,9 +2,11 @@ package objfile
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -14,33 +16,33 @@ import (
 
 const forSupplement = "supplement"
 
-func (f *File) supplementSections() (dwarfidx.Sections, error) {
-	m, err := f.supplementFile()
+func (f *File) supplementSections(ctx context.Context) (dwarfidx.Sections, error) {
+	m, err := f.supplementFile(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if m == nil {
 		return nil, fmt.Errorf("no matching file was found: %w", fs.ErrNotExist)
 	}
-	return m.dwarfSections()
+	return m.sections()
 }
 
 // supplementFile returns the file that dwz moved shared DWARF to, or nil. It
 // fails only if another try may do better.
-func (f *File) supplementFile() (*image, error) {
-	m, err := f.supplement.Get(f.findSupplement)
+func (f *File) supplementFile(ctx context.Context) (*image, error) {
+	m, err := f.supplement.GetContext(ctx, func(m **image) error { return f.findSupplement(ctx, m) })
 	if err != nil {
 		return nil, err
 	}
 	return *m, nil
 }
 
-func (f *File) findSupplement(found **image) error {
-	from := f.dwarfImage()
+func (f *File) findSupplement(ctx context.Context, found **image) error {
+	from := f.dwarfImage(ctx)
 	if from == nil {
 		return nil
 	}
-	name, id, err := from.supplementLink()
+	name, id, err := from.supplementLink(ctx)
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
@@ -50,9 +52,13 @@ func (f *File) findSupplement(found **image) error {
 	if len(id) == 0 {
 		return nil
 	}
-	s := search{File: f, what: forSupplement, tried: from.at.aliases(), check: func(m *image) error {
+	s := search{File: f, what: forSupplement, ctx: ctx, tried: slices.Clone(from.aliases()), check: func(m *image) error {
 		own, _ := m.buildID()
-		if name, checksum, _ := m.supplementLink(); name == "" && len(checksum) > 0 { // it says that it is one
+		name, checksum, err := m.supplementLink(ctx)
+		if isPassing(err) {
+			return err
+		}
+		if name == "" && len(checksum) > 0 { // it says that it is one
 			own = checksum
 		}
 		if !bytes.Equal(own, id) {
@@ -71,7 +77,7 @@ func (f *File) findSupplement(found **image) error {
 }
 
 // supplementLink reads GNU's section or the standard one.
-func (m *image) supplementLink() (name string, id []byte, err error) {
+func (m *image) supplementLink(ctx context.Context) (name string, id []byte, err error) {
 	in := ".gnu_debugaltlink"
 	standard := !m.hasSection(in)
 	if standard {
@@ -79,7 +85,7 @@ func (m *image) supplementLink() (name string, id []byte, err error) {
 			return "", nil, nil
 		}
 	}
-	c, err := m.read(in)
+	c, err := m.read(ctx, in)
 	if err != nil {
 		return "", nil, err
 	}
@@ -90,6 +96,9 @@ func (m *image) supplementLink() (name string, id []byte, err error) {
 	} else {
 		name = string(c.CString())
 		id = c.Bytes(uint64(c.Left()))
+	}
+	if len(id) == 0 && standard && !c.Short() {
+		return "", nil, &symbolize.UnsupportedError{Section: in, Feature: "a supplement without a checksum to check a file against"}
 	}
 	if len(id) == 0 {
 		return "", nil, &symbolize.DamageError{Section: in, Cause: "it has no ID to check a file against"}
@@ -107,7 +116,7 @@ func (f *File) namedPlaces(from *image, name string) (places []place) {
 	if rooted {
 		places = append(places, f.inRoot(name))
 	}
-	for _, at := range from.at.aliases() {
+	for _, at := range from.aliases() {
 		if !rooted {
 			places = append(places, at.beside(name))
 		}

@@ -3,6 +3,7 @@ package objfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"iter"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -21,10 +23,10 @@ const (
 )
 
 // staticImage returns the file with the fuller symbol table, or nil.
-func (f *File) staticImage() *image {
+func (f *File) staticImage(ctx context.Context) *image {
 	var best *image
 	var most uint64
-	for _, m := range [...]*image{f.main, f.debugFile()} {
+	for _, m := range [...]*image{f.main, f.debugFile(ctx)} {
 		if m != nil && m.symbolCount() > most {
 			best, most = m, m.symbolCount()
 		}
@@ -32,41 +34,46 @@ func (f *File) staticImage() *image {
 	return best
 }
 
-func (f *File) openStatic() (*symtab.Table, error) {
-	_, err := f.debug.Get(f.findDebugFile)
-	if m := f.staticImage(); m != nil {
-		return m.symbols(f.main.format)
+func (f *File) openStatic(ctx context.Context) (*symtab.Table, error) {
+	_, err := f.searchDebugFile(ctx)
+	if err := ctx.Err(); err != nil { // the debug file may have the fuller table
+		return nil, err
+	}
+	if m := f.staticImage(ctx); m != nil {
+		return m.symbols(ctx, f.main.format)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return f.openMiniDebugInfo()
+	return f.openMiniDebugInfo(ctx)
 }
 
 // openMiniDebugInfo reads the compressed ELF file in which Fedora and Android
 // keep the symbols that .dynsym lacks.
-func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
+func (f *File) openMiniDebugInfo(ctx context.Context) (*symtab.Table, error) {
 	if !f.main.hasSection(miniDebugSection) {
 		return nil, symbolize.ErrStripped
 	}
-	c, err := f.main.read(miniDebugSection)
+	c, err := f.main.read(ctx, miniDebugSection)
 	if err != nil {
 		return nil, err
 	}
-	data, err := inflate.XZ(miniDebugSection, c.Data)
+	data, err := inflate.XZ(ctx, miniDebugSection, c.Data, f.account)
 	if err != nil {
 		return nil, err
 	}
 	f.memory.Add(cap(data))
 	inner, err := f.openImage(place{}, bytes.NewReader(data), int64(len(data)))
-	if err != nil {
+	if errors.Is(err, symbolize.ErrBudget) {
+		return nil, err
+	} else if err != nil {
 		return nil, &symbolize.DamageError{Section: miniDebugSection, Cause: err.Error()}
 	}
-	locals, err := inner.symbols(f.main.format)
+	locals, err := inner.symbols(ctx, f.main.format)
 	if err != nil {
 		return nil, err
 	}
-	if exports, err := f.dynamic.get(); err == nil {
+	if exports, err := f.dynamic.get(ctx); err == nil {
 		return symtab.Merge(miniDebugSource, locals, exports), nil
 	}
 	return symtab.Merge(miniDebugSource, locals), nil
@@ -75,13 +82,13 @@ func (f *File) openMiniDebugInfo() (*symtab.Table, error) {
 // stubResolver reads the relocations only for an address among the stubs.
 func (f *File) stubResolver() symbolize.Resolver {
 	gate := &stubGate{source: &f.stubs, sections: f.main.stubSpans()}
-	f.stubs.open = func() (*symtab.Table, error) {
+	f.stubs.open = func(ctx context.Context) (*symtab.Table, error) {
 		if len(gate.sections) == 0 {
 			return nil, symbolize.ErrStripped
 		}
 		var failure error
-		stubs, err := f.main.stubs(func(resolver uint64) string {
-			name, err := f.ifuncName(resolver)
+		stubs, err := f.main.stubs(ctx, func(resolver uint64) string {
+			name, err := f.ifuncName(ctx, resolver)
 			failure = cmp.Or(failure, err)
 			return name
 		})
@@ -104,6 +111,12 @@ func (g *stubGate) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fram
 	return dst, symbolize.ErrNotFound
 }
 
+func (g *stubGate) WithContext(ctx context.Context) symbolize.Resolver {
+	return &stubGate{source: under(ctx, g.source), sections: g.sections}
+}
+
+func (g *stubGate) Problems() []error { return symbolize.Problems(g.source) }
+
 func (g *stubGate) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return g.source.ResolveRanges(start, end)
 }
@@ -114,21 +127,25 @@ const maxAliases = 1024
 
 // aliases yields the symbols that start at addr, the preferred one first. It
 // fails only if another try may do better.
-func (f *File) aliases(addr uint64, yield func(symtab.Symbol) bool) error {
-	table, err := f.static.get()
+func (f *File) aliases(ctx context.Context, addr uint64, yield func(symtab.Symbol) bool) error {
+	table, err := f.static.get(ctx)
 	if err != nil && isFinal(err) {
-		table, err = f.dynamic.get()
+		table, err = f.dynamic.get(ctx)
 	}
 	if err == nil {
 		count := 0
 		for symbol, failure := range table.From(addr) {
-			if count++; failure != nil || symbol.Addr != addr || count > maxAliases || !yield(symbol) {
+			count++
+			if count > 2 && failure == nil { // many functions can have the same many aliases
+				failure = section.Exceeded("symbol table", 0, f.account.Bulk().Spend(4+int64(len(symbol.Name))/8))
+			}
+			if failure != nil || symbol.Addr != addr || count > maxAliases || !yield(symbol) {
 				err = failure
 				break
 			}
 		}
 	}
-	if isFinal(err) {
+	if isFinal(err) && !errors.Is(err, symbolize.ErrBudget) {
 		return nil
 	}
 	return err
@@ -139,8 +156,8 @@ func isFinal(err error) bool {
 	return errors.Is(err, symbolize.ErrNotFound) || symbolize.IsPermanent(err)
 }
 
-func (f *File) ifuncName(resolver uint64) (name string, err error) {
-	err = f.aliases(resolver, func(symbol symtab.Symbol) bool {
+func (f *File) ifuncName(ctx context.Context, resolver uint64) (name string, err error) {
+	err = f.aliases(ctx, resolver, func(symbol symtab.Symbol) bool {
 		if symbol.Kind == symtab.IFunc {
 			name = symbol.Name
 		}
@@ -152,12 +169,12 @@ func (f *File) ifuncName(resolver uint64) (name string, err error) {
 // linkageName finds the symbol of the function at entry that DWARF calls name.
 // Folding can put unrelated functions there, so the two must fit, and no other
 // function's symbol may fit as well.
-func (f *File) linkageName(entry uint64, name string) (found string, err error) {
+func (f *File) linkageName(ctx context.Context, entry uint64, name string) (found string, err error) {
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
 	// Operators and closures are spelt otherwise in a symbol: any may fit.
 	spelt := stem != "" && !strings.HasPrefix(stem, "operator") && !strings.ContainsAny(stem, "{ ")
 	mangled := strconv.Itoa(len(stem)) + stem
-	err = f.aliases(entry, func(symbol symtab.Symbol) bool {
+	err = f.aliases(ctx, entry, func(symbol symtab.Symbol) bool {
 		switch {
 		case symbol.Size == 0 || symbol.Kind != symtab.Func:
 		case !strings.Contains(name, ".") && isVariant(symbol.Name, name): // Go's names have dots of their own
@@ -172,7 +189,10 @@ func (f *File) linkageName(entry uint64, name string) (found string, err error) 
 		}
 		return true
 	})
-	return found, err
+	if err != nil { // a later alias might have fitted too
+		return "", err
+	}
+	return found, nil
 }
 
 // isVariant reports whether two names are of one function: they differ only in

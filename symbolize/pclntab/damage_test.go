@@ -11,10 +11,7 @@ import (
 	"github.com/symkit/symkit/symbolize/pclntab"
 )
 
-func isDamage(err error) bool {
-	_, ok := errors.AsType[*symbolize.DamageError](err)
-	return ok
-}
+func isDamage(err error) bool { return symbolize.IsPermanent(err) }
 
 var errFlaky = errors.New("the disk is busy")
 

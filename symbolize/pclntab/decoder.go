@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -20,6 +19,7 @@ type decoder struct {
 
 	record record
 	size   uint32
+	work   int64 // bytes of tables read for this function
 	// The function's three PC tables. The values of calls are places in tree.
 	lines, files, calls []run
 	tree                []call
@@ -62,7 +62,18 @@ var notGo = &function{failure: symbolize.ErrNotFound}
 
 // decode returns the function at a place in the index. With a problem, it
 // lacks its inlined frames.
-func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *function, problem, err error) {
+func (d *decoder) decode(x *index, place uint32) (f *function, problem, err error) {
+	account := d.header.memory.kept.Account.Bulk()
+	if err := account.Spend(0); err != nil {
+		return nil, nil, section.Exceeded(Source, x.recordAt(place), err)
+	}
+	// Functions can share their tables, so a small file could take any time.
+	defer func() {
+		if err == nil || symbolize.IsPermanent(err) {
+			account.Spend(d.work) // the next function gets the refusal
+		}
+	}()
+	d.work = 0
 	if err := d.readFunction(x, place); err != nil || d.size == 0 {
 		return notGo, nil, err
 	}
@@ -82,17 +93,16 @@ func (d *decoder) decode(x *index, place uint32, room *atomic.Int64) (f *functio
 	// A cell takes as many bytes as its code, and each run can start a scope.
 	const scopeSize = 48
 	need := int64(d.size) + scopeSize*int64(d.runCount())
-	if room.Add(-need) < 0 {
-		room.Add(need)
-		return nil, nil, d.header.table.Damage(d.record.at, "the functions decode to over %d times the size of the program", roomPerByte)
+	if err := account.Borrow(need); err != nil {
+		return nil, nil, section.Exceeded(Source, d.record.at, err)
 	}
+	defer account.Return(need)
+	d.work += int64(d.size / cellSpan)
 	f = &function{entry: x.entry(place), size: d.size, rowTable: d.mergeRuns(), failure: symbolize.ErrNotFound}
 	if err := d.nameScopes(f); err != nil {
-		room.Add(need)
 		return nil, nil, err
 	}
 	d.header.memory.kept.Add(meter.Of[function](), meter.Slice(f.cells), meter.Slice(f.spilt), meter.Slice(f.inner))
-	room.Add(scopeSize * int64(d.runCount()-len(d.keys)))
 	return f, problem, nil
 }
 
@@ -191,6 +201,7 @@ func (d *decoder) path(number int32) (_ string, err error) {
 	if known.number != number || known.path == "" {
 		known.number = number
 		known.path, err = d.header.file(d.record.unit, number)
+		d.work += int64(len(known.path) / 64)
 	}
 	return known.path, err
 }

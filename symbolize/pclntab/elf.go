@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -38,9 +40,15 @@ func FromELF(r io.ReaderAt, size int64) (*Table, error) {
 		if t, err := findByModule(newMemory(image), image.TableAddr); t != nil || err != nil {
 			return t, err
 		}
-		if err := relocate(f, image.Regions); err != nil {
+		size, err := relocate(f, image.Regions)
+		if err != nil {
 			return nil, err
 		}
+		t, err := New(image)
+		if err == nil {
+			t.header.memory.kept.Add(size)
+		}
+		return t, err
 	}
 	return New(image)
 }
@@ -52,7 +60,7 @@ const maxSegments = 64
 func elfRegions(f *elffile.File, home *elffile.Section) (regions []Region) {
 	add := func(addr, offset, size uint64, search bool) {
 		if whole := uint64(f.Size); offset < whole { // what is left of a cut file still answers
-			data := io.NewSectionReader(f.ReaderAt, int64(offset), int64(min(size, whole-offset)))
+			data := io.NewSectionReader(f.Reader, int64(offset), int64(min(size, whole-offset)))
 			regions = append(regions, Region{Addr: addr, Data: data, Search: search})
 		}
 	}
@@ -70,11 +78,12 @@ func elfRegions(f *elffile.File, home *elffile.Section) (regions []Region) {
 // A pointer is a word that the loader fills in.
 type pointer struct{ addr, value uint64 }
 
-// relocate makes regions read as they would if loaded at address 0.
-func relocate(f *elffile.File, regions []Region) error {
+// relocate makes regions read as they would if loaded at address 0. It returns
+// the memory that they keep for it.
+func relocate(f *elffile.File, regions []Region) (size int, err error) {
 	relocations, err := f.DynamicRelocations()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var pointers []pointer
 	for r := range relocations {
@@ -84,9 +93,10 @@ func relocate(f *elffile.File, regions []Region) error {
 	}
 	slices.SortFunc(pointers, func(a, b pointer) int { return cmp.Compare(a.addr, b.addr) })
 	for i, r := range regions {
-		regions[i].Data = io.NewSectionReader(&relocated{file: f, region: r, pointers: pointers}, 0, r.Data.Size())
+		data := section.NewReader(&relocated{file: f, region: r, pointers: pointers}, f.Account())
+		regions[i].Data = io.NewSectionReader(data, 0, r.Data.Size())
 	}
-	return nil
+	return meter.Slice(pointers), nil
 }
 
 // relocated lays pointers over the bytes of a region.

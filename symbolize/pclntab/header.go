@@ -53,6 +53,8 @@ func readHeader(mem *memory, addr uint64) (*header, error) {
 	magic, padding, quantum, wordSize := c.U32(), c.U16(), c.U8(), int(c.U8())
 	h.format, h.quantum, h.count = formats[magic], uint64(quantum), c.Uint(mem.wordSize)
 	switch {
+	case magic>>4 == 0xfffffff && h.format == 0 && padding == 0:
+		return nil, h.table.Unsupported(0, "the unknown format %#x", magic)
 	case h.format == 0 || padding != 0:
 		return nil, h.table.Damage(0, "unknown format % x", data[:6])
 	case quantum != 1 && quantum != 2 && quantum != 4 || wordSize != mem.wordSize:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -35,7 +36,12 @@ func (x *index) recordAt(place uint32) uint64 { return x.header.recordsAt + x.fi
 func (t *Table) buildIndex(x *index) (err error) {
 	h := t.header
 	x.header = h
-	if x.list, err = h.table.Bytes(h.listAt, h.listSize()); err != nil {
+	const perFunction = 100 // at the height of indexing
+	if err := h.memory.kept.Account.Fits(perFunction * int64(min(h.count, h.table.Size/8))); err != nil {
+		return section.Exceeded(Source, h.listAt, err)
+	}
+	w := section.Window{Context: t.ctx}
+	if x.list, err = w.Read(h.table, h.listAt, h.listSize(), 0); err != nil {
 		return err
 	}
 	if x.text, err = t.mapText(x.field(0), x.field(2*uint32(h.count))); err != nil {

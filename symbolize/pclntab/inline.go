@@ -64,6 +64,7 @@ func (d *decoder) readTree(base uint64) error {
 			return h.table.Damage(d.record.at, "inlined call %d has no name", len(d.tree))
 		}
 		d.tree = append(d.tree, c)
+		d.work += 4 + int64(len(c.name)/64)
 	}
 	return nil
 }

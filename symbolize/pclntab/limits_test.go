@@ -3,6 +3,7 @@ package pclntab_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -75,11 +76,11 @@ func TestLimitOfInlining(t *testing.T) {
 	}
 }
 
-func TestLimitOfDecodedFunctions(t *testing.T) {
-	room := uint64(1<<20 + 32*len(newModel(layout{release: 16, wordSize: 8}, 1).data))
-	for size, ok := range map[uint64]bool{room - 4096: true, room + quantum: false} {
+// A decoded function takes as many bytes as its code.
+func TestFunctionsAreWithinTheBudget(t *testing.T) {
+	for size, ok := range map[uint64]bool{4 << 20: true, 128 << 20: false} {
 		m, last := stretched(size, nil)
-		if _, err := must(m.open()).Resolve(nil, last.entry); (err == nil) != ok || !ok && !strings.Contains(err.Error(), "32 times") {
+		if _, err := must(m.open()).Resolve(nil, last.entry); (err == nil) != ok || !ok && !errors.Is(err, symbolize.ErrBudget) {
 			t.Errorf("%d bytes: got %v", size, err)
 		}
 	}

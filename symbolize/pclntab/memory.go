@@ -1,9 +1,11 @@
 package pclntab
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/section"
@@ -36,20 +38,23 @@ const (
 
 func newMemory(image Image) *memory {
 	m := &memory{regions: make([]region, len(image.Regions)), wordSize: image.WordSize, bigEndian: image.ByteOrder != nil && cursor.IsBigEndian(image.ByteOrder)}
+	var largest int64 // a sum would count twice where regions overlap
+	for _, given := range image.Regions {
+		if given.Data != nil {
+			largest = max(largest, given.Data.Size())
+			m.kept.Account = cmp.Or(m.kept.Account, section.AccountOf(given.Data))
+		}
+	}
+	if m.kept.Account == nil {
+		m.kept.Account = budget.New(largest, 0)
+	}
 	for i, given := range image.Regions {
 		r := &m.regions[i]
 		r.kept = &m.kept
 		r.Section, r.addr, r.search = section.New(fmt.Sprintf("segment %#x", given.Addr), given.Data), given.Addr, given.Search
+		r.Account = m.kept.Account
 	}
 	return m
-}
-
-// largest measures the image. A sum would not, since regions can overlap.
-func (m *memory) largest() (size uint64) {
-	for i := range m.regions {
-		size = max(size, m.regions[i].Size)
-	}
-	return size
 }
 
 func (m *memory) cursor(data []byte) cursor.Cursor {
@@ -102,6 +107,9 @@ func (r *region) cached(offset uint64) []byte {
 	slot := &(*r.blocks.Load())[offset/blockSize]
 	block := slot.Load()
 	if block == nil {
+		if r.Account.Spare().Fits(blockSize) != nil {
+			return nil
+		}
 		start := offset - offset%blockSize
 		data, err := r.Bytes(start, min(blockSize, r.Size-start))
 		if err != nil {

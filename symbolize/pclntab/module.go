@@ -35,7 +35,7 @@ const maxCandidates = 4096
 func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 	var w section.Window
 	word := uint64(mem.wordSize)
-	candidates := 0
+	candidates, left := 0, mem.kept.Account.WorkLimit()
 	for i := range mem.regions {
 		r := &mem.regions[i]
 		for at := -r.addr % word; r.search && at+4*word <= r.Size && candidates < maxCandidates; at += word {
@@ -47,6 +47,10 @@ func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 			}
 			if skip := mem.skipToModule(data, tableAddr); skip > 0 {
 				at += skip - word
+				left -= int64(skip / word)
+				if left < 0 {
+					return nil, section.Exceeded(r.Name, at, mem.kept.Account.OutOfWork())
+				}
 				continue
 			}
 			candidates++

@@ -24,20 +24,23 @@ func (d *decoder) readRuns(runs []run, offset, limit uint32) ([]run, error) {
 		return runs[:0], h.table.Damage(at, "a PC table starts past the end of its part")
 	}
 	err := h.memory.parse(&d.window, h.addr+at, func(data []byte) (enough bool) {
-		runs, enough = appendRuns(runs[:0], data, h.quantum, uint64(limit))
+		var used int
+		runs, used, enough = appendRuns(runs[:0], data, h.quantum, uint64(limit))
+		d.work += int64(used)
 		return enough
 	})
 	return runs, err
 }
 
 // appendRuns decodes pairs of a zig-zag change of value and a step, which end
-// at a change of 0 that is not the first. It reports whether data sufficed.
-func appendRuns(runs []run, data []byte, quantum, limit uint64) ([]run, bool) {
+// at a change of 0 that is not the first. It reports how much of data it took, and
+// whether that sufficed.
+func appendRuns(runs []run, data []byte, quantum, limit uint64) (_ []run, pos int, enough bool) {
 	var pc uint64
 	value := int32(-1)
-	for pos := 0; pc < limit; {
+	for pc < limit {
 		if pos >= len(data) {
-			return runs, false
+			return runs, pos, false
 		}
 		change, step := uint64(data[pos]), uint64(0x80)
 		if change == 0 && pos > 0 {
@@ -54,7 +57,7 @@ func appendRuns(runs []run, data []byte, quantum, limit uint64) ([]run, bool) {
 				step, m = binary.Uvarint(data[pos+n:])
 			}
 			if m <= 0 { // a number that overflows ends the table too
-				return runs, n < 0 || m < 0
+				return runs, pos, n < 0 || m < 0
 			}
 			pos += n + m
 		}
@@ -64,7 +67,7 @@ func appendRuns(runs []run, data []byte, quantum, limit uint64) ([]run, bool) {
 			runs = append(runs, run{end: uint32(pc), value: value})
 		}
 	}
-	return runs, true
+	return runs, pos, true
 }
 
 // extend makes runs last to size, with the value that means "none".

@@ -14,7 +14,7 @@ func (t *Table) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			return start >= end || errors.Is(err, symbolize.ErrNotFound) ||
 				yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
 		}
-		x, err := t.index.Get(t.buildIndex)
+		x, err := t.index.GetContext(t.ctx, t.buildIndex)
 		if err != nil {
 			fail(start, end, err)
 			return

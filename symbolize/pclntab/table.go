@@ -10,9 +10,10 @@
 package pclntab
 
 import (
+	"context"
 	"errors"
-	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/rangetab"
@@ -31,25 +32,29 @@ var ErrNoInlining = errors.New("inlined Go frames are left out")
 //
 // It decodes each function on first need, and is safe for concurrent use.
 type Table struct {
-	index  once.Cell[index]
-	names  once.Cell[nameIndex]
-	header *header
-	module *module // nil if it was not found
+	ctx context.Context
+	*table
+}
 
-	// room is how many more bytes decoded functions may take. Functions can
-	// share their tables, so a small file could otherwise claim any amount.
-	room atomic.Int64
+// holder lets a batch find the table's account.
+type holder = budget.Holder
 
+type table struct {
+	holder
+	index    once.Cell[index]
+	names    once.Cell[nameIndex]
+	header   *header
+	module   *module // nil if it was not found
 	problems problems.List
 }
 
-// Real programs take a few times the size of their largest region.
-const roomPerByte, leastRoom = 32, 1 << 20
-
 func newTable(h *header, m *module) *Table {
-	t := &Table{header: h, module: m}
-	t.room.Store(leastRoom + roomPerByte*int64(min(h.memory.largest(), 1<<40)))
-	return t
+	return &Table{ctx: context.Background(), table: &table{holder: budget.Hold(h.memory.kept.Account), header: h, module: m}}
+}
+
+// WithContext implements [symbolize.ContextResolver].
+func (t *Table) WithContext(ctx context.Context) symbolize.Resolver {
+	return &Table{ctx: ctx, table: t.table}
 }
 
 // Resolve implements [symbolize.Resolver]. Code that is not Go's, and the
@@ -58,7 +63,7 @@ func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	x := t.index.Peek()
 	if x == nil {
 		var err error
-		if x, err = t.index.Get(t.buildIndex); err != nil {
+		if x, err = t.index.GetContext(t.ctx, t.buildIndex); err != nil {
 			return dst, err
 		}
 	}
@@ -89,9 +94,12 @@ func (t *Table) function(x *index, place uint32) (*function, error) {
 	if f := slot.Load(); f != nil {
 		return f, nil
 	}
+	if err := t.ctx.Err(); err != nil {
+		return nil, err
+	}
 	d := newDecoder(t.header)
 	defer d.release()
-	f, problem, err := d.decode(x, place, &t.room)
+	f, problem, err := d.decode(x, place)
 	switch {
 	case symbolize.IsPermanent(err):
 		f, problem = &function{failure: err}, err
@@ -106,10 +114,10 @@ func (t *Table) function(x *index, place uint32) (*function, error) {
 
 // Problems returns what is wrong with the table as a whole, and then with the
 // functions that lookups have needed so far, up to 100 errors in all. Each
-// matches [ErrNoInlining], holds a [*symbolize.DamageError], or both, unless
+// matches [ErrNoInlining], is permanent (see [symbolize.IsPermanent]), or both, unless
 // the table cannot be read at the moment.
 func (t *Table) Problems() []error {
-	if _, err := t.index.Get(t.buildIndex); err != nil {
+	if _, err := t.index.GetContext(t.ctx, t.buildIndex); err != nil {
 		return []error{err}
 	}
 	return t.problems.All()

@@ -72,7 +72,7 @@ func (t *Table) readPieces(addr, length, capacity uint64) (textMap, error) {
 		return textMap{}, nil
 	}
 	mem := t.header.memory
-	data, err := mem.bytes(new(section.Window), addr, length*3*uint64(mem.wordSize))
+	data, err := mem.bytes(&section.Window{Context: t.ctx}, addr, length*3*uint64(mem.wordSize))
 	if err != nil {
 		return textMap{}, err
 	}

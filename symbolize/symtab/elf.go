@@ -1,11 +1,13 @@
 package symtab
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -39,19 +41,27 @@ func fromELF(r io.ReaderAt, size int64, kind uint32, source string) (*Table, err
 	if !f.HasSymbols(kind) {
 		return nil, symbolize.ErrStripped
 	}
-	load := func(s *symbols) error { return s.addELF(f, kind) }
-	return &Table{source: source, loads: []func(*symbols) error{load}}, nil
+	return newTable(source, func(ctx context.Context, s *symbols) error { return s.addELF(ctx, f, kind) }), nil
 }
 
-func (s *symbols) addELF(f *elffile.File, kind uint32) error {
+func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) error {
+	f, release := f.Under(ctx)
+	defer release()
 	table, err := f.Symbols(kind)
 	if err != nil {
 		return err
 	}
+	if s.memory.Bytes() == 0 {
+		s.memory.Account = f.Account()
+	}
+	const perSymbol = 200 // at the height of indexing
+	if err := f.Account().Fits(int64(table.Memory()) + perSymbol*int64(len(s.records)+table.Len())); err != nil {
+		return section.Exceeded("symbol table", 0, err)
+	}
 	place := uint16(len(s.strings))
 	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory), versioned: kind == elffile.SectionSymbols})
 	s.records = slices.Grow(s.records, table.Len())
-	names := s.nameReader()
+	names := s.nameReader(ctx)
 	descriptors, err := readDescriptors(f)
 	if err != nil {
 		return err

@@ -1,8 +1,11 @@
 package symtab
 
 import (
+	"context"
 	"hash/maphash"
 	"math/bits"
+
+	"github.com/symkit/symkit/internal/meter"
 )
 
 // A nameIndex is a hash table of records, which needs four bytes a slot where
@@ -14,7 +17,7 @@ type nameIndex struct {
 
 func (n *nameIndex) build(s *symbols) error {
 	n.seed, n.slots = maphash.MakeSeed(), make([]uint32, 2<<bits.Len(uint(len(s.records))))
-	names := s.nameReader()
+	names := s.nameReader(context.Background())
 	for i := range s.records {
 		name, flaws := names.read(&s.records[i])
 		if name == "" {
@@ -32,6 +35,9 @@ func (n *nameIndex) build(s *symbols) error {
 		}
 		*slot = uint32(i + 1)
 	}
+	if names.err == nil {
+		s.memory.Add(meter.Slice(n.slots))
+	}
 	return names.err
 }
 
@@ -42,7 +48,7 @@ func (n *nameIndex) find(s *symbols, name string) (*uint32, error) {
 		if *slot == 0 {
 			return slot, nil
 		}
-		held, _, err := s.name(&s.records[*slot-1])
+		held, _, err := s.name(context.Background(), &s.records[*slot-1])
 		if held == name || err != nil {
 			return slot, err
 		}

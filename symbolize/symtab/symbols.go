@@ -2,6 +2,7 @@ package symtab
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"math"
 	"slices"
@@ -53,6 +54,19 @@ const (
 	sizeless
 )
 
+func (s *symbols) load(ctx context.Context, loads []func(context.Context, *symbols) error) error {
+	for _, load := range loads {
+		if err := load(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := s.index(ctx); err != nil {
+		return err
+	}
+	s.memory.Add(meter.Slice(s.records), s.code.Memory())
+	return nil
+}
+
 func (s *symbols) addList(list []Symbol) {
 	var names strings.Builder
 	for _, symbol := range list {
@@ -71,7 +85,7 @@ func (s *symbols) addList(list []Symbol) {
 	s.strings = []stringTable{{Cache: section.NewCache(section.New("symbol names", text))}}
 }
 
-func (s *symbols) copyTo(to *symbols) error {
+func (s *symbols) copyTo(_ context.Context, to *symbols) error {
 	for _, r := range s.records {
 		r.strings += uint16(len(to.strings))
 		to.records = append(to.records, r)
@@ -83,12 +97,12 @@ func (s *symbols) copyTo(to *symbols) error {
 	return nil
 }
 
-func (s *symbols) at(place uint32) (Symbol, error) {
+func (s *symbols) at(ctx context.Context, place uint32) (Symbol, error) {
 	if place == rangetab.None {
 		return Symbol{}, symbolize.ErrBetweenSymbols
 	}
 	r := &s.records[place]
-	name, _, err := s.name(r)
+	name, _, err := s.name(ctx, r)
 	if err != nil {
 		return Symbol{}, err
 	}
@@ -100,9 +114,9 @@ func (s *symbols) at(place uint32) (Symbol, error) {
 }
 
 // name also returns the flaws of r, of which the version may be in the name.
-func (s *symbols) name(r *record) (string, flaws, error) {
+func (s *symbols) name(ctx context.Context, r *record) (string, flaws, error) {
 	table := &s.strings[r.strings]
-	name, err := table.String(uint64(r.name))
+	name, err := table.StringContext(ctx, uint64(r.name))
 	if at := strings.IndexByte(name, '@'); at > 0 && table.versioned {
 		version, isDefault := strings.CutPrefix(name[at+1:], "@")
 		switch {
@@ -116,40 +130,38 @@ func (s *symbols) name(r *record) (string, flaws, error) {
 	return name, r.flaws, err
 }
 
-// A nameReader reads many names, within a budget: symbols could all point
+// A nameReader reads many names, within the budget: symbols could all point
 // into one huge string. A damaged name reads as "", and fails only the
 // lookups that would return it.
 type nameReader struct {
 	*symbols
-	left int64
+	ctx  context.Context
+	left int64 // of the work that it may do
 	err  error
 }
 
-func (s *symbols) nameReader() *nameReader {
-	n := &nameReader{symbols: s, left: 1<<20 + 256*int64(len(s.records))}
-	for _, table := range s.strings {
-		n.left += 16 * int64(min(table.Size, math.MaxUint32))
-	}
-	return n
+func (s *symbols) nameReader(ctx context.Context) *nameReader {
+	return &nameReader{symbols: s, ctx: ctx, left: s.memory.Account.WorkLimit() / 4}
 }
 
 func (n *nameReader) read(r *record) (string, flaws) {
 	if n.err != nil {
 		return "", r.flaws
 	}
-	name, flaws, err := n.name(r)
-	if n.left -= int64(len(name)); err != nil {
-		if n.left -= 4096; !symbolize.IsPermanent(err) {
-			n.err = err
-		}
+	name, flaws, err := n.name(n.ctx, r)
+	n.left -= int64(len(name) / 16)
+	if symbolize.IsPermanent(err) {
+		n.left -= 64 // for the making of its message
+	} else if err != nil {
+		n.err = err
 	}
 	if n.left < 0 {
-		n.err = n.strings[r.strings].Damage(uint64(r.name), "names overlap so much that they exceed 16 times the table's size")
+		n.err = section.Exceeded(n.strings[r.strings].Name, uint64(r.name), n.memory.Account.OutOfWork())
 	}
 	return name, flaws
 }
 
-func (s *symbols) index() error {
+func (s *symbols) index(ctx context.Context) error {
 	addrs := make([]uint64, len(s.records))
 	functions := 0
 	for i := range s.records {
@@ -165,7 +177,7 @@ func (s *symbols) index() error {
 
 	var code rangetab.Builder
 	code.Grow(functions)
-	aliases := aliasSorter{names: s.nameReader()}
+	aliases := aliasSorter{names: s.nameReader(ctx)}
 	var sizedEnd uint64 // of all the code so far
 	for first, end := 0, 0; first < len(sorted); first = end {
 		addr, next := sorted[first].addr, uint64(math.MaxUint64)

@@ -28,10 +28,10 @@
 package symtab
 
 import (
+	"context"
 	"iter"
 	"sort"
 
-	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
@@ -61,11 +61,25 @@ type Symbol struct {
 //
 // It is indexed on first use, and is safe for concurrent use.
 type Table struct {
+	ctx context.Context
+	*table
+}
+
+type table struct {
 	source string
-	loads  []func(*symbols) error
+	loads  []func(context.Context, *symbols) error
 
 	symbols once.Cell[symbols]
 	names   once.Cell[nameIndex]
+}
+
+func newTable(source string, loads ...func(context.Context, *symbols) error) *Table {
+	return &Table{ctx: context.Background(), table: &table{source: source, loads: loads}}
+}
+
+// WithContext implements [symbolize.ContextResolver].
+func (t *Table) WithContext(ctx context.Context) symbolize.Resolver {
+	return &Table{ctx: ctx, table: t.table}
 }
 
 // New returns a table of the given symbols, whose frames have that source.
@@ -73,7 +87,7 @@ type Table struct {
 func New(source string, list []Symbol) *Table {
 	var given symbols
 	given.addList(list)
-	return &Table{source: source, loads: []func(*symbols) error{given.copyTo}}
+	return newTable(source, given.copyTo)
 }
 
 // NewLocal is like [New] for symbols that are not exported, which after a
@@ -84,13 +98,13 @@ func NewLocal(source string, list []Symbol) *Table {
 	for i := range given.records {
 		given.records[i].flaws |= local
 	}
-	return &Table{source: source, loads: []func(*symbols) error{given.copyTo}}
+	return newTable(source, given.copyTo)
 }
 
 // Merge returns one table with the symbols of all the given ones. Unlike a
 // chain of them, it ends a sizeless symbol at the next one from any table.
 func Merge(source string, tables ...*Table) *Table {
-	merged := &Table{source: source}
+	merged := newTable(source)
 	for _, t := range tables {
 		merged.loads = append(merged.loads, t.loads...)
 	}
@@ -98,13 +112,16 @@ func Merge(source string, tables ...*Table) *Table {
 }
 
 func (t *Table) index() (*symbols, error) {
-	return t.symbols.Get(func(s *symbols) error {
-		for _, load := range t.loads {
-			if err := load(s); err != nil {
-				return err
-			}
+	if s := t.symbols.Peek(); s != nil {
+		return s, nil
+	}
+	return t.symbols.GetContext(t.ctx, func(s *symbols) error {
+		err := s.load(t.ctx, t.loads)
+		if err != nil {
+			s.memory.Drop()
+			*s = symbols{} // a remembered error must not keep the records
 		}
-		return s.index()
+		return err
 	})
 }
 
@@ -114,11 +131,7 @@ func (t *Table) Memory() int64 {
 	if s == nil {
 		return 0
 	}
-	size := meter.Slice(s.records) + s.code.Memory()
-	if names := t.names.Peek(); names != nil {
-		size += meter.Slice(names.slots)
-	}
-	return int64(size) + s.memory.Bytes()
+	return s.memory.Bytes()
 }
 
 // Resolve implements [symbolize.Resolver]. It never answers with data.
@@ -127,7 +140,7 @@ func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	if err != nil {
 		return dst, err
 	}
-	symbol, err := s.at(s.code.Find(addr))
+	symbol, err := s.at(t.ctx, s.code.Find(addr))
 	if err != nil {
 		return dst, err
 	}
@@ -145,7 +158,7 @@ func (t *Table) ByAddr(addr uint64) (Symbol, error) {
 	if place == rangetab.None {
 		place = s.dataTable().Find(addr)
 	}
-	return s.at(place)
+	return s.at(t.ctx, place)
 }
 
 // ByName returns the symbol of that name. Of several it prefers an exported
@@ -167,7 +180,7 @@ func (t *Table) ByName(name string) (Symbol, error) {
 	if *slot == 0 {
 		return Symbol{}, symbolize.ErrNotFound
 	}
-	return s.at(*slot - 1)
+	return s.at(t.ctx, *slot-1)
 }
 
 // From yields the symbols that start at or after addr, in order of address and
@@ -181,9 +194,18 @@ func (t *Table) From(addr uint64) iter.Seq2[Symbol, error] {
 		}
 		first := sort.Search(len(s.records), func(i int) bool { return s.records[i].addr >= addr })
 		for i := first; i < len(s.records); i++ {
-			if symbol, err := s.at(uint32(i)); !yield(symbol, err) || err != nil {
+			if symbol, err := s.at(t.ctx, uint32(i)); !yield(symbol, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// Problems implements [symbolize.ProblemReporter]. It has the damage that kept
+// the table from being indexed, if a lookup has met any.
+func (t *Table) Problems() []error {
+	if err := t.symbols.Err(); err != nil {
+		return []error{err}
+	}
+	return nil
 }
