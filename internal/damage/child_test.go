@@ -14,11 +14,20 @@ import (
 	"github.com/symkit/symkit/internal/recovered"
 )
 
-const (
-	memoryCap = 1_000_000_000
-	timeCap   = 5 * time.Second
+const childVariable = "SYMKIT_DAMAGE_CHILD"
 
-	childVariable = "SYMKIT_DAMAGE_CHILD"
+// caps are what all the uses of one input may take together.
+type caps struct {
+	time   time.Duration
+	memory uint64
+}
+
+// An input is small if all its files store fewer bytes than smallInput.
+const smallInput = 100_000
+
+var (
+	smallCaps = caps{time: 2 * time.Second * slowdown, memory: 256_000_000}
+	largeCaps = caps{time: 5 * time.Second * slowdown, memory: 1_000_000_000}
 )
 
 func TestMain(m *testing.M) {
@@ -33,13 +42,15 @@ func TestMain(m *testing.M) {
 type job struct {
 	Use, Dir, Main  string
 	Addrs           []uint64
-	Seed            uint64
+	Dense           uint64 // if not 0, where a large batch of neighbours starts
+	Seed, MaxMemory uint64
 	MaxCPU, MaxWall time.Duration
 }
 
 // An outcome is what came of a job.
 type outcome struct {
 	Digest    uint64 // of all answers and errors
+	Answers   int    // how many lookups gave frames
 	CPU, Wall time.Duration
 	Memory    uint64 // the most that the child has had so far
 	Failure   string
@@ -79,13 +90,14 @@ func watch(j *job) (o outcome) {
 		case <-time.After(10 * time.Millisecond):
 		}
 		o = outcome{CPU: cpuTime() - startCPU, Wall: time.Since(start), Memory: mapped()}
-		if o.Overrun = o.CPU > j.MaxCPU || o.Wall > j.MaxWall || o.Memory > memoryCap; o.Overrun {
+		if o.Overrun = o.CPU > j.MaxCPU || o.Wall > j.MaxWall || o.Memory > j.MaxMemory; o.Overrun {
 			var stacks bytes.Buffer
 			pprof.Lookup("goroutine").WriteTo(&stacks, 1)
 			o.Failure = fmt.Sprintf("overrun: %v of CPU, %v in all, %d MB\n%s", o.CPU, o.Wall, o.Memory/1e6, &stacks)
 			return o
 		}
 	}
+	o.Answers = u.answers
 	if o.Digest, o.Failure = u.digest.Sum64(), u.failure; o.Failure == "" {
 		o.Failure = recovered.Take()
 	}
@@ -143,7 +155,7 @@ func (c *child) try(j job) (o outcome) {
 		c.cmd = nil
 		return outcome{Failure: "the child died:\n" + c.messages.String()}
 	}
-	if o.Overrun || o.Memory > memoryCap/4 { // or the next job would be blamed for it
+	if o.Overrun || o.Memory > smallCaps.memory/2 { // or the next job would be blamed for it
 		c.stop()
 	}
 	return o
@@ -151,8 +163,8 @@ func (c *child) try(j job) (o outcome) {
 
 // run does a job under the caps. An overrun counts only if a new process has it
 // too. There wall time has more room, since a busy machine stretches it.
-func (c *child) run(j job, limit time.Duration) outcome {
-	j.MaxCPU, j.MaxWall = limit, limit
+func (c *child) run(j job, limits caps) outcome {
+	j.MaxCPU, j.MaxWall, j.MaxMemory = limits.time, limits.time, limits.memory
 	o := c.try(j)
 	if o.Overrun {
 		j.MaxWall *= 24

@@ -16,7 +16,7 @@ import (
 func TestHostileStructures(t *testing.T) {
 	const many = 1 << 20
 	repeat := func(s string, n int) []byte { return bytes.Repeat([]byte(s), n) }
-	nested := slices.Concat([]byte(`{"version":3,"x":`), repeat("[", many), repeat("]", many), []byte(`,"sources":["a"],"mappings":"AAAA"}`))
+	deep := slices.Concat([]byte(`{"version":3,"x":`), repeat("[", many), repeat("]", many), []byte(`,"sources":["a"],"mappings":"AAAA"}`))
 	bomb := bytes.Repeat(gzipped(make([]byte, 1<<20)), 2048)
 	stripped := fixture.Read(t, "wasm/stripped.wasm")
 	withMap := func(data []byte) *subject {
@@ -43,7 +43,7 @@ func TestHostileStructures(t *testing.T) {
 	}
 
 	subjects := map[string]*subject{
-		"nested source map":          withMap(nested),
+		"nested source map":          withMap(deep),
 		"endless VLQ":                withMap(slices.Concat([]byte(`{"version":3,"sources":["a"],"mappings":"`), repeat("/", many), []byte(`"}`))),
 		"nested symbol map":          alone("", "symbols", "symbols", repeat(`{"1":`, many)),
 		"huge index in a symbol map": alone("", "symbols", "symbols", []byte("0:a\n4294967295:b\n")),
@@ -64,7 +64,7 @@ func TestHostileStructures(t *testing.T) {
 		s, dir := subjects[name], t.TempDir()
 		s.addrs = []uint64{0x10, 0x47, 0x67, 0x1040, 0x1100, 0x20000, 0xffffffff81000000}
 		s.lay(t, dir, s.files[s.target])
-		if o := c.run(s.job(dir, 1), timeCap*slowdown); o.Failure != "" {
+		if o := c.run(s.job(dir, 1), s.caps(s.files[s.target])); o.Failure != "" {
 			t.Errorf("%s: %s", name, o.Failure)
 		} else {
 			t.Logf("%s: %v of CPU, %d MB so far", name, o.CPU, o.Memory/1e6)

@@ -26,6 +26,11 @@ type subject struct {
 	main, target string              // the one that is opened, and the one that is damaged
 	seal         func([]byte) []byte // makes damage pass a checksum
 
+	links []string // more names of the main file
+	hole  int64    // if not 0, the size to which the main file is extended
+	dense uint64   // see job
+	mute  bool     // even undamaged, it may answer nothing
+
 	regions []region
 	addrs   []uint64
 	digest  uint64
@@ -42,10 +47,42 @@ func (s *subject) lay(t *testing.T, dir string, target []byte) {
 		must(t, os.MkdirAll(filepath.Dir(path), 0o777))
 		must(t, os.WriteFile(path, data, 0o666))
 	}
+	main := filepath.Join(dir, s.main)
+	if s.hole != 0 {
+		must(t, os.Truncate(main, s.hole))
+	}
+	for _, name := range s.links {
+		path := filepath.Join(dir, name)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+		must(t, os.Link(main, path))
+	}
+}
+
+// keep saves the files of a case that failed, if that was asked for.
+func (s *subject) keep(t *testing.T, name string, target []byte) {
+	if *keep != "" {
+		s.lay(t, filepath.Join(*keep, name), target)
+	}
+}
+
+// stored returns the size of all files, with target in place of the sound one.
+func (s *subject) stored(target []byte) int {
+	size := len(target) - len(s.files[s.target])
+	for _, data := range s.files {
+		size += len(data)
+	}
+	return size
+}
+
+func (s *subject) caps(target []byte) caps {
+	if s.stored(target) < smallInput {
+		return smallCaps
+	}
+	return largeCaps
 }
 
 func (s *subject) job(dir string, seed uint64) job {
-	return job{Use: s.use, Dir: dir, Main: s.main, Addrs: s.addrs, Seed: seed}
+	return job{Use: s.use, Dir: dir, Main: s.main, Addrs: s.addrs, Dense: s.dense, Seed: seed}
 }
 
 // study learns, once, what the sound file answers, and checks that the answers

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/symbolize"
@@ -27,6 +28,7 @@ type user struct {
 	demangler *demangle.Demangler
 	digest    hash.Hash64 // of what does not depend on rng
 	failure   string
+	answers   int
 
 	// With a sound file, Addrs becomes a sample of what is offered.
 	learning bool
@@ -80,9 +82,24 @@ func (u *user) check(addr uint64, frames []symbolize.Frame, err error) {
 	if u.text(err); (err == nil) != (len(frames) > 0) {
 		u.failure = fmt.Sprintf("at %#x, %d frames come with the error %v", addr, len(frames), err)
 	}
-	for _, f := range frames {
+	if err == nil {
+		u.answers++
+	}
+	for _, f := range brief(frames) {
 		u.demangler.Name(f.Function)
 	}
+}
+
+// brief cuts an answer down, so that the time of a case is the library's and
+// not that of printing a thousand long names.
+func brief(frames []symbolize.Frame) []symbolize.Frame {
+	const mostFrames, mostBytes = 16, 4096
+	frames = slices.Clone(frames[:min(len(frames), mostFrames)])
+	for i, f := range frames {
+		frames[i].Function = f.Function[:min(len(f.Function), mostBytes)]
+		frames[i].File = f.File[:min(len(f.File), mostBytes)]
+	}
+	return frames
 }
 
 // addresses returns those of the sound file, and then some near and far.
@@ -110,10 +127,18 @@ func (u *user) resolve(r symbolize.Resolver) {
 	for i, addr := range addrs {
 		frames, err := r.Resolve(nil, addr)
 		if u.check(addr, frames, err); i < len(u.Addrs) {
-			u.note(frames, err)
+			u.note(brief(frames), err)
 		}
 	}
 	batch()
+	if u.Dense != 0 {
+		neighbours := make([]uint64, 4096)
+		for i := range neighbours {
+			neighbours[i] = u.Dense + 2*uint64(i)
+		}
+		_, err := symbolize.Batch(ctx, r, neighbours)
+		u.text(err)
+	}
 	symbolize.Memory(r)
 }
 
@@ -121,12 +146,17 @@ func (u *user) resolve(r symbolize.Resolver) {
 func (u *user) list(r symbolize.Resolver) {
 	start, end := uint64(0), uint64(math.MaxUint64)
 	info, err := os.Stat(u.path)
-	whole := u.learning || len(u.Addrs) == 0 || err != nil || info.Size() < 500_000 || u.rng.IntN(4) == 0
+	whole := u.learning || u.Dense != 0 || len(u.Addrs) == 0 || err != nil || info.Size() < 500_000 || u.rng.IntN(4) == 0
 	if !whole {
 		start = pick(u.rng, u.Addrs...)
 		end = start + 16<<10
 	}
+	// A listing is as long as its caller lets it be. Writing an index must end by itself.
+	framesLeft := 200_000
 	for each := range symbolize.Ranges(r, start, end) {
+		if framesLeft -= 1 + len(each.Frames); framesLeft < 0 && u.Dense != 0 {
+			break
+		}
 		if each.Start < start || each.End <= each.Start {
 			u.failure = fmt.Sprintf("the range from %#x to %#x comes after %#x", each.Start, each.End, start)
 		}

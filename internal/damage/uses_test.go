@@ -26,6 +26,7 @@ import (
 	"github.com/symkit/symkit/symbolize/pprof"
 	"github.com/symkit/symkit/symbolize/proc"
 	"github.com/symkit/symkit/symbolize/store"
+	"github.com/symkit/symkit/symbolize/symtab"
 	"github.com/symkit/symkit/wasmmap"
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
 )
@@ -47,15 +48,20 @@ func useObject(u *user) {
 	u.resolve(f)
 	for _, addr := range u.Addrs {
 		if frames, err := f.Resolve(nil, addr); err == nil {
-			u.note(f.ByName(frames[len(frames)-1].Function))
+			u.symbol(f.ByName(frames[len(frames)-1].Function))
 		}
-		u.note(f.ByAddr(addr))
+		u.symbol(f.ByAddr(addr))
 		offset, _ := f.OffsetOfAddr(addr)
 		u.note(f.AddrOfOffset(offset))
 	}
 	u.list(f)
 	u.note(f.BuildID(), f.ImageBase())
 	u.text(f.Info())
+}
+
+func (u *user) symbol(s symtab.Symbol, err error) {
+	s.Name = s.Name[:min(len(s.Name), 4096)]
+	u.note(s, err)
 }
 
 func useGSYM(u *user) {
@@ -92,7 +98,7 @@ func useGDBJIT(u *user) {
 }
 
 // The files that may lie beside a WebAssembly module.
-const wasmDebug, wasmSourceMap, wasmModule = "debug.wasm", "source.map", "module.wasm"
+const wasmDebug, wasmSourceMap, wasmSymbols, wasmModule = "debug.wasm", "source.map", "module.symbols", "module.wasm"
 
 func useWasm(u *user) {
 	data := u.read(u.Main)
@@ -103,6 +109,9 @@ func useWasm(u *user) {
 		if beside, err := os.ReadFile(filepath.Join(u.Dir, name)); err == nil {
 			opts = append(opts, option(func() ([]byte, error) { return beside, nil }))
 		}
+	}
+	if beside, err := os.ReadFile(filepath.Join(u.Dir, wasmSymbols)); err == nil {
+		opts = append(opts, wasmdebug.SymbolMap(wasmmap.SymbolMapFromBytes(beside)))
 	}
 	if m, err := wasmmap.NewModule(data); u.ok(err) {
 		for offset := 0; u.learning && offset < len(data); offset += 1 + len(data)/5000 {
@@ -119,9 +128,11 @@ func useWasm(u *user) {
 	if m, err := wasmdebug.New(data, opts...); u.ok(err) {
 		u.resolve(m)
 		for i := range 50 {
-			u.note(m.Locate(nil, wasmmap.Location{Index: wasmmap.FuncIndex(i), HasIndex: true}))
+			frames, err := m.Locate(nil, wasmmap.Location{Index: wasmmap.FuncIndex(i), HasIndex: true})
+			u.note(brief(frames), err)
 			u.note(m.GoPCs().Resolve(nil, uint64(0x1000+20*i)<<16+uint64(i)))
 		}
+		u.list(m)
 		u.text(m.Problems())
 	}
 }
