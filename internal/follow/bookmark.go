@@ -48,3 +48,10 @@ func holds(file io.ReaderAt, offset int64, want []byte) (bool, error) {
 	}
 	return bytes.Equal(got[:n], want), nil
 }
+
+// skip advances over a hole of n bytes.
+func (b *bookmark) skip(n int64) {
+	sample := min(n, sampleSize)
+	b.advance(make([]byte, sample))
+	b.offset += n - sample
+}

@@ -2,15 +2,17 @@
 package follow
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
@@ -21,7 +23,13 @@ const (
 	defaultInterval = 100 * time.Millisecond
 	// A file that has not changed for this long may well be finished.
 	stillAfter = time.Second
-	chunkSize  = 256 << 10
+
+	// A followed file has credit for reading, which comes back at a steady rate.
+	// To start again costs several times what is thrown away, since a process
+	// can ask for that by touching the file.
+	maxCredit       = 1 << 30
+	creditPerSecond = 16 << 20
+	restartFactor   = 4
 )
 
 // A State says how likely it is that more bytes will come.
@@ -41,48 +49,20 @@ type Decoder interface {
 	// Pause says that no more bytes are there now. When it returns, the map
 	// has every whole record.
 	Pause(State) error
+	// Skip is Decode for a hole of n zeros, in a time that does not depend on n.
+	Skip(n int64) error
+	// Memory returns the bytes that it holds beside the map.
+	Memory() int64
 }
 
 // A Format says how to read one kind of file.
 type Format struct {
-	Source     string
-	Options    []jit.Option
+	Source  string
+	Options []jit.Option
+	// LineCost is how many more bytes each line counts as against the limits on
+	// reading, since short lines take far longer for their size.
+	LineCost   int
 	NewDecoder func(*jit.Map, *problems.List) Decoder
-}
-
-// A reading is what one file has given, from its first byte on.
-type reading struct {
-	code     *jit.Map
-	problems problems.List
-	decoder  Decoder
-	refused  error // from the decoder
-	place    bookmark
-}
-
-func (f *Format) begin() *reading {
-	r := &reading{code: jit.New(f.Source, f.Options...)}
-	r.decoder = f.NewDecoder(r.code, &r.problems)
-	return r
-}
-
-// consume reads src, which has about size bytes, to its end.
-func (r *reading) consume(src io.Reader, size int64, then State) error {
-	chunk := make([]byte, min(size+1, chunkSize))
-	var err error
-	for err == nil && r.refused == nil {
-		var n int
-		n, err = src.Read(chunk)
-		r.place.advance(chunk[:n])
-		r.refused = r.decoder.Decode(chunk[:n])
-	}
-	switch {
-	case r.refused != nil:
-		return r.refused
-	case err != io.EOF:
-		r.decoder.Pause(Growing) // the failed read is the cause to tell
-		return err
-	}
-	return r.decoder.Pause(then)
 }
 
 // A File is the code map of one file. It holds no descriptor between reads.
@@ -92,11 +72,16 @@ type File struct {
 	fixed      bool // it came from a stream
 
 	current atomic.Pointer[reading]
-	failure atomic.Pointer[error] // of the last refresh, as a lookup gives it
+	next    atomic.Pointer[reading] // of a file that replaced it, until that is whole
+	failure atomic.Pointer[error]   // of the last refresh, as a lookup gives it
 
 	// These are nanoseconds. checked counts from epoch, and is 0 before the first refresh.
 	interval, checked atomic.Int64
-	refreshing        sync.Mutex
+	interrupted       atomic.Bool // a context ended the last refresh
+
+	refreshing once.Lock
+	spent      int64     // of maxCredit
+	idleSince  time.Time // from when credit comes back
 }
 
 var epoch = time.Now()
@@ -114,8 +99,15 @@ func Read(format Format, src io.Reader) (*File, error) {
 	f := &File{fixed: true}
 	r := format.begin()
 	f.current.Store(r)
-	err := r.consume(src, chunkSize, Finished)
+	p := pass{reading: r, ctx: context.Background(), credit: maxStream, chunk: make([]byte, chunkSize)}
+	err := p.finished(src)
+	if err == errNoCredit {
+		r.refuse("it is longer than the limit of %d MiB, so the rest is not read", maxStream>>20)
+		err = r.refused
+	}
+	err = p.end(err, Finished)
 	r.decoder = nil
+	r.held.Store(0)
 	return f, err
 }
 
@@ -128,14 +120,16 @@ func (f *File) SetInterval(d time.Duration) {
 	f.interval.Store(int64(d))
 }
 
-// Refresh reads what is new.
-func (f *File) Refresh() error {
+// Refresh reads what is new, until ctx ends.
+func (f *File) Refresh(ctx context.Context) error {
 	if f.fixed {
 		return nil
 	}
-	f.refreshing.Lock()
+	if err := f.refreshing.Lock(ctx); err != nil {
+		return err
+	}
 	defer f.refreshing.Unlock()
-	return f.refresh()
+	return f.refresh(ctx)
 }
 
 func (f *File) due() bool {
@@ -143,26 +137,34 @@ func (f *File) due() bool {
 	return checked == 0 || int64(time.Since(epoch))-checked >= f.interval.Load()
 }
 
-// fresh refreshes if that is due. Only the first refresh makes others wait.
-func (f *File) fresh() *reading {
+// fresh refreshes if that is due. Only the first refresh, and one that goes on
+// after an interruption, make others wait. The error is that of ctx.
+func (f *File) fresh(ctx context.Context) (*reading, error) {
 	if f.fixed || !f.due() {
-		return f.current.Load()
+		return f.current.Load(), nil
 	}
-	if f.checked.Load() == 0 {
-		f.refreshing.Lock()
+	if f.checked.Load() == 0 || f.interrupted.Load() {
+		if err := f.refreshing.Lock(ctx); err != nil {
+			return f.current.Load(), err
+		}
 	} else if !f.refreshing.TryLock() {
-		return f.current.Load()
+		return f.current.Load(), nil
 	}
 	defer f.refreshing.Unlock()
-	if f.due() {
-		f.refresh() // lookups find its error in failure
+	// Lookups find any other error in failure.
+	if f.due() && f.refresh(ctx) != nil && f.interrupted.Load() {
+		return f.current.Load(), ctx.Err()
 	}
-	return f.current.Load()
+	return f.current.Load(), nil
 }
 
-func (f *File) refresh() error {
-	err := f.readNew()
+func (f *File) refresh(ctx context.Context) error {
+	err := f.readNew(ctx)
+	interrupted := err != nil && err == ctx.Err()
+	f.interrupted.Store(interrupted)
 	switch {
+	case interrupted: // so a refresh that was due still is
+		return err
 	case err == nil:
 		f.failure.Store(nil)
 	case errors.Is(err, fs.ErrNotExist): // not written yet, or cleared away
@@ -174,34 +176,58 @@ func (f *File) refresh() error {
 	return err
 }
 
-func (f *File) readNew() error {
+func (f *File) readNew(ctx context.Context) error {
+	idle := min(max(time.Since(f.idleSince), 0), time.Hour)
+	f.spent = max(f.spent-int64(idle.Seconds()*creditPerSecond), 0)
+	defer func() { f.idleSince = time.Now() }()
+
 	file, info, err := regular.OpenIn(f.root, f.path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	r := f.current.Load()
+	r := cmp.Or(f.next.Load(), f.current.Load())
 	if same, err := r.place.isIn(file, info); err != nil {
 		return err
 	} else if !same {
-		r = f.format.begin() // lookups use the old map until this one is whole
+		// Some credit must be left for the new file.
+		cost := min(restartFactor*r.read, maxCredit*3/4)
+		if f.spent+cost > maxCredit {
+			r.problems.Add(errNoCredit)
+			return errNoCredit
+		}
+		f.spent += cost
+		r = f.format.begin()
+		f.next.Store(r) // lookups use the old map meanwhile
 	}
 	then := Growing
 	if time.Since(info.ModTime()).Abs() >= stillAfter {
 		then = Still
 	}
 	// Stopping at the size seen keeps a fast writer from holding us for ever.
-	size := info.Size() - r.place.offset
+	size := info.Size()
 	r.place.file = info
-	err = r.consume(io.NewSectionReader(file, r.place.offset, size), size, then)
-	f.current.Store(r)
+	p := pass{reading: r, ctx: ctx, credit: maxCredit - f.spent, chunk: make([]byte, min(size-r.place.offset+1, chunkSize))}
+	err = p.end(p.file(file, 0, size), then)
+	f.spent = maxCredit - p.credit
+	if err == errNoCredit {
+		r.problems.Add(err)
+	}
+	if err == nil || err != ctx.Err() {
+		f.current.Store(r)
+		f.next.Store(nil)
+	}
 	return err
 }
 
-// Resolve implements [symbolize.Resolver]. Hits refresh as well as misses,
+// Resolve is that of a [symbolize.Resolver]. Hits refresh as well as misses,
 // since a JIT reuses addresses.
-func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	frames, err := f.fresh().code.Resolve(dst, addr)
+func (f *File) Resolve(ctx context.Context, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	r, err := f.fresh(ctx)
+	if err != nil {
+		return dst, err
+	}
+	frames, err := r.code.Resolve(dst, addr)
 	if err != nil {
 		if failure := f.failure.Load(); failure != nil {
 			return dst, *failure
@@ -210,11 +236,24 @@ func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, e
 	return frames, err
 }
 
-// Map returns the map, refreshed as for a lookup.
-func (f *File) Map() *jit.Map { return f.fresh().code }
+// Map returns the map, refreshed as for a lookup until ctx ends.
+func (f *File) Map(ctx context.Context) *jit.Map {
+	r, _ := f.fresh(ctx)
+	return r.code
+}
 
-// Problems returns the records that were skipped, refreshed as for a lookup.
-func (f *File) Problems() []error { return f.fresh().problems.All() }
+// Problems returns what was skipped, refreshed as for a lookup until ctx ends.
+func (f *File) Problems(ctx context.Context) []error {
+	r, _ := f.fresh(ctx)
+	return r.problems.All()
+}
 
-// Memory is that of the map, without a refresh.
-func (f *File) Memory() int64 { return f.current.Load().code.Memory() }
+// Memory is that of the map and of what waits to go into it, without a refresh.
+func (f *File) Memory() int64 {
+	r := f.current.Load()
+	total := r.memory()
+	if next := f.next.Load(); next != nil && next != r {
+		total += next.memory()
+	}
+	return total
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,7 +57,7 @@ func (j *jitFlags) open(c *console) (symbolize.Resolver, error) {
 		return nil, err
 	}
 	defer file.Close()
-	code, err := j.read(bufio.NewReader(file))
+	code, err := j.read(file)
 	if code != nil {
 		for _, problem := range code.Problems() {
 			c.report(fmt.Errorf("%s: %w", j.path, problem))
@@ -68,8 +69,11 @@ func (j *jitFlags) open(c *console) (symbolize.Resolver, error) {
 	return code, nil
 }
 
-func (j *jitFlags) read(src *bufio.Reader) (jitCode, error) {
-	head, err := src.Peek(4 << 10)
+func (j *jitFlags) read(file *os.File) (jitCode, error) {
+	head := make([]byte, 4<<10)
+	n, err := file.ReadAt(head, 0)
+	head = head[:n]
+	src := bufio.NewReader(file)
 	switch {
 	case err != nil && err != io.EOF:
 		return nil, err
@@ -80,15 +84,23 @@ func (j *jitFlags) read(src *bufio.Reader) (jitCode, error) {
 	case j.hasPID || j.time != 0:
 		return nil, usageError("--jit-pid and --jit-time are only for .etl files")
 	case jitdump.Detect(head):
-		return jitdump.Read(src)
+		return upToLimit(jitdump.Read(file)) // not src, so that holes are stepped over
 	case mlpd.Detect(head):
 		return readMonoCode(src)
 	case v8log.Detect(head):
 		return v8log.Read(src)
 	case perfmap.Detect(head): // last, since it has no mark
-		return perfmap.Read(src)
+		return upToLimit(perfmap.Read(file))
 	}
 	return nil, errors.New("not a perf map, jitdump, V8 log, .etl file or Mono profile")
+}
+
+// upToLimit lets what was read answer, where a limit ended the reading.
+func upToLimit(code jitCode, err error) (jitCode, error) {
+	if slices.Contains(code.Problems(), err) {
+		return code, nil
+	}
+	return code, err
 }
 
 // readCode joins a resolver and problems that come apart.

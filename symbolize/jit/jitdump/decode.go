@@ -1,6 +1,7 @@
 package jitdump
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/symkit/symkit/internal/cursor"
@@ -43,6 +44,7 @@ type decoder struct {
 	started   bool // the file's header has been read
 	bigEndian bool
 	lost      bool // where the next record starts is unknown
+	searching bool // for the first record after a gap
 
 	offset uint64 // of the current record, or of the file's header
 	seen   uint64 // how many of its bytes have come
@@ -69,10 +71,17 @@ func (d *decoder) at(pos int) cursor.Cursor {
 
 func (d *decoder) Decode(chunk []byte) error {
 	for !d.lost {
+		if d.searching {
+			if chunk = d.search(chunk); d.searching {
+				return nil
+			}
+		}
 		keep, size, err := d.measure()
 		switch {
 		case err != nil && !d.started:
 			return err
+		case err == errGap:
+			d.startGap()
 		case err != nil:
 			d.problems.Add(err)
 			d.lost = true
@@ -105,6 +114,8 @@ func (d *decoder) measure() (keep, size uint64, err error) {
 	c := d.at(0)
 	kind, size := c.U32(), uint64(c.U32())
 	switch {
+	case size == 0:
+		return 0, 0, errGap
 	case size < recordHeaderSize:
 		return 0, 0, d.damage("a record claims %d bytes, fewer than its header, so the rest of the file is lost", size)
 	case kind == loadRecord && len(d.held) < loadFieldsSize:
@@ -132,7 +143,7 @@ func (d *decoder) measureHeader() (size uint64, err error) {
 	c := d.at(len(bigMagic))
 	version, size := c.U32(), uint64(c.U32())
 	if version != 1 && version != 2 { // producers write 1, and the specification calls itself 2
-		return 0, d.damage("version %d is not supported, only 1 and 2", version)
+		return 0, &symbolize.UnsupportedError{Section: "jitdump", Offset: uint64(len(bigMagic)), Feature: fmt.Sprint("version ", version)}
 	}
 	if size < fileHeaderSize {
 		return 0, d.damage("the header claims %d bytes, fewer than %d", size, fileHeaderSize)
@@ -195,15 +206,23 @@ func (d *decoder) load(c *cursor.Cursor, size, time uint64) {
 	}
 	d.code.Advance(time)
 	d.code.Add(code)
+	d.lines.paths.sweep(d.code)
 }
 
 func (d *decoder) Pause(state follow.State) error {
+	if cap(d.held) > 2*len(d.held) { // an idle file needs no room for its largest record
+		d.held = bytes.Clone(d.held)
+	}
 	switch {
-	case state != follow.Finished || d.lost:
+	case state != follow.Finished || d.lost || d.searching:
 	case !d.started:
 		return d.damage("the file ends after %d bytes, inside its header", d.seen)
 	case d.seen > 0:
 		d.skip("the file ends %d bytes into a record", d.seen)
 	}
 	return nil
+}
+
+func (d *decoder) Memory() int64 {
+	return int64(cap(d.held)+d.lines.waitingBytes) + d.lines.paths.bytes
 }

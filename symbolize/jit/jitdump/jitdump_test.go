@@ -148,7 +148,8 @@ func TestBadFiles(t *testing.T) {
 		"inside its header": good[:39],
 		"version 9":         good[:4] + "\x09" + good[5:],
 		"claims 8 bytes":    good[:8] + "\x08" + good[9:],
-		"rest of the file":  good + strings.Repeat("\x00", 100),
+		"rest of the file":  good + strings.Repeat("\x00\x00\x00\x00\x08\x00\x00\x00", 2),
+		"run of zeros":      good + strings.Repeat("\x00", 100),
 		"into a record":     good[:len(good)-1],
 	} {
 		file, err := jitdump.Read(strings.NewReader(data))

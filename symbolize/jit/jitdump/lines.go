@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"unique"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 
@@ -43,6 +43,8 @@ type lineTables struct {
 
 	waiting      []table // oldest first
 	waitingBytes int
+
+	paths pathTable
 }
 
 func newLineTables(machine, pad uint32, bigEndian bool) lineTables {
@@ -78,7 +80,7 @@ func (t *lineTables) take(start uint64) (taken table, ok bool) {
 
 // fill gives code its positions, or says why it cannot.
 func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause string) {
-	w := walk{Cursor: cursor.Cursor{Data: table.entries, BigEndian: t.bigEndian}, start: code.Start, size: code.Size}
+	w := walk{Cursor: cursor.Cursor{Data: table.entries, BigEndian: t.bigEndian}, start: code.Start, size: code.Size, paths: &t.paths}
 	if t.isV8 {
 		w.start += t.excess
 		w.isV8, w.own = true, parseV8Name(code.Name)
@@ -134,6 +136,7 @@ type walk struct {
 	cursor.Cursor
 	start, size uint64 // of the addresses that entries may have
 	isLast      bool
+	paths       *pathTable
 
 	isV8 bool
 	own  v8Name
@@ -158,7 +161,7 @@ func (w *walk) file(previous string) string {
 	case "<unknown>":
 		return ""
 	}
-	return unique.Make(string(name)).Value()
+	return w.paths.intern(name)
 }
 
 // entryEndsAt reports whether what follows pos is an entry, or else padding.
@@ -171,4 +174,46 @@ func (w *walk) entryEndsAt(pos int) bool {
 	}
 	next := cursor.Cursor{Data: w.Data, Pos: pos, BigEndian: w.BigEndian}
 	return next.Left() >= minEntrySize && next.U64()-w.start <= w.size
+}
+
+// A pathTable has one copy of each path, and counts them, which a map does not.
+type pathTable struct {
+	known map[string]string
+	bytes int64
+	kept  int64 // the bytes that the last sweep left
+}
+
+func (t *pathTable) intern(path []byte) string {
+	if known, ok := t.known[string(path)]; ok {
+		return known
+	}
+	added := string(path)
+	t.add(added)
+	return added
+}
+
+func (t *pathTable) add(path string) {
+	if t.known == nil {
+		t.known = map[string]string{}
+	}
+	t.known[path] = path
+	t.bytes += int64(len(path) + meter.MapEntry)
+}
+
+// sweep forgets the paths of dead code, once enough have come to pay for a walk
+// through the live code.
+func (t *pathTable) sweep(live *jit.Map) {
+	const slack = 1 << 20
+	if surplus := t.bytes - 2*t.kept - slack; surplus < 0 || surplus < live.Memory()/8 {
+		return
+	}
+	*t = pathTable{}
+	for code := range live.All() {
+		for _, p := range code.Positions {
+			if _, ok := t.known[p.File]; !ok {
+				t.add(p.File)
+			}
+		}
+	}
+	t.kept = t.bytes
 }

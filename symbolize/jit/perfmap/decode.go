@@ -15,6 +15,9 @@ import (
 // A name may go on over this many more lines.
 const maxNameLines = 16
 
+// A gap is at least this many NULs, as a hole in the file gives. It ends a line.
+var gap [512]byte
+
 // A decoder splits a file into entries.
 type decoder struct {
 	loader   loader
@@ -25,6 +28,7 @@ type decoder struct {
 	text     []byte // between chunks, the line that has not ended
 	tooLong  bool   // the start of that line was dropped
 	tried    bool   // it has been tried as it stands
+	inGap    bool   // the last bytes were part of a gap
 	offset   uint64 // of the next line, in the decoded text
 	number   int    // of the last line that ended
 
@@ -55,16 +59,60 @@ func (d *decoder) Decode(chunk []byte) error {
 	held := len(d.text)
 	d.text = d.encoding.Append(d.text, chunk)
 	d.tried = d.tried && len(d.text) == held
+	buffer := d.text
+	for {
+		if d.inGap {
+			rest := bytes.TrimLeft(d.text, "\x00")
+			d.offset += uint64(len(d.text) - len(rest))
+			d.text, d.inGap, held = rest, len(rest) == 0, 0
+		}
+		from := max(held-len(gap), 0)
+		i := bytes.Index(d.text[from:], gap[:])
+		if i < 0 {
+			break
+		}
+		d.startGap(from + i)
+	}
 	if i := bytes.LastIndexByte(d.text[held:], '\n'); i >= 0 {
-		lines := string(d.text[:held+i+1]) // one allocation for all the names
-		d.text = d.text[:copy(d.text, d.text[len(lines):])]
-		d.takeLines(lines)
+		d.takeLines(string(d.text[:held+i+1]))
+		d.text = d.text[held+i+1:]
+	}
+	if len(d.text) < len(buffer) {
+		d.text = buffer[:copy(buffer, d.text)]
 	}
 	if len(d.text) > textio.MaxLine {
 		d.offset += uint64(len(d.text))
 		d.text, d.tooLong = d.text[:0], true
 	}
 	return nil
+}
+
+// startGap takes the text before a gap that starts at d.text[start].
+func (d *decoder) startGap(start int) {
+	d.takeLines(string(d.text[:start]) + "\n")
+	d.endEntry()
+	d.offset-- // the file has no line end here
+	if !d.problems.Full() {
+		d.report(d.number, d.offset, "a hole or a run of zeros is skipped")
+	}
+	d.number--
+	d.text, d.inGap = d.text[start:], true
+}
+
+func (d *decoder) Skip(n int64) error {
+	// These make a gap in UTF-16 too, and keep its code units whole.
+	fed := min(n, int64(4*len(gap))+n%2)
+	err := d.Decode(make([]byte, fed))
+	d.offset += uint64(n - fed)
+	return err
+}
+
+func (d *decoder) Memory() int64 {
+	total := cap(d.text) + d.loader.batch.memory()
+	for _, s := range d.strays {
+		total += len(s.text)
+	}
+	return int64(total)
 }
 
 func (d *decoder) takeLines(lines string) {
@@ -75,7 +123,7 @@ func (d *decoder) takeLines(lines string) {
 		d.offset += uint64(end + 1)
 		rest = rest[end+1:]
 	}
-	d.loader.endChunk(len(lines))
+	d.loader.endChunk()
 }
 
 func (d *decoder) takeLine(line string) {
@@ -93,6 +141,7 @@ func (d *decoder) takeLine(line string) {
 		if len(d.strays) > 0 {
 			d.endEntry()
 		}
+		e.name = strings.Clone(e.name) // or it would keep its whole chunk alive
 		d.last, d.prefixWords = e, words
 		d.loader.add(e)
 		return
@@ -100,7 +149,11 @@ func (d *decoder) takeLine(line string) {
 	if line = trim(undecorated(line)); line == "" {
 		return
 	}
-	d.strays = append(d.strays, stray{text: dropWords(line, d.prefixWords), number: d.number, offset: d.offset})
+	if !mayGoOn(d.last.name) && d.problems.Full() {
+		d.endEntry()
+		return
+	}
+	d.strays = append(d.strays, stray{text: strings.Clone(dropWords(line, d.prefixWords)), number: d.number, offset: d.offset})
 	switch {
 	case !mayGoOn(d.last.name) || len(d.strays) > maxNameLines:
 		d.endEntry()

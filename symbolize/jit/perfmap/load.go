@@ -2,25 +2,20 @@ package perfmap
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/radix"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 
 const (
-	// Entries in no order are collected from this much text, and then sorted.
-	maxBatchText = 128 << 20
+	// Entries in no order are collected up to this much memory, and then sorted.
+	maxBatchMemory = 128 << 20
 	// So many go into the map under one lock, which lookups wait for.
 	groupSize = 256
 	// Fewer entries than a block are not worth a goroutine.
 	blockSize = 1024
-	// Names are parts of the chunks that were read, so one that lives keeps its
-	// dead neighbours too. They are copied out once there is more than this much
-	// text for each live name, beyond slackText.
-	maxTextPerName = 512
-	slackText      = 1 << 20
 )
 
 // A loader puts entries into a map, one batch while the next is parsed.
@@ -35,19 +30,20 @@ type loader struct {
 	loading sync.WaitGroup
 	spare   batch
 	group   []jit.Code
-	pinned  int64 // bytes of text that the map's names may keep alive
 }
 
 // A batch is entries in the order of their lines. It grows without copying.
 type batch struct {
 	blocks   []*[blockSize]entry
 	len      int
-	text     int    // how many bytes it came from
+	names    int    // the bytes in them
 	descents int    // how often its addresses fall
 	latest   uint64 // the start of the last entry
 }
 
 func (b *batch) at(i uint32) *entry { return &b.blocks[i/blockSize][i%blockSize] }
+
+func (b *batch) memory() int { return b.len*meter.Of[entry]() + b.names }
 
 func (b *batch) scattered() bool { return b.descents > b.len/4 }
 
@@ -61,11 +57,12 @@ func (l *loader) add(e entry) {
 	}
 	*b.at(uint32(b.len)), b.latest = e, e.start
 	b.len++
+	b.names += len(e.name)
 }
 
-// endChunk says that the entries since the last call came from size bytes.
-func (l *loader) endChunk(size int) {
-	if l.batch.text += size; l.batch.text < maxBatchText && (l.batch.len < blockSize || l.batch.scattered()) {
+// endChunk starts to load the batch, if that is large enough.
+func (l *loader) endChunk() {
+	if l.batch.memory() < maxBatchMemory && (l.batch.len < blockSize || l.batch.scattered()) {
 		return
 	}
 	l.loading.Wait()
@@ -89,13 +86,6 @@ func (l *loader) load(b *batch) {
 		}
 	}
 	l.flush()
-	if l.pinned += int64(b.text); l.pinned > slackText+maxTextPerName*int64(l.code.Len()) {
-		for c := range l.code.All() {
-			l.put(&entry{start: c.Start, size: c.Size, name: strings.Clone(c.Name)})
-		}
-		l.flush()
-		l.pinned = 0
-	}
 }
 
 // putSorted goes by address, which spares the map most of its cache misses.
