@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"fmt"
 	"io/fs"
@@ -12,13 +13,14 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/internal/locate"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
 
 // use calls do with the file of m, or fails if that cannot be opened.
-func (c *config) use(m *profile.Mapping, do func(*objfile.File) error) error {
+func (c *config) use(ctx context.Context, m *profile.Mapping, do func(*objfile.File) error) error {
 	id, err := buildID(m)
 	if err != nil {
 		return err
@@ -36,7 +38,7 @@ func (c *config) use(m *profile.Mapping, do func(*objfile.File) error) error {
 		key, open = store.FileKey(info), func() (*objfile.File, error) { return c.openSame(path, info) }
 	}
 	if c.store != nil {
-		return c.store.Module(key, open).Use(do)
+		return symbolize.WithContext(ctx, c.store.Module(key, open)).(*store.Module).Use(do)
 	}
 	f, err := open()
 	if err != nil {

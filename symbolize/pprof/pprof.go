@@ -126,7 +126,8 @@ func byFile(groups []group) (files [][]group) {
 }
 
 func (c *config) resolveFile(ctx context.Context, groups []group, found answers) (failures []error) {
-	openErr := c.use(groups[0].mapping, func(file *objfile.File) error {
+	openErr := c.use(ctx, groups[0].mapping, func(file *objfile.File) error {
+		file = symbolize.WithContext(ctx, file).(*objfile.File)
 		for _, g := range groups {
 			linkAddr, err := convert.LinkAddrs(file, g.mapping)
 			if err == nil {

@@ -5,19 +5,24 @@ import (
 
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/store"
 )
 
 // ResolveBatch implements [symbolize.BatchResolver]. Each file gets its
 // addresses as one batch.
 func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	v := s.fresh()
+	v := s.fresh(ctx)
+	jit := s.jitUnder(ctx)
 	results := make([]symbolize.Result, len(addrs))
 	var work batch
 	for i, addr := range addrs {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if r := v.find(addr); r != nil && r.file != nil {
 			work.add(r.file, i, r.offsetOf(addr))
 		} else {
-			results[i].Frames, results[i].Err = s.fallBack(nil, v, r, addr, nil)
+			results[i].Frames, results[i].Err = s.fallBack(jit, nil, v, r, addr, nil)
 		}
 	}
 	// Repeats of a link-time address share frames, which each need their own Entry.
@@ -26,7 +31,7 @@ func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 		if r.Err == nil {
 			shiftEntries(r.Frames, addrs[i]-linked)
 		} else {
-			r.Frames, r.Err = s.fallBack(nil, v, v.find(addrs[i]), addrs[i], r.Err)
+			r.Frames, r.Err = s.fallBack(jit, nil, v, v.find(addrs[i]), addrs[i], r.Err)
 		}
 		results[i] = r
 	})
@@ -76,10 +81,16 @@ func (b *batch) run(ctx context.Context, done report) error {
 }
 
 func (g *group) run(ctx context.Context, unshare bool, done report) {
-	found := g.file.identify()
+	found := *g.file.identify()
+	if found.err == nil {
+		found.module = symbolize.WithContext(ctx, found.module).(*store.Module)
+	}
 	places, addrs := g.places[:0], g.offsets[:0]
 	rising := true
 	for i, place := range g.places {
+		if ctx.Err() != nil {
+			return
+		}
 		linked, err := found.addrOfOffset(g.offsets[i])
 		if err != nil {
 			done(place, 0, symbolize.Result{Err: err})
@@ -93,6 +104,9 @@ func (g *group) run(ctx context.Context, unshare bool, done report) {
 	}
 	results, err := symbolize.Batch(ctx, found.module, addrs)
 	for i, place := range places {
+		if ctx.Err() != nil {
+			return
+		}
 		r := symbolize.Result{Err: err}
 		if err == nil {
 			r = results[i]

@@ -1,16 +1,18 @@
 package proc
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
@@ -23,7 +25,9 @@ type jitFiles struct {
 	process *process
 	current atomic.Pointer[[]*jitFile] // nil before the first lookup
 	failure error                      // of the first read, set before current
-	mu      sync.Mutex
+	// begun has the files of a read that a context ended, for the next to go on with.
+	begun atomic.Pointer[[]*jitFile]
+	mu    once.Lock
 }
 
 type jitFile struct {
@@ -37,9 +41,11 @@ type follower interface {
 	SetInterval(time.Duration)
 }
 
-func (j *jitFiles) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+func (j *jitFiles) resolve(ctx context.Context, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	if j.current.Load() == nil {
-		j.start()
+		if err := j.start(ctx); err != nil {
+			return dst, err
+		}
 	}
 	failure := symbolize.ErrNotFound
 	if errors.Is(j.failure, ErrExited) {
@@ -56,38 +62,64 @@ func (j *jitFiles) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fram
 	return dst, failure
 }
 
+// known returns the files that have been read, in whole or in part.
+func (j *jitFiles) known() []*jitFile {
+	if files := cmp.Or(j.begun.Load(), j.current.Load()); files != nil {
+		return *files
+	}
+	return nil
+}
+
 func (j *jitFiles) memory() (total int64) {
-	if files := j.current.Load(); files != nil {
-		for _, f := range *files {
-			total += f.Memory()
-		}
+	for _, f := range j.known() {
+		total += f.Memory()
 	}
 	return total
 }
 
-func (j *jitFiles) start() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.current.Load() == nil {
-		files := j.read(nil)
-		if _, err := j.process.check(); err != nil {
-			files, j.failure = nil, err
+func (j *jitFiles) problems() (all []error) {
+	if files := j.current.Load(); files != nil {
+		for _, f := range *files {
+			all = append(all, symbolize.Problems(f.follower)...)
 		}
+	}
+	return all
+}
+
+// start makes the first read. Its error is that of ctx.
+func (j *jitFiles) start(ctx context.Context) error {
+	if err := j.mu.Lock(ctx); err != nil {
+		return err
+	}
+	defer j.mu.Unlock()
+	if j.current.Load() != nil {
+		return nil
+	}
+	files, err := j.read(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := j.process.check(); err != nil {
+		files, j.failure = nil, err
+	}
+	j.current.Store(&files)
+	return nil
+}
+
+func (j *jitFiles) refresh(ctx context.Context) {
+	if j.current.Load() == nil || j.mu.Lock(ctx) != nil {
+		return
+	}
+	defer j.mu.Unlock()
+	if files, err := j.read(ctx); err == nil {
 		j.current.Store(&files)
 	}
 }
 
-func (j *jitFiles) refresh() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if known := j.current.Load(); known != nil {
-		j.current.Store(new(j.read(*known)))
-	}
-}
-
 // read brings the known files up to date, and adds those that have appeared.
-// A jitdump comes first, since it has lines.
-func (j *jitFiles) read(known []*jitFile) (files []*jitFile) {
+// A jitdump comes first, since it has lines. The error is that of ctx.
+func (j *jitFiles) read(ctx context.Context) (files []*jitFile, err error) {
+	known := j.known()
 	p := j.process
 	at := p.place.Load()
 	add := func(s source, follow func() follower) {
@@ -104,7 +136,7 @@ func (j *jitFiles) read(known []*jitFile) (files []*jitFile) {
 			f = &jitFile{s, follow()}
 			f.SetInterval(-1)
 		}
-		f.Refresh() // its lookups give the error
+		symbolize.WithContext(ctx, f.follower).(follower).Refresh() // its lookups give the error
 		files = append(files, f)
 	}
 	// A JIT maps its dump so that profilers can find it.
@@ -117,7 +149,12 @@ func (j *jitFiles) read(known []*jitFile) (files []*jitFile) {
 	}
 	s := source{at.root, perfmap.Path(p.innerPID())}
 	add(s, func() follower { return perfmap.FollowIn(s.root, s.path) })
-	return files
+	if err := ctx.Err(); err != nil {
+		j.begun.Store(new(files))
+		return nil, err
+	}
+	j.begun.Store(nil)
+	return files, nil
 }
 
 // innerPID returns the PID that the process believes it has.

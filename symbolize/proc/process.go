@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -127,9 +128,13 @@ func (p *process) due() bool {
 	return time.Since(epoch)-time.Duration(p.checked.Load()) >= p.space.config.interval
 }
 
-// refresh is called with p.refreshing held.
-func (p *process) refresh() {
-	defer func() { p.checked.Store(int64(time.Since(epoch))) }()
+// refresh is called with p.refreshing held. If ctx ends it, it stays due.
+func (p *process) refresh(ctx context.Context) {
+	defer func() {
+		if ctx.Err() == nil {
+			p.checked.Store(int64(time.Since(epoch)))
+		}
+	}()
 	old := p.space.view.Load()
 	if old == closedView || errors.Is(old.failure, ErrExited) {
 		return
@@ -139,7 +144,7 @@ func (p *process) refresh() {
 		next = old.withFailure(err)
 	}
 	if p.space.view.CompareAndSwap(old, next) && err == nil {
-		p.jit.refresh()
+		p.jit.refresh(ctx)
 	}
 }
 

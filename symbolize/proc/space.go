@@ -2,6 +2,7 @@ package proc
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"sync/atomic"
@@ -14,7 +15,8 @@ import (
 // opens each file at the first address in it, and is safe for concurrent use.
 type Space struct {
 	config *config
-	live   *process // nil for recorded mappings
+	live   *process           // nil for recorded mappings
+	jit    symbolize.Resolver // the caller's, or else that of live, or nil
 	view   atomic.Pointer[view]
 
 	// misses holds recent errors, so that one which repeats allocates nothing.
@@ -36,6 +38,7 @@ func Open(pid int, opts ...Option) (*Space, error) {
 	s.view.Store(&view{})
 	var err error
 	if s.live, err = newProcess(s, pid); err == nil {
+		s.jit = s.jitUnder(context.Background())
 		err = s.Refresh()
 	}
 	if err != nil {
@@ -49,6 +52,7 @@ func Open(pid int, opts ...Option) (*Space, error) {
 // later one counts. Files are looked for as by an [Offline].
 func New(mappings []Mapping, opts ...Option) *Space {
 	s := &Space{config: newConfig(opts)}
+	s.jit = s.config.jit
 	v := newView(mappings, func(id fileID) *file { return &file{fileID: id, config: s.config} })
 	for _, r := range v.regions {
 		if r.file != nil && r.Deleted && r.BuildID == "" { // even its inode may be another file's by now
@@ -61,14 +65,14 @@ func New(mappings []Mapping, opts ...Option) *Space {
 
 // Resolve implements [symbolize.Resolver]. Its errors are of type [*AddrError].
 func (s *Space) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	v := s.fresh()
+	v := s.fresh(context.Background())
 	r := v.find(addr)
 	if r == nil || r.file == nil {
-		return s.fallBack(dst, v, r, addr, nil)
+		return s.fallBack(s.jit, dst, v, r, addr, nil)
 	}
 	frames, linked, err := r.file.resolve(dst, r.offsetOf(addr))
 	if err != nil {
-		return s.fallBack(dst, v, r, addr, err)
+		return s.fallBack(s.jit, dst, v, r, addr, err)
 	}
 	shiftEntries(frames[len(dst):], addr-linked)
 	return frames, nil
@@ -82,14 +86,21 @@ func shiftEntries(frames []symbolize.Frame, bias uint64) {
 	}
 }
 
+// jitUnder returns the resolver for JIT code, if any, which reads until ctx ends.
+func (s *Space) jitUnder(ctx context.Context) symbolize.Resolver {
+	if s.config.jit != nil || s.live == nil {
+		return symbolize.WithContext(ctx, s.config.jit)
+	}
+	return symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+		return s.live.jit.resolve(ctx, dst, addr)
+	})
+}
+
 // fallBack asks the JIT about an address in no file, or one for which the
 // file gave cause: a JIT may keep its code in a file that is not ELF.
-func (s *Space) fallBack(dst []symbolize.Frame, v *view, r *region, addr uint64, cause error) ([]symbolize.Frame, error) {
-	jit := s.config.jit
-	if jit == nil && s.live != nil && r != nil {
-		jit = &s.live.jit
-	}
-	if jit != nil && v != closedView {
+func (s *Space) fallBack(jit symbolize.Resolver, dst []symbolize.Frame, v *view, r *region, addr uint64, cause error) ([]symbolize.Frame, error) {
+	// A live process has its JIT code in memory that it has mapped.
+	if jit != nil && v != closedView && (r != nil || s.config.jit != nil) {
 		frames, err := jit.Resolve(dst, addr)
 		if err == nil {
 			return frames, nil
@@ -134,7 +145,7 @@ func sameError(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }
 // than a file's headers and notes, once. Its errors are of type [*AddrError];
 // for JIT code, which only the process can name, that matches [ErrAnonymous].
 func (s *Space) Normalize(addr uint64) (Location, error) {
-	v := s.fresh()
+	v := s.fresh(context.Background())
 	r := v.find(addr)
 	if r == nil || r.file == nil {
 		return Location{}, s.failure(v, r, addr, nil)
@@ -148,7 +159,7 @@ func (s *Space) Normalize(addr uint64) (Location, error) {
 // Mappings returns the mappings in rising order, to be saved and given to
 // [New]. It reads the build ID of each file that has executable ones.
 func (s *Space) Mappings() []Mapping {
-	v := s.fresh()
+	v := s.fresh(context.Background())
 	for _, r := range v.regions {
 		if r.file != nil && r.Executable {
 			r.file.identify()
@@ -169,9 +180,18 @@ func (s *Space) Refresh() error {
 	if s.live != nil {
 		s.live.refreshing.Lock()
 		defer s.live.refreshing.Unlock()
-		s.live.refresh()
+		s.live.refresh(context.Background())
 	}
 	return s.view.Load().failure
+}
+
+// Problems implements [symbolize.ProblemReporter], for the perf map and the
+// jitdump of a live process, as far as lookups have read them.
+func (s *Space) Problems() []error {
+	if s.live == nil {
+		return nil
+	}
+	return s.live.jit.problems()
 }
 
 // Memory implements [symbolize.MemoryReporter], for the mappings, the JIT code
@@ -188,10 +208,10 @@ func (s *Space) Memory() int64 {
 	return total
 }
 
-func (s *Space) fresh() *view {
+func (s *Space) fresh(ctx context.Context) *view {
 	if p := s.live; p != nil && p.due() && p.refreshing.TryLock() {
 		if p.due() {
-			p.refresh()
+			p.refresh(ctx)
 		}
 		p.refreshing.Unlock()
 	}
