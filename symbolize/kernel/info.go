@@ -1,6 +1,11 @@
 package kernel
 
-import "io/fs"
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/symkit/symkit/symbolize"
+)
 
 // Info tells where a kernel's lines come from, or why there are none.
 type Info struct {
@@ -19,7 +24,7 @@ func (k *Kernel) Info() Info {
 	if s == nil {
 		return Info{Problems: []error{fs.ErrClosed}}
 	}
-	core := s.debug(0)
+	core, _ := s.debug(k.ctx, 0)
 	info := Info{Vmlinux: core.path, Bias: core.offset, Modules: map[string]string{}}
 	info.Problems = append(info.Problems, s.problems...)
 	for _, m := range s.images {
@@ -37,4 +42,24 @@ func (k *Kernel) Info() Info {
 		}
 	}
 	return info
+}
+
+// Problems implements [symbolize.ProblemReporter], with those of [Kernel.Info]
+// and of the debug files that are open. It looks for none.
+func (k *Kernel) Problems() []error {
+	s := k.current.Load()
+	if s == nil {
+		return nil
+	}
+	all := slices.Clone(s.problems)
+	for _, m := range s.images {
+		if m == nil {
+			continue
+		}
+		if d := m.found.Load(); d != nil {
+			all = append(all, d.problems...)
+			all = append(all, symbolize.Problems(d.shifted)...)
+		}
+	}
+	return all
 }

@@ -35,9 +35,10 @@ var ErrHidden = errors.New("kernel addresses are hidden: read them with CAP_SYSL
 // All its methods are safe for concurrent use.
 type Kernel struct {
 	config
-	path    string // of the list; "" if it cannot be read again
-	change  sync.Mutex
-	current atomic.Pointer[snapshot] // nil once closed
+	path    string          // of the list; "" if it cannot be read again
+	ctx     context.Context // of lookups
+	change  *sync.Mutex
+	current *atomic.Pointer[snapshot] // nil once closed
 }
 
 // Open reads the symbols of the running kernel.
@@ -62,6 +63,9 @@ func Read(r io.Reader, opts ...Option) (*Kernel, error) {
 
 func newKernel(opts []Option) *Kernel {
 	k := &Kernel{config: config{debugDirs: []string{debugdir.Default}, bpfSize: defaultBPFSize, moduleFiles: map[string]moduleFile{}}}
+	k.ctx = context.Background()
+	k.change = new(sync.Mutex)
+	k.current = new(atomic.Pointer[snapshot])
 	for _, opt := range opts {
 		opt(&k.config)
 	}
@@ -78,7 +82,7 @@ func (k *Kernel) start(l *listing, err error) (*Kernel, error) {
 	}
 	k.current.Store(s)
 	if k.vmlinux != "" && !k.namesOnly {
-		if d := s.debug(0); d.file == nil {
+		if d, _ := s.debug(k.ctx, 0); d.file == nil {
 			return nil, errors.Join(d.problems...)
 		}
 	}
@@ -150,12 +154,27 @@ func (k *Kernel) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame,
 	if r == nil {
 		return dst, symbolize.ErrBetweenSymbols
 	}
-	if d := s.debug(r.owner); d.file != nil {
-		if frames, err := d.shifted.Resolve(dst, addr); err == nil {
+	d, err := s.debug(k.ctx, r.owner)
+	if err != nil {
+		return dst, err
+	}
+	if d.file != nil {
+		frames, err := d.under(k.ctx).Resolve(dst, addr)
+		if err == nil {
 			return s.complete(frames, len(dst), i, r), nil
+		}
+		if err := k.ctx.Err(); err != nil { // the name alone would pass for the whole answer
+			return dst, err
 		}
 	}
 	return s.complete(dst, len(dst), i, r), nil
+}
+
+// WithContext implements [symbolize.ContextResolver], for the debug files.
+func (k *Kernel) WithContext(ctx context.Context) symbolize.Resolver {
+	bound := *k
+	bound.ctx = ctx
+	return &bound
 }
 
 // ResolveBatch implements [symbolize.BatchResolver].
@@ -179,7 +198,11 @@ func (k *Kernel) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.
 		for end < len(addrs) && r.has(addrs[end]) {
 			end++
 		}
-		if d := s.debug(r.owner); d.file != nil {
+		d, err := s.debug(ctx, r.owner)
+		if err != nil {
+			return nil, err
+		}
+		if d.file != nil {
 			found, err := symbolize.Batch(ctx, d.shifted, addrs[start:end])
 			if err != nil {
 				return nil, err

@@ -6,11 +6,16 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 )
 
-const maxProblems = 16
+const (
+	maxProblems = 16
+	lineWork    = 48 // to parse, keep and sort a line, beside its bytes
+)
 
 // A record is one line of a symbol list.
 type record struct {
@@ -35,7 +40,7 @@ func (l *listing) name(r record) []byte { return l.names[r.start:r.end] }
 
 // eachLine calls use with the words of each line that has any, and damaged
 // for each line that use rejects.
-func eachLine(r io.Reader, section string, use func(words [][]byte) bool, damaged func(error)) error {
+func eachLine(r io.Reader, list string, use func(words [][]byte) bool, damaged func(error)) error {
 	data, err := textio.ReadAll(r, 0)
 	if err != nil {
 		return err
@@ -43,9 +48,14 @@ func eachLine(r io.Reader, section string, use func(words [][]byte) bool, damage
 	text, unpackErr := textio.Unpack(data)
 	var decoder textio.Decoder
 	text = decoder.Append(make([]byte, 0, len(text)), text)
+	account := budget.New(int64(len(data)), 0)
 	var words [][]byte
 	offset, number, reported := 0, 0, 0
 	for line := range bytes.Lines(text) {
+		if err := account.Spend(int64(lineWork + len(line))); err != nil {
+			damaged(section.Exceeded(list, uint64(offset), err))
+			return nil
+		}
 		number++
 		words = words[:0]
 		if len(line) <= textio.MaxLine {
@@ -57,14 +67,14 @@ func eachLine(r io.Reader, section string, use func(words [][]byte) bool, damage
 			var problem error
 			if reported++; reported <= maxProblems {
 				cause := fmt.Sprintf("cannot read line %d: %.100q", number, bytes.TrimSpace(line))
-				problem = &symbolize.DamageError{Section: section, Offset: uint64(offset), Cause: cause}
+				problem = &symbolize.DamageError{Section: list, Offset: uint64(offset), Cause: cause}
 			}
 			damaged(problem)
 		}
 		offset += len(line)
 	}
 	if unpackErr != nil {
-		damaged(&symbolize.DamageError{Section: section, Offset: uint64(offset), Cause: unpackErr.Error()})
+		damaged(&symbolize.DamageError{Section: list, Offset: uint64(offset), Cause: unpackErr.Error()})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"context"
 	"io/fs"
 	"iter"
 	"sort"
@@ -31,7 +32,7 @@ func (k *Kernel) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 					to = min(to, r.start+uint64(s.offsets[i+1]))
 				}
 				// An alias that gives way to the next one covers nothing.
-				if from < to && isCode(s.kinds[i]) && !s.listSymbol(i, r, from, to, yield) {
+				if from < to && isCode(s.kinds[i]) && !s.listSymbol(k.ctx, i, r, from, to, yield) {
 					return
 				}
 			}
@@ -40,7 +41,8 @@ func (k *Kernel) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 }
 
 // listSymbol yields the addresses from start up to end, all within symbol i.
-func (s *snapshot) listSymbol(i int, r *run, start, end uint64, yield func(symbolize.Range) bool) bool {
+// Once ctx has ended, it yields that error and ends the listing.
+func (s *snapshot) listSymbol(ctx context.Context, i int, r *run, start, end uint64, yield func(symbolize.Range) bool) bool {
 	upTo := func(end uint64, frames []symbolize.Frame) bool {
 		piece := symbolize.Range{Start: start, End: end}
 		if start = end; piece.Start == piece.End {
@@ -49,12 +51,19 @@ func (s *snapshot) listSymbol(i int, r *run, start, end uint64, yield func(symbo
 		piece.Frames = s.complete(frames, 0, i, r)
 		return yield(piece)
 	}
-	if d := s.debug(r.owner); d.file != nil {
-		for known := range symbolize.Ranges(d.shifted, start, end) {
+	if d, _ := s.debug(ctx, r.owner); d.file != nil {
+		for known := range symbolize.Ranges(d.under(ctx), start, end) {
+			if ctx.Err() != nil {
+				break
+			}
 			if known.Err == nil && !(upTo(known.Start, nil) && upTo(known.End, known.Frames)) {
 				return false
 			}
 		}
+	}
+	if err := ctx.Err(); err != nil && start < end {
+		yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
+		return false
 	}
 	return upTo(end, nil)
 }

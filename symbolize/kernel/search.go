@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -28,18 +29,32 @@ type debugFile struct {
 	problems []error
 }
 
+// under returns the shifted file under ctx. If that cannot end, it allocates nothing.
+func (d *debugFile) under(ctx context.Context) symbolize.Resolver {
+	if ctx.Done() == nil {
+		return d.shifted
+	}
+	return symbolize.WithContext(ctx, d.shifted)
+}
+
 // search takes the first file of the right build that has lines. One without
-// them is of use only if the caller named it.
-func (s *snapshot) search(owner uint32) *debugFile {
+// them is of use only if the caller named it. The error is that of ctx.
+func (s *snapshot) search(ctx context.Context, owner uint32) (*debugFile, error) {
 	c, m, d := s.config, s.images[owner], new(debugFile)
 	opts := []objfile.Option{objfile.Root(c.root), objfile.DebugDirs(c.debugDirs...), objfile.Finder(c.finder)}
 	named := c.namedFile(m.name) != ""
 	for path, err := range c.candidates(m.name, []byte(m.buildID)) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if err != nil {
 			d.problems = append(d.problems, err)
 			continue
 		}
-		f, offset, err := s.open(owner, path, opts)
+		f, offset, err := s.open(ctx, owner, path, opts)
+		if err != nil && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if err == nil && !named && !hasDWARF(path) {
 			f.Close()
 			continue
@@ -50,10 +65,10 @@ func (s *snapshot) search(owner uint32) *debugFile {
 		}
 		d.problems = append(d.problems, err)
 	}
-	return d
+	return d, nil
 }
 
-func (s *snapshot) open(owner uint32, path string, opts []objfile.Option) (*objfile.File, uint64, error) {
+func (s *snapshot) open(ctx context.Context, owner uint32, path string, opts []objfile.Option) (*objfile.File, uint64, error) {
 	m := s.images[owner]
 	if m.name != "" {
 		sections, err := s.config.sectionsOf(m.name)
@@ -62,15 +77,23 @@ func (s *snapshot) open(owner uint32, path string, opts []objfile.Option) (*objf
 		}
 		opts = append(opts[:len(opts):len(opts)], objfile.SectionAddrs(sections))
 	}
-	f, err := objfile.Open(path, opts...)
-	if err != nil {
+	var f *objfile.File
+	var err error
+	if m.unchecked != nil && m.uncheckedPath == path {
+		f, m.unchecked = m.unchecked, nil
+	} else if f, err = objfile.Open(path, opts...); err != nil {
 		return nil, 0, err
 	}
 	var offset uint64
 	if m.buildID != "" && !bytes.Equal(f.BuildID(), []byte(m.buildID)) {
 		err = fmt.Errorf("%w: its build ID is %q, not %q", objfile.ErrMismatch, hex.EncodeToString(f.BuildID()), hex.EncodeToString([]byte(m.buildID)))
 	} else {
-		offset, err = s.align(owner, f)
+		offset, err = s.align(owner, symbolize.WithContext(ctx, f).(*objfile.File))
+		if err != nil && ctx.Err() != nil {
+			m.dropUnchecked()
+			m.unchecked, m.uncheckedPath = f, path
+			return nil, 0, err
+		}
 	}
 	if err != nil {
 		f.Close()

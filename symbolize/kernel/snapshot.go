@@ -1,15 +1,17 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 	"hash/maphash"
 	"io/fs"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // A snapshot is one reading of the symbol list.
@@ -23,8 +25,12 @@ type snapshot struct {
 // An image is the kernel or a module, whose debug file is found on first need.
 type image struct {
 	identity
-	mu    sync.Mutex
 	found atomic.Pointer[debugFile]
+
+	mu once.Lock
+	// A file whose check a context ended stays open, with what it has decoded.
+	unchecked     *objfile.File
+	uncheckedPath string
 }
 
 // An identity changes when a module is loaded elsewhere or from another build.
@@ -83,21 +89,36 @@ func (s *snapshot) inherit(old *snapshot) (gone []*image) {
 	return gone
 }
 
-// debug returns the outcome of the search for an owner's debug file.
-func (s *snapshot) debug(owner uint32) *debugFile {
+// debug returns the outcome of the search for an owner's debug file. The error
+// is that of ctx, and leaves the search to the next call.
+func (s *snapshot) debug(ctx context.Context, owner uint32) (*debugFile, error) {
 	m := s.images[owner]
 	if m == nil || s.config.namesOnly {
-		return noDebugFile
+		return noDebugFile, nil
 	}
 	if d := m.found.Load(); d != nil {
-		return d
+		return d, nil
 	}
-	m.mu.Lock()
+	if err := m.mu.Lock(ctx); err != nil {
+		return noDebugFile, err
+	}
 	defer m.mu.Unlock()
 	if m.found.Load() == nil {
-		m.found.Store(s.search(owner))
+		d, err := s.search(ctx, owner)
+		if err != nil {
+			return noDebugFile, err
+		}
+		m.dropUnchecked()
+		m.found.Store(d)
 	}
-	return m.found.Load()
+	return m.found.Load(), nil
+}
+
+func (m *image) dropUnchecked() {
+	if m.unchecked != nil {
+		m.unchecked.Close()
+		m.unchecked = nil
+	}
 }
 
 // complete adds what symbol i knows to a debug file's answer, frames[from:].
@@ -130,7 +151,8 @@ func closeAll(images []*image) (err error) {
 		if m == nil {
 			continue
 		}
-		m.mu.Lock()
+		m.mu.Lock(context.Background())
+		m.dropUnchecked()
 		if d := m.found.Swap(noDebugFile); d != nil && d.file != nil {
 			err = errors.Join(err, d.file.Close())
 		}

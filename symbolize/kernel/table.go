@@ -174,6 +174,9 @@ func (t *table) named(name string) []uint32 {
 
 func (t *table) memory() int64 {
 	n := 9*len(t.offsets) + len(t.names) + cap(t.runs)*int(unsafe.Sizeof(run{}))
+	for _, owner := range t.owners {
+		n += int(unsafe.Sizeof(owner)) + len(owner)
+	}
 	if t.indexed.Load() {
 		n += 4 * len(t.offsets)
 	}
