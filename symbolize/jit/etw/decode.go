@@ -101,8 +101,10 @@ func (r *Record) damage(format string, args ...any) error {
 	return damage(r.Offset, "event %d of provider %v in process %d: %s", r.ID, r.Provider, r.PID, fmt.Sprintf(format, args...))
 }
 
+const sectionName = "ETW trace"
+
 func damage(offset uint64, format string, args ...any) error {
-	return &symbolize.DamageError{Section: "ETW trace", Offset: offset, Cause: fmt.Sprintf(format, args...)}
+	return &symbolize.DamageError{Section: sectionName, Offset: offset, Cause: fmt.Sprintf(format, args...)}
 }
 
 type payload struct {

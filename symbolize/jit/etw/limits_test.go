@@ -14,8 +14,7 @@ func TestLimitsOfABuffer(t *testing.T) {
 		cause         string
 	}{
 		{100, 0, 16 << 20, "limit of 16777216"},
-		{100, 0x30, 72 + 128<<10, "claims to hold"},
-		{1000, 0x30, 72 + 256*1000, "claims to hold"},
+		{100, 0x30, 72 + 16<<20, "claims to hold"},
 	} {
 		for past := range u32(2) {
 			buffer, tr := patch(withHeader(make([]byte, c.stored), 100, 0x60), c.field, c.limit+past), NewTracker()

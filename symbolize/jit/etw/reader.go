@@ -8,15 +8,15 @@ import (
 	"io"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/problems"
+	"github.com/symkit/symkit/internal/section"
 )
 
 const (
 	defaultWindow  = 64 << 20
 	recordOverhead = 96 // what a waiting record takes beside its payload
-
-	// A buffer may expand to this many times its stored size, or else to the floor.
-	maxExpansion, expansionFloor = 256, 128 << 10
+	recordWork     = 64 // to sort and decode a record, beside its bytes
 )
 
 // A Reader streams, in order of time, the records of an .etl file that are
@@ -30,6 +30,7 @@ type Reader struct {
 
 	in       io.Reader
 	problems *problems.List
+	account  *budget.Account // grows with the bytes that are read
 
 	stored    bytes.Buffer // the buffer being read, which may be partial
 	expanded  []byte
@@ -45,7 +46,7 @@ type Reader struct {
 
 // NewReader returns a reader of the .etl file in r.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{Window: defaultWindow, in: r, problems: new(problems.List)}
+	return &Reader{Window: defaultWindow, in: r, problems: new(problems.List), account: budget.New(0, 0)}
 }
 
 // Next returns the next record, whose payload is the caller's.
@@ -89,11 +90,13 @@ func (r *Reader) need(n uint32) error {
 	if missing <= 0 {
 		return nil
 	}
-	_, err := io.CopyN(&r.stored, r.in, missing)
-	if err != io.EOF && err != io.ErrUnexpectedEOF { // the second is from a decompressor
+	// Unlike io.CopyN, this tells a read that failed from the end of the file.
+	got, err := r.stored.ReadFrom(io.LimitReader(r.in, missing))
+	r.account.Grant(got)
+	if err != nil || got == missing {
 		return err
 	}
-	if err == io.EOF && r.started && r.stored.Len() == 0 {
+	if r.started && r.stored.Len() == 0 {
 		return io.EOF
 	}
 	cut := damage(r.offset, "the file ends %d bytes into a buffer", r.stored.Len())
@@ -154,7 +157,7 @@ func (r *Reader) readBuffer() error {
 func (r *Reader) body(h bufferHeader, stored []byte) []byte {
 	limit := uint64(len(stored))
 	if h.compressed {
-		limit = min(max(limit*maxExpansion, expansionFloor), maxBufferSize)
+		limit = maxBufferSize
 	}
 	if h.filled < bufferHeaderSize || uint64(h.filled-bufferHeaderSize) > limit {
 		r.report(r.offset, "a buffer claims to hold %d bytes, not from %d to its limit of %d", h.filled, bufferHeaderSize, limit+bufferHeaderSize)
@@ -163,6 +166,12 @@ func (r *Reader) body(h bufferHeader, stored []byte) []byte {
 	size := int(h.filled - bufferHeaderSize)
 	if !h.compressed {
 		return stored[:size]
+	}
+	if err := r.account.Afford(int64(size)); err != nil {
+		if !r.problems.Full() {
+			r.problems.Add(section.Exceeded(sectionName, r.offset, err))
+		}
+		return nil
 	}
 	r.expanded = slices.Grow(r.expanded[:0], size)[:size]
 	n, err := expand(r.expanded, stored)
@@ -196,6 +205,7 @@ func (r *Reader) queueRecords(body []byte) {
 func (r *Reader) queue(record Record) {
 	record.Payload = bytes.Clone(record.Payload)
 	heap.Push(&r.waiting, &record)
+	r.account.Spend(recordWork) // the next buffer finds out if that was too much
 	r.held += len(record.Payload) + recordOverhead
 }
 

@@ -127,7 +127,7 @@ func TestDamageSpoilsOnlyItsPart(t *testing.T) {
 		{fixed, patch(fixed.buffer(load(2)), 0, u32(5)), 1, "a buffer's size is 5"},
 		{fixed, patch(fixed.buffer(load(2)), 0x30, u32(1<<20)), 0, "claims to hold"},
 		{fixed, patch(fixed.buffer(load(2)), 0x34, u16(0x60)), 0, "before the start"},
-		{compressed, patch(compressed.buffer(load(2)), 0x30, u32(1<<20)), 0, "claims to hold"},
+		{compressed, patch(compressed.buffer(load(2)), 0x30, u32(1<<25)), 0, "claims to hold"},
 		{compressed, patch(compressed.buffer(load(2)), 0x30, 72+2*first), 1, "ends early"},
 	} {
 		f, tr := c.form, NewTracker()

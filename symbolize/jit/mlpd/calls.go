@@ -1,6 +1,10 @@
 package mlpd
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/symkit/symkit/internal/meter"
+)
 
 // With the option "calls", Mono records entries and exits in place of the
 // stacks of allocations. One thread's events are in order, so they replay.
@@ -8,9 +12,15 @@ import "slices"
 // maxCallFrames is how many of the innermost calls an allocation gets.
 const maxCallFrames = 128
 
+// callCost is the memory of an open call, in a slice that has room to grow.
+const callCost = 16
+
 func (p *Profile) enter(e *Event) {
+	if len(p.calls[e.Thread]) == 0 {
+		p.room -= meter.MapEntry
+	}
 	p.calls[e.Thread] = append(p.calls[e.Thread], e.Method)
-	p.room -= frameCost
+	p.room -= callCost
 }
 
 // leave also drops the calls whose own exits were not recorded.
@@ -18,9 +28,10 @@ func (p *Profile) leave(e *Event) {
 	calls := p.calls[e.Thread]
 	for i := len(calls) - 1; i >= max(len(calls)-maxCallFrames, 0); i-- {
 		if calls[i] == e.Method {
-			p.room += frameCost * (len(calls) - i)
+			p.room += callCost * (len(calls) - i)
 			if p.calls[e.Thread] = calls[:i]; i == 0 {
 				delete(p.calls, e.Thread)
+				p.room += meter.MapEntry
 			}
 			return
 		}

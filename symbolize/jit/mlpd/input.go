@@ -9,28 +9,30 @@ import (
 	"io"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
 const (
+	sectionName = "Mono profile"
+
 	gzipMagic = "\x1f\x8b"
 	readSize  = 64 << 10
-
-	// A gzip stream may inflate to maxRatio times its size, but at least to minInflated.
-	maxRatio    = 256
-	minInflated = 16 << 20
 )
 
 func damage(offset uint64, format string, args ...any) error {
-	return &symbolize.DamageError{Section: "Mono profile", Offset: offset, Cause: fmt.Sprintf(format, args...)}
+	return &symbolize.DamageError{Section: sectionName, Offset: offset, Cause: fmt.Sprintf(format, args...)}
 }
 
 // A window holds the bytes that have been read and not yet decoded.
 type window struct {
-	source io.Reader
-	data   []byte
-	pos    int
-	base   uint64 // the offset of data[0]
+	source  io.Reader
+	account *budget.Account // gets the bytes that are read, unless they are inflated
+	err     error           // of a read that also gave bytes
+	data    []byte
+	pos     int
+	base    uint64 // the offset of data[0]
 }
 
 func (w *window) rest() []byte   { return w.data[w.pos:] }
@@ -40,15 +42,24 @@ func (w *window) offset() uint64 { return w.base + uint64(w.pos) }
 // since n is a claim.
 func (w *window) need(n int) error {
 	for len(w.rest()) < n {
+		if err := w.err; err != nil {
+			w.err = nil
+			return err
+		}
 		if len(w.data) == cap(w.data) {
 			w.base = w.offset()
 			w.data, w.pos = w.data[:copy(w.data, w.rest())], 0
 			// Room for as much again keeps the copying linear.
 			w.data = slices.Grow(w.data, max(readSize, len(w.data)))
 		}
-		got, err := io.ReadAtLeast(w.source, w.data[len(w.data):cap(w.data)], 1)
-		if w.data = w.data[:len(w.data)+got]; err != nil {
+		got, err := w.source.Read(w.data[len(w.data):cap(w.data)])
+		w.data = w.data[:len(w.data)+got]
+		w.account.Grant(int64(got))
+		if got == 0 && err != nil {
 			return err
+		}
+		if err != io.EOF {
+			w.err = err
 		}
 	}
 	return nil
@@ -61,6 +72,9 @@ type inflater struct {
 	source    io.Reader
 	stored    io.Reader // source, from the start of the stream
 	zip       *gzip.Reader
+	account   *budget.Account
+	granted   uint64 // the most that has been consumed
+	failed    error  // a read of source, until Read has told of it
 	consumed  uint64 // of source
 	inflated  uint64 // by zip
 	delivered uint64
@@ -69,8 +83,8 @@ type inflater struct {
 	err       error
 }
 
-func newInflater(head []byte, source io.Reader) *inflater {
-	return &inflater{source: source, stored: io.MultiReader(bytes.NewReader(head), source)}
+func newInflater(head []byte, source io.Reader, account *budget.Account) *inflater {
+	return &inflater{source: source, account: account, granted: uint64(len(head)), stored: io.MultiReader(bytes.NewReader(head), source)}
 }
 
 type readerFunc func([]byte) (int, error)
@@ -80,11 +94,19 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 func (z *inflater) readStored(p []byte) (int, error) {
 	n, err := z.stored.Read(p)
 	z.consumed += uint64(n)
+	if z.consumed > z.granted {
+		z.account.Grant(int64(z.consumed - z.granted))
+		z.granted = z.consumed
+	}
+	// Package gzip gives io.ErrUnexpectedEOF for the end of a file too.
+	if err != nil && err != io.EOF {
+		z.failed, err = err, io.EOF
+	}
 	return n, err
 }
 
 func (z *inflater) Read(p []byte) (n int, err error) {
-	if z.ended && z.err == nil {
+	if z.ended && z.err == nil && z.failed == nil {
 		if err := z.restart(); err != nil {
 			return 0, err
 		}
@@ -96,12 +118,18 @@ func (z *inflater) Read(p []byte) (n int, err error) {
 		n = copy(p, p[n-fresh:n])
 		z.delivered += uint64(n)
 		z.note(err)
+		if err := z.account.Spend(int64(n)); err != nil {
+			z.err = section.Exceeded(sectionName, z.inflated, err)
+		}
 	}
 	switch {
 	case n > 0:
 		return n, nil
 	case z.err != nil:
 		return 0, z.err
+	case z.failed != nil:
+		err, z.failed = z.failed, nil
+		return 0, err
 	}
 	return 0, io.EOF
 }
@@ -119,8 +147,6 @@ func (z *inflater) inflate(p []byte) (n int, err error) {
 func (z *inflater) note(err error) {
 	var corrupt flate.CorruptInputError
 	switch {
-	case z.inflated > max(minInflated, maxRatio*z.consumed):
-		z.err = damage(z.inflated, "gzip data inflates past the limit of %d times its size", maxRatio)
 	case err == io.EOF || err == io.ErrUnexpectedEOF:
 		z.ended, z.cut = true, err != io.EOF
 	case errors.As(err, &corrupt) || err == gzip.ErrChecksum || err == gzip.ErrHeader:
@@ -143,6 +169,6 @@ func (z *inflater) restart() error {
 		z.err = fmt.Errorf("a gzipped Mono profile grew, and following it needs to seek: %w", err)
 		return z.err
 	}
-	*z = inflater{source: z.source, stored: z.source, delivered: z.delivered}
+	*z = inflater{source: z.source, stored: z.source, account: z.account, granted: z.granted, delivered: z.delivered}
 	return nil
 }

@@ -3,7 +3,6 @@ package mlpd
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -38,25 +37,4 @@ func TestLimitOfAStackFromCalls(t *testing.T) {
 		b.event(enter, 2, methodID(2))
 	}
 	checkSummary(t, mustRead(t, current.file(b.alloc(3, 0x500, 8))), "{T 1 8} "+fmt.Sprint(slices.Repeat([]string{"F"}, 128)))
-}
-
-func TestLimitOfInflating(t *testing.T) {
-	least := bytes.Repeat(zipped(make([]byte, 1<<20)), 16) // about a thousandth of what it holds
-	for past := range 2 {
-		n, err := io.Copy(io.Discard, newInflater(least, bytes.NewReader(zipped(make([]byte, past)))))
-		if n < 16<<20 || (err != nil) != (past == 1) {
-			t.Errorf("16 MiB and %d: got %d bytes and %v", past, n, err)
-		}
-
-		// As if 1 MiB had been read already, and had given all but the last byte.
-		stored := zipped([]byte{0})
-		z := newInflater(nil, bytes.NewReader(stored))
-		z.consumed, z.inflated = uint64(1<<20-len(stored)), uint64(256<<20-1+past)
-		z.delivered = z.inflated
-		if _, err = io.Copy(io.Discard, z); past == 1 {
-			checkDamage(t, err, "limit of 256 times")
-		} else if err != nil {
-			t.Errorf("256 times the size: got %v", err)
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 )
@@ -27,6 +28,8 @@ const (
 	maxMemory = 1 << 30
 	entryCost = 256
 	frameCost = 96
+
+	eventWork = 16 // beside its bytes and its frames
 )
 
 // A Profile is what has been read of a file. It is a [symbolize.Resolver] over
@@ -46,6 +49,8 @@ type Profile struct {
 	mu          sync.RWMutex
 	header      Header
 	incomplete  bool
+	buffered    int // the bytes that the reader holds
+	unreported  int // what room sets aside for frames that only a report makes
 	room        int // what is left of maxMemory
 	methods     meanings[method]
 	classes     meanings[string]
@@ -121,6 +126,7 @@ func (p *Profile) Refresh() error {
 	err := p.readEvents()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.buffered = cap(p.reader.in.data)
 	p.header, p.incomplete = p.reader.header, p.reader.Incomplete()
 	if err == io.EOF {
 		return nil
@@ -129,14 +135,21 @@ func (p *Profile) Refresh() error {
 }
 
 func (p *Profile) readEvents() error {
+	account := p.reader.account
 	for p.room >= 0 {
+		if err := account.Spend(0); err != nil {
+			return section.Exceeded(sectionName, p.reader.event.Offset, err)
+		}
 		e, err := p.reader.Next()
 		if err != nil {
 			return err
 		}
+		room := p.room
 		p.mu.Lock()
 		p.apply(e)
 		p.mu.Unlock()
+		account.Keep(int64(room - p.room))
+		account.Spend(int64(eventWork + len(e.Stack))) // the next turn tells if that was too much
 	}
 	return damage(p.reader.event.Offset, "names and distinct stacks are past the limit of 1 GiB")
 }
@@ -239,6 +252,7 @@ func (p *Profile) add(to *tallies, subject uint64, e *Event) *tally {
 		t = &tally{subject: subject, stack: append([]uint64(nil), e.Stack...), first: e.Time}
 		to.byKey[string(key)], to.all = t, append(to.all, t)
 		p.room -= entryCost + len(key) + frameCost*len(e.Stack)
+		p.unreported += (frameCost - 8) * len(e.Stack)
 	}
 	t.first, t.count, t.bytes = min(t.first, e.Time), t.count+1, sum(t.bytes, e.Size)
 	return t
@@ -302,5 +316,5 @@ func (p *Profile) Problems() []error { return p.reader.Problems() }
 func (p *Profile) Memory() int64 {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.code.Memory() + int64(maxMemory-p.room)
+	return p.code.Memory() + int64(maxMemory-p.room-p.unreported+p.buffered)
 }

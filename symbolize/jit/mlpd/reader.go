@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math"
 	"strings"
 	"time"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/problems"
+	"github.com/symkit/symkit/symbolize"
 )
 
 const (
@@ -46,6 +49,7 @@ type Header struct {
 // A Reader streams the events of a profile, holding one buffer at a time. It is
 // not safe for concurrent use.
 type Reader struct {
+	account  *budget.Account // grows with the bytes that are read
 	in       window
 	zip      *inflater
 	header   Header // zero until it is whole
@@ -57,7 +61,8 @@ type Reader struct {
 
 // NewReader returns a reader of the profile in r, which may be gzipped.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{in: window{source: r}}
+	account := budget.New(0, 0)
+	return &Reader{account: account, in: window{source: r, account: account}}
 }
 
 // Header returns the file's header, or [io.EOF] if it is not all there yet.
@@ -69,7 +74,8 @@ func (r *Reader) Header() (Header, error) {
 		return Header{}, err
 	}
 	if r.zip == nil && bytes.HasPrefix(r.in.rest(), []byte(gzipMagic)) {
-		r.zip = newInflater(r.in.rest(), r.in.source)
+		r.zip = newInflater(r.in.rest(), r.in.source, r.account)
+		r.zip.failed = r.in.err
 		r.in = window{source: r.zip}
 	}
 	err := r.readHeader()
@@ -87,7 +93,7 @@ func (r *Reader) readHeader() error {
 	}
 	h := Header{Format: int(head[6]), WordSize: int(head[7])}
 	if h.Format != 16 && h.Format != 17 {
-		return damage(6, "format %d is not supported, only 16 and 17", h.Format)
+		return &symbolize.UnsupportedError{Section: sectionName, Offset: 6, Feature: fmt.Sprint("format ", h.Format)}
 	}
 	if h.WordSize != 4 && h.WordSize != 8 {
 		return damage(7, "pointer size %d is neither 4 nor 8", h.WordSize)

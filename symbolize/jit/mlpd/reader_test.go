@@ -198,7 +198,6 @@ func TestRefusals(t *testing.T) {
 	for cause, data := range map[string][]byte{
 		"ends inside its header": file[:40],
 		"not a Mono log profile": []byte("1000 20 main\n"),
-		"format 18":              with(file, 6, 18),
 		"pointer size 0":         with(file, 7, 0),
 		"header text":            with(file, 41, 0xff),
 	} {
@@ -207,8 +206,8 @@ func TestRefusals(t *testing.T) {
 	}
 	zip := zipped(file)
 	for cause, data := range map[string][]byte{
-		"invalid checksum":   with(zip, len(zip)-5, ^zip[len(zip)-5]),
-		"256 times its size": append(slices.Clone(zip), bytes.Repeat(zipped(make([]byte, 1<<20)), 4096)...),
+		"invalid checksum":  with(zip, len(zip)-5, ^zip[len(zip)-5]),
+		"the file's budget": append(slices.Clone(zip), bytes.Repeat(zipped(make([]byte, 1<<20)), 4096)...),
 	} {
 		p, err := Read(bytes.NewReader(data))
 		checkDamage(t, err, cause)
