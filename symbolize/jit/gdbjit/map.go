@@ -7,6 +7,7 @@
 package gdbjit
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -15,10 +16,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // Source is the [symbolize.Frame.Source] of this package's frames.
@@ -46,8 +50,15 @@ type Reader struct {
 	problems problems.List
 
 	mu      sync.Mutex
-	objects map[identity][]jit.Code
+	objects map[identity]object
 	bytes   uint64
+	account *budget.Account // one for all objects, or many small ones would each get a budget
+}
+
+// An object is what is kept of one entry. Without functions, that is nothing.
+type object struct {
+	functions []jit.Code
+	file      *objfile.File
 }
 
 // An identity tells objects apart. A JIT may free one and put another of the
@@ -64,12 +75,16 @@ const (
 	maxTotalSize  = 1 << 30
 )
 
+// Objects are small, so what a file takes beside its tables counts: its headers,
+// and once it has been looked into, its decoders.
+const openFileCost, decodersCost = 3 << 10, 8 << 10
+
 // NewReader returns a reader whose map is empty until the first [Reader.Refresh].
 func NewReader(process Process, opts ...jit.Option) *Reader {
 	if process.WordSize != 4 {
 		process.WordSize = 8
 	}
-	return &Reader{process: process, code: jit.New(Source, opts...), objects: make(map[identity][]jit.Code)}
+	return &Reader{process: process, code: jit.New(Source, opts...), objects: make(map[identity]object), account: budget.New(0, 0)}
 }
 
 // Map returns the code as of the last refresh, over run-time addresses. The
@@ -81,12 +96,23 @@ func (r *Reader) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame,
 	return r.code.Resolve(dst, addr)
 }
 
-// Memory implements [symbolize.MemoryReporter], for the map and the copies of
-// the objects. It leaves out what has been decoded of their DWARF.
+// Memory implements [symbolize.MemoryReporter], for the map, the copies of the
+// objects and what has been decoded of them.
 func (r *Reader) Memory() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.code.Memory() + int64(r.bytes)
+	total := r.code.Memory()
+	for id, o := range r.objects {
+		total += int64(2*meter.MapEntry + meter.Slice(o.functions))
+		if o.file == nil {
+			continue
+		}
+		total += int64(id.size) + openFileCost
+		if decoded := o.file.Memory(); decoded > 0 {
+			total += decoded + decodersCost
+		}
+	}
+	return total
 }
 
 // Problems returns why objects were skipped, for the first 100.
@@ -99,6 +125,7 @@ func (r *Reader) Refresh() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	listed, err := r.walk()
+	listed = r.withoutOverlaps(listed)
 	if err == nil {
 		r.removeAllBut(listed)
 	}
@@ -110,13 +137,30 @@ func (r *Reader) Refresh() error {
 	return err
 }
 
+// withoutOverlaps keeps the newest of objects that share memory. No JIT makes
+// those, and a short list of them would have the same bytes copied over and over.
+func (r *Reader) withoutOverlaps(listed []identity) []identity {
+	taken := jit.New(Source)
+	for _, id := range slices.Backward(listed) {
+		taken.Add(jit.Code{Start: id.addr, Size: id.size})
+	}
+	return slices.DeleteFunc(listed, func(id identity) bool {
+		kept, _ := taken.Find(id.addr)
+		overlaps := id.size > 0 && (kept.Start != id.addr || kept.Size != id.size)
+		if overlaps && !r.problems.Full() {
+			r.problems.Add(listDamage(id.addr, "an object overlaps a newer one"))
+		}
+		return overlaps
+	})
+}
+
 func (r *Reader) read(addr, size uint64) ([]byte, error) {
 	if addr > math.MaxInt64-size {
 		return nil, fmt.Errorf("reading memory at %#x: no such address", addr)
 	}
 	data := make([]byte, size)
 	if n, err := r.process.Memory.ReadAt(data, int64(addr)); n < len(data) {
-		return nil, fmt.Errorf("reading memory at %#x: %w", addr+uint64(n), err)
+		return nil, fmt.Errorf("reading memory at %#x: %w", addr+uint64(n), cmp.Or(err, io.ErrUnexpectedEOF))
 	}
 	return data, nil
 }
@@ -126,8 +170,10 @@ func (r *Reader) record(addr uint64, size int) (cursor.Cursor, error) {
 	return cursor.Cursor{Data: data, BigEndian: r.process.ByteOrder != nil && cursor.IsBigEndian(r.process.ByteOrder)}, err
 }
 
+const listName = "JIT object list"
+
 func listDamage(addr uint64, format string, args ...any) error {
-	return &symbolize.DamageError{Section: "JIT object list", Offset: addr, Cause: fmt.Sprintf(format, args...)}
+	return &symbolize.DamageError{Section: listName, Offset: addr, Cause: fmt.Sprintf(format, args...)}
 }
 
 func (r *Reader) walk() (listed []identity, err error) {
@@ -136,8 +182,10 @@ func (r *Reader) walk() (listed []identity, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if version := c.U32(); version != 1 {
-		return nil, listDamage(r.process.Descriptor, "its descriptor has version %d, not 1", version)
+	if version := c.U32(); version == 0 {
+		return nil, listDamage(r.process.Descriptor, "its descriptor has version 0, not 1")
+	} else if version > 1 {
+		return nil, &symbolize.UnsupportedError{Section: listName, Offset: r.process.Descriptor, Feature: fmt.Sprint("version ", version)}
 	}
 	c.Skip(uint64(4 + word)) // the last action, and its entry
 	sizeAt := 3 * word
@@ -186,16 +234,21 @@ func (r *Reader) add(id identity) {
 		r.problems.Add(listDamage(id.addr, "the objects are over the limit of %d bytes in all", maxTotalSize))
 		return
 	}
-	object, err := r.read(id.addr, id.size)
+	data, err := r.read(id.addr, id.size)
 	if err != nil { // which the next refresh tries again
 		r.problems.Add(err)
 		return
 	}
-	functions, err := Functions(object)
+	r.account.Grant(int64(len(data)))
+	functions, file, err := readObject(data, r.account)
 	if err != nil {
 		r.problems.Add(fmt.Errorf("the object at %#x: %w", id.addr, err))
 	}
-	r.objects[id], r.bytes = functions, r.bytes+id.size
+	if len(functions) == 0 {
+		file = nil
+	}
+	r.objects[id] = object{functions, file}
+	r.bytes += id.size
 	r.code.Add(functions...)
 }
 
@@ -204,11 +257,11 @@ func (r *Reader) removeAllBut(listed []identity) {
 	for _, id := range listed {
 		kept[id] = true
 	}
-	for id, functions := range r.objects {
+	for id, o := range r.objects {
 		if kept[id] {
 			continue
 		}
-		for _, f := range functions {
+		for _, f := range o.functions {
 			if live, _ := r.code.Find(f.Start); live.Detail == f.Detail { // else other code has evicted it
 				r.code.Remove(f.Start)
 			}

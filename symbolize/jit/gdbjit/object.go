@@ -3,6 +3,8 @@ package gdbjit
 import (
 	"bytes"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -15,23 +17,30 @@ import (
 //
 // With an error it also returns the functions that could be read.
 func Functions(object []byte) (functions []jit.Code, err error) {
-	file, err := objfile.OpenBytes(object, objfile.DebugDirs())
+	functions, _, err = readObject(object, budget.New(int64(len(object)), 0))
+	return functions, err
+}
+
+// readObject also returns the file behind the functions, which draws on account.
+func readObject(object []byte, account *budget.Account) (functions []jit.Code, _ *objfile.File, _ error) {
+	contents, size := section.NewReader(bytes.NewReader(object), account), int64(len(object))
+	file, err := objfile.OpenReader(contents, size, objfile.DebugDirs())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Such an object is relocatable, but has the addresses of its sections.
-	symbols, err := symtab.Static(bytes.NewReader(object), int64(len(object)))
+	symbols, err := symtab.Static(contents, size)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for s, err := range symbols.From(1) {
 		if err != nil {
-			return functions, err
+			return functions, file, err
 		}
 		isAlias := len(functions) > 0 && functions[len(functions)-1].Start == s.Addr
 		if s.Kind != symtab.Data && s.Size > 0 && !isAlias {
 			functions = append(functions, jit.Code{Start: s.Addr, Size: s.Size, Name: s.Name, Detail: symbolize.Shift(file, -s.Addr)})
 		}
 	}
-	return functions, nil
+	return functions, file, nil
 }
