@@ -9,8 +9,8 @@ import (
 const (
 	memoBytes  = 32 << 20
 	memoShards = 32
-	// What the map itself spends on an entry, at its usual load.
-	entryOverhead = 64
+	// What the map itself spends on an entry. Evictions leave it a third full.
+	entryOverhead = 112
 )
 
 var shardSeed = maphash.MakeSeed()

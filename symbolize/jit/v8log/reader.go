@@ -11,6 +11,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
@@ -71,9 +72,9 @@ type Library struct {
 // addresses. One goroutine may read while others call Resolve, Map, Memory and
 // Problems.
 type Reader struct {
-	code        *jit.Map
-	problems    problems.List
-	sourceBytes atomic.Int64 // of sources, for other goroutines to read
+	code      *jit.Map
+	problems  problems.List
+	heldBytes atomic.Int64 // beside the maps, for other goroutines to read
 
 	lines     lines
 	broken    brokenName
@@ -138,15 +139,26 @@ func (r *Reader) Next() (*Event, error) {
 			if err == io.EOF && r.lines.finished {
 				r.dropBrokenName()
 			}
+			r.noteMemory()
 			return nil, err
 		}
 		isEvent := r.apply(text, whole)
-		r.sourceBytes.Store(r.sources.kept + r.sources.added)
+		r.noteMemory()
 		if isEvent {
 			return &r.event, nil
 		}
 	}
 }
+
+func (r *Reader) noteMemory() {
+	held := cap(r.lines.raw) + cap(r.lines.text) + cap(r.broken.text) + cap(r.frames)*frameSize + len(r.slides)*meter.MapEntry
+	if r.script != nil {
+		held += 4 * cap(r.script.starts)
+	}
+	r.heldBytes.Store(r.sources.kept + r.sources.added + int64(held))
+}
+
+var frameSize = meter.Of[symbolize.Frame]()
 
 // Refresh applies all the whole records that have not been read yet.
 func (r *Reader) Refresh() error {
@@ -173,7 +185,7 @@ func (r *Reader) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame,
 }
 
 // Memory implements [symbolize.MemoryReporter].
-func (r *Reader) Memory() int64 { return r.code.Memory() + r.libraries.Memory() + r.sourceBytes.Load() }
+func (r *Reader) Memory() int64 { return r.code.Memory() + r.libraries.Memory() + r.heldBytes.Load() }
 
 // Libraries returns the libraries so far, in order of address.
 func (r *Reader) Libraries() []Library {
