@@ -12,6 +12,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/symkit/symkit/internal/atomicfile"
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -77,6 +79,35 @@ func (j *pprofJob) run(c *console, in string) error {
 // maxProfile bounds what a small gzip file can make us allocate.
 const maxProfile = 256 << 20
 
+// A small gzip file is also held to its budget, at about what the parser takes.
+// Larger ones have so many deep stacks that real profiles would reach that.
+const (
+	smallProfile     = 1 << 20
+	memoryPerByte    = 16
+	memoryPerMessage = 160
+)
+
+// countMessages counts the samples, locations and other messages in a profile.
+func countMessages(data []byte) (count int64) {
+	const varint, fixed64, message, fixed32 = 0, 1, 2, 5
+	for c := (cursor.Cursor{Data: data}); c.Left() > 0 && !c.Short(); {
+		switch c.ULEB() & 7 {
+		case varint:
+			c.ULEB()
+		case fixed64:
+			c.Skip(8)
+		case message:
+			c.Skip(c.ULEB())
+			count++
+		case fixed32:
+			c.Skip(4)
+		default:
+			return count
+		}
+	}
+	return count
+}
+
 func readProfile(path string, limit int64) (*profile.Profile, error) {
 	file, _, err := regular.Open(path)
 	if err != nil {
@@ -91,17 +122,26 @@ func readProfile(path string, limit int64) (*profile.Profile, error) {
 }
 
 func parseProfile(r io.Reader, limit int64) (*profile.Profile, error) {
+	var account *budget.Account
 	for layer := 0; ; layer++ {
-		data, err := io.ReadAll(io.LimitReader(r, limit+1))
+		data, err := io.ReadAll(io.LimitReader(r, min(limit, account.MemoryLimit()/memoryPerByte)+1))
 		switch {
 		case err != nil:
 			return nil, err
 		case int64(len(data)) > limit:
 			return nil, fmt.Errorf("the profile is larger than %d MiB", limit>>20)
+		case account.Fits(memoryPerByte*int64(len(data))) != nil:
+			return nil, account.OutOfMemory()
 		case !bytes.HasPrefix(data, []byte("\x1f\x8b")):
+			if err := account.Fits(memoryPerByte*int64(len(data)) + memoryPerMessage*countMessages(data)); err != nil {
+				return nil, err
+			}
 			return profile.ParseData(data)
 		case layer == 2: // a download may add a second
 			return nil, errors.New("the profile is compressed more than twice")
+		}
+		if layer == 0 && len(data) < smallProfile {
+			account = budget.New(int64(len(data)), 0)
 		}
 		if r, err = gzip.NewReader(bytes.NewReader(data)); err != nil {
 			return nil, err
