@@ -50,7 +50,7 @@ type frame struct {
 type service struct {
 	store *store.Store
 	files string
-	busy  chan struct{} // holds a token for each request under way
+	busy  chan struct{} // holds a token for each request that is being resolved
 }
 
 func newService(s *store.Store, files string) *service {
@@ -71,17 +71,18 @@ func (s *service) handler(timeout time.Duration) http.Handler {
 }
 
 func (s *service) answer(r *http.Request) (status int, _ reply) {
-	select {
-	case s.busy <- struct{}{}:
-		defer func() { <-s.busy }()
-	default:
-		return http.StatusServiceUnavailable, reply{Error: "too many requests at once"}
-	}
+	// The body comes before the token, or clients that send none would hold them all.
 	id, addrs, err := parse(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return http.StatusRequestEntityTooLarge, reply{Error: err.Error()}
 	} else if err != nil {
 		return http.StatusBadRequest, reply{Error: err.Error()}
+	}
+	select {
+	case s.busy <- struct{}{}:
+		defer func() { <-s.busy }()
+	default:
+		return http.StatusServiceUnavailable, reply{Error: "too many requests at once"}
 	}
 
 	index, results, text := s.store.Index(id, s.opener(id)), make([]result, len(addrs)), 0

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -141,5 +143,22 @@ func TestSlowRequestsTimeOutAndFillTheServer(t *testing.T) {
 			}
 			return
 		}
+	}
+}
+
+func TestIdleConnectionsTakeNoSlots(t *testing.T) {
+	_, url := start(t, t.TempDir(), upload(t, fixture.Read(t, program)), time.Minute)
+	for range 2 * maxRequests {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
+		must(t, err)
+		defer conn.Close()
+		// The server asks for the body once the handler is waiting for it.
+		fmt.Fprint(conn, "POST /symbolize HTTP/1.1\r\nHost: test\r\nContent-Length: 100\r\nExpect: 100-continue\r\n\r\n")
+		if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "100 Continue") {
+			t.Fatalf("got %q, %v", line, err)
+		}
+	}
+	if status, r := post(t, url, askForLeaf(t)); status != http.StatusOK {
+		t.Errorf("got %d, %+v", status, r)
 	}
 }
