@@ -2,11 +2,15 @@ package textio
 
 import (
 	"bytes"
+	"compress/flate"
 	"compress/gzip"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/symkit/symkit/internal/budget"
 )
 
 // MaxText is the size of the largest text that is read whole.
@@ -35,16 +39,30 @@ func ReadAll(r io.Reader, size int64) ([]byte, error) {
 // Unpack returns a saved text as UTF-8 without a byte-order mark, whether or
 // not it is gzipped. Plain UTF-8 is not copied, and keeps its line ends.
 //
-// With an error it also returns the whole lines that came before the fault.
+// With an error it also returns the whole lines that came before the fault, if
+// nothing casts doubt on them. The text has a budget of its own.
 func Unpack(data []byte) (text []byte, err error) {
+	task := NewTask(context.Background(), budget.New(int64(len(data)), 0))
+	defer task.End()
+	return task.Unpack(data)
+}
+
+// Unpack is like the function of that name. It charges for one reading of the
+// text, and returns none if the task stops.
+func (t *Task) Unpack(data []byte) (text []byte, err error) {
 	if len(data) > MaxText {
 		return nil, LimitError(MaxText)
 	}
 	if bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		data, err = gunzip(data)
+		data, err = t.gunzip(data)
+	} else {
+		t.Spend(len(data))
 	}
 	if detect(data) != nil {
-		data = new(decoder).decode(make([]byte, 0, len(data)/2), data, true)
+		data = t.fromUTF16(data)
+	}
+	if t.err != nil {
+		return nil, t.err
 	}
 	if err != nil {
 		data = data[:bytes.LastIndexAny(data, "\r\n")+1]
@@ -52,33 +70,53 @@ func Unpack(data []byte) (text []byte, err error) {
 	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
 }
 
+func (t *Task) fromUTF16(data []byte) (text []byte) {
+	if !t.Borrow(int64(len(data)) * 3 / 2) { // two bytes may become three
+		return nil
+	}
+	var d decoder
+	text = make([]byte, 0, len(data)/2)
+	for len(data) > 0 && t.check() {
+		n := min(len(data), workPerCheck)
+		text = d.decode(text, data[:n], n == len(data))
+		data = data[n:]
+	}
+	return text
+}
+
 // gunzip keeps only as much as a plausible size says, and counts the rest before
 // it makes room, so that a bomb costs little memory.
-func gunzip(data []byte) ([]byte, error) {
-	// Real texts shrink 5 to 20 times.
-	limit := min(max(16<<20, 100*int64(len(data))), MaxText)
-	r, err := gzip.NewReader(bytes.NewReader(data))
+func (t *Task) gunzip(data []byte) ([]byte, error) {
+	stream, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("cannot decompress: %w", err)
 	}
+	r, limit := t.Reader(stream), min(t.account.MemoryLimit(), MaxText)
 	// The size at the end is only a guess: the file may be cut, or have several members.
+	// Real texts shrink 5 to 20 times.
 	guess := int64(binary.LittleEndian.Uint32(data[len(data)-4:]))
-	if guess > min(limit, 20*int64(len(data)), 32<<20) {
+	if guess > min(20*int64(len(data)), 32<<20) || t.account.Fits(2*guess) != nil {
 		guess = 0
+	}
+	if !t.Borrow(guess) {
+		return nil, t.err
 	}
 	text := bytes.NewBuffer(make([]byte, 0, guess+bytes.MinRead))
 	var rest int64
 	if _, err = text.ReadFrom(io.LimitReader(r, guess)); err == nil {
 		rest, err = io.Copy(io.Discard, io.LimitReader(r, limit+1-guess))
 	}
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	switch size := int64(text.Len()) + rest; {
-	case size > limit:
-		return nil, LimitError(limit)
-	case errors.Is(err, gzip.ErrChecksum): // nothing says which bytes are wrong
+	case size > MaxText:
+		return nil, LimitError(MaxText)
+	case corrupt || errors.Is(err, gzip.ErrChecksum): // nothing says which bytes are wrong
 		return nil, fmt.Errorf("cannot decompress: %w", err)
+	case rest > 0 && !t.Borrow(size), !t.Spend(int(size)):
+		return nil, t.err
 	case rest > 0:
 		text = bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-		r.Reset(bytes.NewReader(data)) // which worked the first time
+		stream.Reset(bytes.NewReader(data)) // which worked the first time
 		_, err = text.ReadFrom(r)
 	}
 	if err != nil {

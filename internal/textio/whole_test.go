@@ -3,9 +3,13 @@ package textio_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
 	"strings"
 	"testing"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/textio"
 )
 
@@ -15,23 +19,37 @@ func TestLimitOfAWholeText(t *testing.T) {
 	}
 }
 
-func TestLimitOfGrowth(t *testing.T) {
-	const stored = 200_000 // so that 100 times that is over the floor of 16 MiB
-	for size, want := range map[int]error{100 * stored: nil, 100*stored + 1: textio.LimitError(100 * stored)} {
-		var zipped bytes.Buffer
-		w, _ := gzip.NewWriterLevel(&zipped, gzip.BestSpeed)
-		w.Write(make([]byte, size))
-		w.Close()
-		// Empty members fill it up: each has 18 bytes, a name and an empty block.
-		for left := stored - zipped.Len(); left > 0; left = stored - zipped.Len() {
-			name := 100
-			if left < 300 {
-				name = left - 21
-			}
-			zipped.WriteString("\x1f\x8b\x08\x08\x00\x00\x00\x00\x00\x00" + strings.Repeat("n", name) + "\x00\x03\x00" + string(make([]byte, 8)))
-		}
-		if text, err := textio.Unpack(zipped.Bytes()); err != want || err == nil && len(text) != size {
-			t.Errorf("%d bytes from %d: got %d and %v", size, zipped.Len(), len(text), err)
+func gzipped(data []byte) []byte {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	w.Write(data)
+	w.Close()
+	return zipped.Bytes()
+}
+
+func TestGrowthIsLimitedByTheBudget(t *testing.T) {
+	member := gzipped(bytes.Repeat([]byte("a"), 1<<20)) // of about 1 KB
+	if text, err := textio.Unpack(bytes.Repeat(member, 8)); err != nil || len(text) != 8<<20 {
+		t.Errorf("8 MiB: got %d bytes and %v", len(text), err)
+	}
+	if text, err := textio.Unpack(bytes.Repeat(member, 90)); !errors.Is(err, budget.ErrExceeded) || text != nil {
+		t.Errorf("90 MiB: got %d bytes and %v", len(text), err)
+	}
+}
+
+// Only a stream that ends early gives a part, since it cannot be told from one that is cut.
+func TestFlippedBitGivesNoWrongText(t *testing.T) {
+	var want []byte
+	for i := range 300 {
+		want = fmt.Appendf(want, "%d:function%d\n", i, i*i)
+	}
+	sound := gzipped(want)
+	for at := 2; at < len(sound); at++ {
+		data := bytes.Clone(sound)
+		data[at] ^= 1 << (at % 8)
+		text, err := textio.Unpack(data)
+		if !bytes.HasPrefix(want, text) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("byte %d: wrong text with the error %v", at, err)
 		}
 	}
 }
