@@ -1,6 +1,12 @@
 package wasmmap
 
-import "github.com/symkit/symkit/internal/cursor"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/symbolize"
+)
 
 // Kinds of import and export.
 const (
@@ -9,6 +15,11 @@ const (
 	kindMemory
 	kindGlobal
 	kindTag
+
+	// From the proposals for custom descriptors and compact imports.
+	kindExactFunc    = 0x20
+	kindCompactTyped = 0x7e
+	kindCompact      = 0x7f
 )
 
 type importTable struct {
@@ -23,13 +34,18 @@ func (m *Module) importTable() *importTable {
 	t, _ := m.imports.Get(func(t *importTable) error {
 		s := &m.standard[importSection]
 		c := s.cursor()
-		t.damage = s.each(&c, "an import", func() {
+		var unsupported error
+		damage := s.each(&c, "an import", func() {
 			f := importedFunc{module: c.Bytes(c.ULEB()), name: c.Bytes(c.ULEB())}
 			kind := c.U8()
+			if kind == kindExactFunc || kind == kindCompact || kind == kindCompactTyped {
+				unsupported = &symbolize.UnsupportedError{Section: s.name, Offset: uint64(c.Pos - 1), Feature: fmt.Sprintf("an import of kind %#x", kind)}
+			}
 			if skipImportType(&c, kind); kind == kindFunc && !c.Short() {
 				t.funcs = append(t.funcs, f)
 			}
 		})
+		t.damage = cmp.Or(unsupported, damage)
 		return nil
 	})
 	return t
@@ -95,7 +111,7 @@ func (m *Module) exportTable() *nameTable {
 			text = append(append(append(text, f.module...), '.'), f.name...)
 			t.add(FuncIndex(i), len(f.module)+1+len(f.name), len(text))
 		}
-		t.finish(text, verbatim, firstWins)
+		t.finish(text, verbatim, firstWins, unlimited)
 		return nil
 	})
 	return t

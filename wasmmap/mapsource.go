@@ -1,9 +1,12 @@
 package wasmmap
 
 import (
+	"context"
 	"io"
 	"io/fs"
+	"os"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/textio"
 )
@@ -17,7 +20,13 @@ type mapSource struct {
 	name   string // within fsys, or on disk
 }
 
-func (s *mapSource) read() ([]byte, error) {
+// A savedMap is the bytes of a map, which may still be gzipped.
+type savedMap struct {
+	data   []byte
+	stored int64 // without the holes of a sparse file
+}
+
+func (s *mapSource) read(ctx context.Context, account *budget.Account) (*savedMap, error) {
 	var r io.ReadCloser
 	var err error
 	switch {
@@ -28,7 +37,7 @@ func (s *mapSource) read() ([]byte, error) {
 	case s.onDisk:
 		r, _, err = regular.Open(s.name)
 	default:
-		return s.data, nil
+		return &savedMap{data: s.data, stored: int64(len(s.data))}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -40,5 +49,15 @@ func (s *mapSource) read() ([]byte, error) {
 			size = info.Size()
 		}
 	}
-	return textio.ReadAll(r, size)
+	var holes int64
+	if file, ok := r.(*os.File); ok && size <= textio.MaxText {
+		holes = size - regular.Stored(file, size)
+	}
+	if err := account.Fits(holes); holes > 0 && err != nil {
+		return nil, err
+	}
+	// Bytes that are really there earn the budget, so reading them is not charged.
+	task := textio.NewTask(ctx, nil)
+	data, err := textio.ReadAll(task.Reader(r), size)
+	return &savedMap{data: data, stored: max(int64(len(data))-holes, 0)}, err
 }

@@ -14,6 +14,18 @@ import (
 // ErrFormat means that bytes are no WebAssembly module.
 var ErrFormat = errors.New("not a WebAssembly module")
 
+// A formatError is an [ErrFormat] for a file that may well be sound.
+type formatError struct{ cause *symbolize.UnsupportedError }
+
+func newFormatError(feature string) error {
+	const versionOffset = 4
+	return formatError{&symbolize.UnsupportedError{Section: "header", Offset: versionOffset, Feature: feature}}
+}
+
+func (e formatError) Error() string        { return fmt.Sprint(ErrFormat, ": ", e.cause) }
+func (e formatError) Is(target error) bool { return target == ErrFormat }
+func (e formatError) Unwrap() error        { return e.cause }
+
 // Section IDs.
 const (
 	customSection = 0
@@ -46,8 +58,9 @@ type moduleSection struct {
 
 // NewModule finds the sections in data, which must not change afterwards.
 //
-// It fails only with [ErrFormat]. A module that is damaged or cut answers from
-// what is readable, and [Module.Problems] tells the rest.
+// It fails only with [ErrFormat], which for a component or a later version is
+// also a [*symbolize.UnsupportedError]. A module that is damaged or cut answers
+// from what is readable, and [Module.Problems] tells the rest.
 func NewModule(data []byte) (*Module, error) {
 	const magic, version, component = "\x00asm", "\x01\x00\x00\x00", "\x01\x00"
 	rest, isWasm := bytes.CutPrefix(data, []byte(magic))
@@ -59,9 +72,9 @@ func NewModule(data []byte) (*Module, error) {
 	case len(rest) < len(version):
 		return nil, fmt.Errorf("%w: it is cut short", ErrFormat)
 	case string(rest[2:4]) == component:
-		return nil, fmt.Errorf("%w: it is a component, whose modules must be taken out first", ErrFormat)
+		return nil, newFormatError("a component, whose modules must be taken out first,")
 	case string(rest[:4]) != version:
-		return nil, fmt.Errorf("%w: it has the unknown version % x", ErrFormat, rest[:4])
+		return nil, newFormatError(fmt.Sprintf("version % x", rest[:4]))
 	}
 	m := &Module{data: data, custom: make(map[string]moduleSection)}
 	m.damage = m.findSections(cursor.Cursor{Data: data, Pos: len(magic + version)})

@@ -41,7 +41,7 @@ func (m *Module) nameSection() *nameSection {
 				t.damage = s.damage(at, "subsection %d is cut short", id)
 			}
 		}
-		t.finish(s.payload, verbatim, firstWins)
+		t.finish(s.payload, verbatim, firstWins, unlimited)
 		return nil
 	})
 	return t

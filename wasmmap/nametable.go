@@ -79,7 +79,11 @@ const (
 	lastWins  = true
 )
 
-func (t *nameTable) sort(last bool) {
+// unlimited is for the tables of a module, which are in proportion to its bytes.
+func unlimited(int) bool { return true }
+
+// sort leaves the entries in no order once spend has refused.
+func (t *nameTable) sort(last bool, spend func(work int) bool) {
 	rising := true
 	for i := 1; i < len(t.entries) && rising; i++ {
 		rising = t.entries[i-1].index < t.entries[i].index
@@ -88,6 +92,9 @@ func (t *nameTable) sort(last bool) {
 		return
 	}
 	slices.SortFunc(t.entries, func(a, b nameEntry) int {
+		if !spend(1) {
+			return 0
+		}
 		if last {
 			return cmp.Or(cmp.Compare(a.index, b.index), cmp.Compare(b.start, a.start))
 		}
@@ -97,8 +104,8 @@ func (t *nameTable) sort(last bool) {
 }
 
 // finish makes the table ready for lookups, with entries that point into text.
-func (t *nameTable) finish(text []byte, decode func([]byte) string, last bool) {
-	t.sort(last)
+func (t *nameTable) finish(text []byte, decode func([]byte) string, last bool, spend func(work int) bool) {
+	t.sort(last, spend)
 	t.text, t.decode = text, decode
 	t.names = make([]atomic.Pointer[nameBlock], len(t.entries)/namesPerBlock+1)
 }

@@ -13,12 +13,18 @@ func (t *symbolTable) parseLines(text []byte) {
 	// Only where most lines are bad can they be taken for lines of a log.
 	// Otherwise "error in line 5:oops" would rename function 5.
 	if t.skipped > len(t.entries) {
-		logged := symbolTable{title: t.title}
+		logged := symbolTable{title: t.title, task: t.task}
 		if logged.scanLines(text, true); logged.skipped < t.skipped/2+1 && len(logged.entries) > len(t.entries) {
 			t.entries, t.problems, t.skipped = logged.entries, logged.problems, logged.skipped
 		}
 	}
 }
+
+// workPerOddLine is for a line that is not of the plainest form.
+const workPerOddLine = 8
+
+// maxPrefix is how far into a line of a log an entry may start.
+const maxPrefix = 64 << 10
 
 func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 	// Room for the lines that the start of the text suggests, which spares a pass.
@@ -27,15 +33,17 @@ func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 	if ends := uint64(bytes.Count(head, []byte{'\n'})); ends > 0 {
 		count = min(count, (ends+1)*uint64(len(text))/uint64(len(head)))
 	}
-	t.entries = make([]nameEntry, 0, min(count+count/8, uint64(len(text)/4)))
+	t.reserve(int(min(count+count/8, uint64(len(text)/4))))
 
 	lines := lineScanner{text: text}
-	for lines.next() {
+	for lines.next() && t.step(1) {
 		start, end := lines.start, lines.end
 		line := text[start:end]
 		index, digits := readShortNumber(line)
 		if digits > 0 && digits+1 < len(line) && line[digits] == ':' && line[digits+1] > '9' && !prefixed {
 			t.entries = append(t.entries, nameEntry{index: index, start: uint32(start + digits + 1), end: uint32(end)})
+		} else if !t.task.Spend(workPerOddLine + len(line)) {
+			return
 		} else if index, name, ok := findEntry(line, prefixed); ok {
 			t.add(index, len(name), end)
 		} else if len(bytes.Trim(line, " \t\x00\x1a\ufeff")) > 0 {
@@ -69,7 +77,7 @@ func findEntry(line []byte, prefixed bool) (index FuncIndex, name []byte, ok boo
 	}
 	// A prefix has numbers and colons of its own. An index after a colon is the last guess.
 	for _, separators := range []string{" \t]|>", ":"} {
-		for i := range line {
+		for i := range min(len(line), maxPrefix) {
 			if i > 0 && bytes.IndexByte([]byte(separators), line[i-1]) < 0 {
 				continue
 			}

@@ -1,11 +1,20 @@
 package wasmmap
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
+	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/internal/symbolmaps"
+	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -19,9 +28,18 @@ import (
 // Making one reads nothing. The first lookup parses it, once even under
 // concurrency, and later ones take no lock and allocate nothing. If it cannot
 // be read, each lookup tries again.
+//
+// A map that would take memory or work out of all proportion to its stored size
+// gives [symbolize.ErrBudget].
 type SymbolMap struct {
 	source mapSource
 	table  once.Cell[symbolTable]
+	// unparsed spares a second read, if parsing was cut short.
+	unparsed atomic.Pointer[savedMap]
+
+	// A copy from WithContext has only these.
+	original *SymbolMap
+	ctx      context.Context
 }
 
 // SymbolMapFromBytes returns the map in data, which must not change afterwards.
@@ -45,11 +63,97 @@ func SymbolMapFromFunc(open func() (io.ReadCloser, error)) *SymbolMap {
 	return &SymbolMap{source: mapSource{open: open}}
 }
 
+// WithContext implements [symbolize.ContextResolver]. If ctx ends while the map
+// is being read, a later lookup opens it again.
+func (s *SymbolMap) WithContext(ctx context.Context) symbolize.Resolver {
+	return &SymbolMap{original: s.shared(), ctx: ctx}
+}
+
+func (s *SymbolMap) shared() *SymbolMap {
+	if s.original != nil {
+		return s.original
+	}
+	return s
+}
+
 func (s *SymbolMap) load() (*symbolTable, error) {
-	if t := s.table.Peek(); t != nil {
+	shared, ctx := s.shared(), s.ctx
+	if t := shared.table.Peek(); t != nil {
 		return t, nil
 	}
-	return s.table.Get(func(t *symbolTable) error { return t.load(&s.source) })
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	return shared.table.GetContext(ctx, func(t *symbolTable) error {
+		err := shared.build(ctx, t, budget.New(0, 0))
+		if errors.Is(err, budget.ErrExceeded) {
+			shared.unparsed.Store(nil)
+			return section.Exceeded(t.title, 0, err)
+		}
+		return err
+	})
+}
+
+func init() {
+	symbolmaps.Load = func(ctx context.Context, s symbolize.Resolver, account *budget.Account) error {
+		return s.(*SymbolMap).shared().loadFor(ctx, account)
+	}
+}
+
+// loadFor is [symbolmaps.Load].
+func (s *SymbolMap) loadFor(ctx context.Context, account *budget.Account) error {
+	built := false
+	t, err := s.table.GetContext(ctx, func(t *symbolTable) error {
+		built = true
+		return s.build(ctx, t, account)
+	})
+	switch {
+	case built && errors.Is(err, budget.ErrExceeded):
+		return section.Exceeded(s.title(), 0, err)
+	case !built && err == nil:
+		account.Grant(t.stored)
+		account.Keep(s.Memory())
+	}
+	return err
+}
+
+func (s *SymbolMap) title() string { return strings.TrimSpace("symbol map " + s.source.name) }
+
+// build fills t. If it fails, t is empty and the account has been granted nothing.
+func (s *SymbolMap) build(ctx context.Context, t *symbolTable, account *budget.Account) error {
+	t.title = s.title()
+	saved := s.unparsed.Load()
+	if saved == nil {
+		var err error
+		saved, err = s.source.read(ctx, account)
+		if _, tooLarge := errors.AsType[textio.LimitError](err); tooLarge {
+			t.fail(0, err.Error())
+			return nil
+		}
+		if errors.Is(err, budget.ErrExceeded) {
+			return err
+		}
+		if err != nil {
+			return fmt.Errorf("reading a symbol map: %w", err)
+		}
+		s.unparsed.Store(saved)
+	}
+	account.Grant(saved.stored)
+	task := textio.NewTask(ctx, account)
+	defer task.End()
+	if task.Borrow(s.source.sizeOf(saved.data)) {
+		t.parse(task, saved.data)
+	}
+	if err := task.Err(); err != nil {
+		account.Grant(-saved.stored)
+		*t = symbolTable{title: t.title}
+		return err
+	}
+	t.stored = saved.stored
+	// Lookups make strings of the names, and cannot be refused by then.
+	account.Keep(t.memory() + s.source.sizeOf(t.text) + int64(len(t.text)))
+	s.unparsed.Store(nil)
+	return nil
 }
 
 // Resolve implements [symbolize.Resolver] over function indexes.

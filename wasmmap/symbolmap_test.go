@@ -164,7 +164,7 @@ func TestBadLinesAreSkippedAndNumbered(t *testing.T) {
 func TestUselessMapsSayWhy(t *testing.T) {
 	for text, why := range map[string]string{
 		"": "empty", "a:malloc\nb:free\n": "no entry", "\x1b\x01\x02\x80\x03": "Brotli", "\x00asm\x01\x00\x00\x00": "module",
-		gzipped(strings.Repeat("\n", 16<<20+1)): "limit of 16777216",
+		gzipped(strings.Repeat("\n", 16<<20+1)): "budget",
 	} {
 		_, err := mapOf(text).Resolve(nil, 0)
 		if _, ok := errors.AsType[*symbolize.DamageError](err); !ok || !strings.Contains(err.Error(), why) {

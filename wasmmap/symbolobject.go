@@ -71,9 +71,9 @@ func closingQuote(text []byte, quote int) int {
 // what lies between, so that one bad entry or a log's prefixes lose nothing,
 // where encoding/json would give up, and it is many times faster.
 func (t *symbolTable) parseObject(text []byte) {
-	t.entries = make([]nameEntry, 0, min(bytes.Count(text, []byte{','})+1, len(text)/6))
+	t.reserve(min(bytes.Count(text, []byte{','})+1, len(text)/6))
 	lines := lineScanner{text: text}
-	for lines.next() {
+	for lines.next() && t.task.Spend(workPerOddLine) {
 		t.parseObjectLine(text[:lines.end], lines.start, lines.number)
 	}
 }
@@ -81,7 +81,7 @@ func (t *symbolTable) parseObject(text []byte) {
 // parseObjectLine reads text from start on.
 func (t *symbolTable) parseObjectLine(text []byte, start, number int) {
 	entries, skipped := len(t.entries), t.skipped
-	for at := start; at < len(text); {
+	for at := start; at < len(text) && t.step(1); {
 		if !isQuote(text[at]) && !isDigit(text[at]) {
 			at++
 			continue

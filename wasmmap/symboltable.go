@@ -2,13 +2,12 @@ package wasmmap
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
@@ -20,31 +19,54 @@ type symbolTable struct {
 	title    string // for errors
 	problems []error
 	skipped  int
+	stored   int64        // the size of the map as it was saved
+	task     *textio.Task // while it is parsed
 }
 
-func (t *symbolTable) load(source *mapSource) error {
-	t.title = strings.TrimSpace("symbol map " + source.name)
-	data, err := source.read()
-	if _, tooLarge := errors.AsType[textio.LimitError](err); err != nil && !tooLarge {
-		return fmt.Errorf("reading a symbol map: %w", err)
-	}
-	text, unpackErr := textio.Unpack(data)
+// parse leaves t in no state for use if the task stops.
+func (t *symbolTable) parse(task *textio.Task, data []byte) {
+	t.task = task
+	defer func() { t.task = nil }()
+	text, err := task.Unpack(data)
 	if isObject(text) {
 		t.parseObject(text)
-		t.finish(text, decodeQuoted, lastWins)
+		t.finish(text, decodeQuoted, lastWins, task.Spend)
 	} else {
 		t.parseLines(text)
-		t.finish(text, decodePlain, lastWins)
+		t.finish(text, decodePlain, lastWins, task.Spend)
 	}
-	if err = cmp.Or(err, unpackErr); err != nil {
-		t.damage = t.fault(len(text), "%v", err)
-	} else if len(t.entries) == 0 {
-		t.damage = t.fault(0, "%s", whyNoEntries(data, text))
+	// Each name may become a string, and undoing its escapes takes two more copies.
+	var longest uint32
+	for _, e := range t.entries {
+		longest = max(longest, e.end-e.start)
 	}
-	if t.damage != nil {
-		t.problems = append([]error{t.damage}, t.problems...)
+	switch {
+	case !task.Borrow(int64(len(text)) + 2*int64(longest)):
+	case err != nil:
+		t.fail(len(text), err.Error())
+	case len(t.entries) == 0:
+		t.fail(0, whyNoEntries(data, text))
 	}
-	return nil
+}
+
+// fail notes damage that may have cost any name.
+func (t *symbolTable) fail(offset int, cause string) {
+	t.damage = t.fault(offset, "%s", cause)
+	t.problems = append([]error{t.damage}, t.problems...)
+}
+
+// reserve makes room for n more entries, if the task allows it.
+func (t *symbolTable) reserve(n int) bool {
+	if !t.task.Borrow((int64(len(t.entries)) + int64(n)) * int64(meter.Of[nameEntry]())) {
+		return false
+	}
+	t.entries = append(make([]nameEntry, 0, len(t.entries)+n), t.entries...)
+	return true
+}
+
+// step reports whether so much work may be done to find one more entry.
+func (t *symbolTable) step(work int) bool {
+	return t.task.Spend(work) && (len(t.entries) < cap(t.entries) || t.reserve(len(t.entries)/2+16))
 }
 
 func whyNoEntries(data, text []byte) string {

@@ -10,15 +10,23 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
 )
 
 // A dwarfLink resolves module offsets through the DWARF of one file.
 type dwarfLink struct {
-	wasm *wasmmap.Module
-	read func() ([]byte, error) // nil for the module's own DWARF
+	*dwarfSource
+	binding
+}
+
+type dwarfSource struct {
+	account *budget.Account
+	wasm    *wasmmap.Module
+	read    func() ([]byte, error) // nil for the module's own DWARF
 
 	file   once.Cell[debugFile]
 	dwarf  once.Cell[dwarfTable]
@@ -30,7 +38,8 @@ type debugFile struct {
 	*wasmmap.Module
 	names            symbolize.Resolver
 	sameID, sameCode bool
-	size             int // of what was read
+	index            *dwarfidx.Index // nil if there is no DWARF to use
+	size             int             // of what was read
 	refusal          error
 }
 
@@ -46,11 +55,11 @@ func hasDWARF(wasm *wasmmap.Module) bool {
 	return len(wasm.CustomSection(".debug_info")) > emptyUnit
 }
 
-func newIndex(wasm *wasmmap.Module) *dwarfidx.Index {
+func newIndex(wasm *wasmmap.Module, account *budget.Account) *dwarfidx.Index {
 	sections := dwarfidx.Sections{}
 	for _, name := range []string{"abbrev", "addr", "aranges", "info", "line", "line_str", "ranges", "rnglists", "str", "str_offsets", "types"} {
 		if data := wasm.CustomSection(".debug_" + name); data != nil {
-			sections[".debug_"+name] = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+			sections[".debug_"+name] = io.NewSectionReader(section.NewReader(bytes.NewReader(data), account), 0, int64(len(data)))
 		}
 	}
 	// Binaryen moves dead code to 0, and wasm-ld to the last two addresses.
@@ -58,10 +67,13 @@ func newIndex(wasm *wasmmap.Module) *dwarfidx.Index {
 }
 
 func (d *dwarfLink) openFile() (*debugFile, error) {
-	return d.file.Get(func(f *debugFile) error {
+	return d.file.GetContext(d.ctx, func(f *debugFile) error {
 		if d.read == nil {
-			*f = debugFile{Module: d.wasm, sameCode: true}
+			*f = debugFile{Module: d.wasm, sameCode: true, index: newIndex(d.wasm, d.account)}
 			return nil
+		}
+		if err := d.ctx.Err(); err != nil {
+			return err
 		}
 		data, err := d.read()
 		if err != nil {
@@ -72,21 +84,29 @@ func (d *dwarfLink) openFile() (*debugFile, error) {
 			return nil
 		}
 		f.names, f.size, f.refusal = f.NamesByIndex(), len(data), f.compare(d.wasm)
+		if f.refusal != nil {
+			*f = debugFile{refusal: f.refusal} // which lets the bytes go
+			return nil
+		}
+		d.account.Grant(int64(len(data)))
+		if hasDWARF(f.Module) {
+			f.index = newIndex(f.Module, d.account)
+		}
 		return nil
 	})
 }
 
 func (d *dwarfLink) load() (*dwarfTable, error) {
-	t, err := d.dwarf.Get(func(t *dwarfTable) error {
+	t, err := d.dwarf.GetContext(d.ctx, func(t *dwarfTable) error {
 		f, err := d.openFile()
 		if err != nil {
 			return err
 		}
-		if t.refusal = f.refusal; t.refusal == nil && hasDWARF(f.Module) {
-			t.index = newIndex(f.Module)
-			t.judge(d.wasm, f)
+		t.refusal, t.index = f.refusal, f.index
+		if t.index == nil {
+			return nil
 		}
-		return nil
+		return t.judge(d.ctx, d.wasm, f)
 	})
 	switch {
 	case err != nil:
@@ -109,7 +129,7 @@ func (d *dwarfLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.F
 		return dst, err
 	}
 	code, _ := d.wasm.CodeOffset(wasmmap.ModuleOffset(offset))
-	frames, err := t.index.Resolve(dst, uint64(code))
+	frames, err := d.bind(t.index).Resolve(dst, uint64(code))
 	if err == nil {
 		err = d.place(t, frames[len(dst):], f)
 	}
@@ -199,7 +219,7 @@ func (d *dwarfLink) problems() (problems []error) {
 		if d.strays.Load() {
 			problems = append(problems, t.misfit)
 		}
-		inFile = append(inFile, t.index.Problems()...)
+		inFile = append(inFile, symbolize.Problems(d.bind(t.index))...)
 	}
 	for _, err := range inFile {
 		if d.read != nil {

@@ -2,6 +2,7 @@ package wasmdebug
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 
@@ -64,7 +65,8 @@ const dwarfSamples = 16
 
 // judge compares the DWARF's functions with the module's bodies. DWARF that came
 // with the same code is believed once one fits. Without that, all samples must.
-func (t *dwarfTable) judge(wasm *wasmmap.Module, file *debugFile) {
+func (t *dwarfTable) judge(ctx context.Context, wasm *wasmmap.Module, file *debugFile) error {
+	index := symbolize.WithContext(ctx, t.index)
 	if t.misfit = ErrRuinedDWARF; !file.sameCode {
 		t.misfit = file.wrongBuild("its functions do not lie where the module's do")
 	}
@@ -73,7 +75,7 @@ func (t *dwarfTable) judge(wasm *wasmmap.Module, file *debugFile) {
 	// entryAt is 0 where the DWARF has no function, even if it has lines.
 	entryAt := func(code wasmmap.CodeOffset) wasmmap.CodeOffset {
 		var err error
-		if frames, err = t.index.Resolve(frames[:0], uint64(code)); err != nil {
+		if frames, err = index.Resolve(frames[:0], uint64(code)); err != nil {
 			damaged = damaged || isDamage(err)
 			return 0
 		}
@@ -87,18 +89,22 @@ func (t *dwarfTable) judge(wasm *wasmmap.Module, file *debugFile) {
 		if entry = entryAt(end - 1); entry == 0 {
 			entry = entryAt(start)
 		}
-		return entry != 0
+		return entry != 0 || ctx.Err() != nil
 	}
 	var fits, misfits int
 	bodies := functionsOf(wasm)
 	for range bodies.sample(dwarfSamples, inFunction) {
+		if ctx.Err() != nil {
+			break
+		}
 		if entry != start || entryAt(end-1) != start || entryAt(end) == start {
 			misfits++
 		} else if fits++; file.sameCode {
-			return
+			return ctx.Err()
 		}
 	}
-	if misfits > 0 || !described && !damaged && bodies.count > 0 && len(t.index.Problems()) == 0 {
+	if misfits > 0 || !described && !damaged && bodies.count > 0 && len(symbolize.Problems(index)) == 0 {
 		t.refusal = t.misfit
 	}
+	return ctx.Err() // a lookup that it stopped has proved nothing
 }

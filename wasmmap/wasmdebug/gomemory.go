@@ -7,6 +7,7 @@ import (
 	"math"
 	"sort"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
@@ -46,48 +47,48 @@ type memory struct {
 // so that the search for the table need not read them.
 const maxZeros = 64 << 10
 
-// goImage returns what it could lay out, even with an error.
-func goImage(wasm *wasmmap.Module) (image pclntab.Image, damage error) {
-	refuse := func(format string, args ...any) error {
-		return &symbolize.DamageError{Section: "data section", Cause: fmt.Sprintf(format, args...)}
-	}
-	var mem memory
+// goMemory returns what it could lay out, even with an error.
+func goMemory(wasm *wasmmap.Module) (mem *memory, damage error) {
+	mem = new(memory)
 	var ranges rangetab.Builder
-	var held uint64
 	for segment, err := range wasm.Segments() {
 		switch size := uint64(len(segment.Data)); {
 		case err != nil:
 			damage = err
 		case segment.Addr > math.MaxUint32 || segment.Addr+size > math.MaxUint32:
 			if damage == nil {
-				damage = refuse("a segment at %#x lies beyond the 4 GiB of a Go program", segment.Addr)
+				damage = &symbolize.DamageError{Section: dataSection, Cause: fmt.Sprintf("a segment at %#x lies beyond the 4 GiB of a Go program", segment.Addr)}
 			}
 		case size > 0:
 			ranges.Add(segment.Addr, segment.Addr+size, uint32(len(mem.segments)))
 			mem.segments = append(mem.segments, segment)
-			held += size
 		}
 	}
 	mem.runs = ranges.Flatten(rangetab.Greatest)
+	return mem, damage
+}
 
+const dataSection = "data section"
+
+func (m *memory) size() int { return meter.Slice(m.segments) + meter.Slice(m.runs) }
+
+// image returns the regions of m, which r reads, and how many bytes they span.
+func (m *memory) image(r io.ReaderAt) (image pclntab.Image, total int64) {
 	image.WordSize = 8
-	limit := 16<<20 + 16*held
-	for first, i, total := 0, 0, uint64(0); i < len(mem.runs); i++ {
-		run := mem.runs[i]
-		if run.Value != rangetab.None || i+1 < len(mem.runs) && mem.runs[i+1].Start-run.Start <= maxZeros {
+	first := 0
+	for i, run := range m.runs {
+		if run.Value != rangetab.None || i+1 < len(m.runs) && m.runs[i+1].Start-run.Start <= maxZeros {
 			continue
 		}
 		// A record may start and end with zeros, and the search wants it aligned.
 		const margin = 4 << 10
-		start := max(mem.runs[first].Start&^(margin-1), margin) - margin
-		size := run.Start + margin - start
-		if total += size; total > limit {
-			return pclntab.Image{WordSize: 8}, refuse("its %d bytes are spread over more memory than the limit of %d", held, limit)
-		}
-		image.Regions = append(image.Regions, pclntab.Region{Addr: start, Data: io.NewSectionReader(&mem, int64(start), int64(size)), Search: true})
+		start := max(m.runs[first].Start&^(margin-1), margin) - margin
+		size := int64(run.Start + margin - start)
+		image.Regions = append(image.Regions, pclntab.Region{Addr: start, Data: io.NewSectionReader(r, int64(start), size), Search: true})
+		total += size
 		first = i + 1
 	}
-	return image, damage
+	return image, total
 }
 
 func (m *memory) ReadAt(p []byte, off int64) (int, error) {

@@ -2,10 +2,14 @@ package wasmdebug
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/wasmmap"
@@ -25,6 +29,12 @@ func entryPC(place int) uint64 { return (firstGoFunction + uint64(place)) << cou
 
 // A goLink resolves through the table in a Go program's data.
 type goLink struct {
+	*goSource
+	binding
+}
+
+type goSource struct {
+	holder
 	wasm    *wasmmap.Module
 	program once.Cell[goProgram]
 }
@@ -33,6 +43,7 @@ type goProgram struct {
 	table  *pclntab.Table // nil if there is none to be had
 	damage error
 	moved  bool
+	kept   meter.Meter // apart from the table
 
 	bodies functions
 	calls  []once.Cell[[]goCall] // for each of bodies
@@ -43,32 +54,54 @@ type goCall struct {
 	pc uint64 // that has the call's line
 }
 
-func (g *goLink) load() *goProgram {
-	p, _ := g.program.Get(func(p *goProgram) error {
+// load fails only when the context ends.
+func (g *goLink) load() (*goProgram, error) {
+	return g.program.GetContext(g.ctx, func(p *goProgram) error {
 		var isGo bool
 		if isGo, p.damage = hasGoTable(g.wasm); !isGo {
 			return nil
 		}
-		image, damage := goImage(g.wasm)
-		table, err := pclntab.New(image)
-		if p.damage = damage; err != nil {
-			if isDamage(err) {
-				p.damage = cmp.Or(damage, err)
-			} else if g.wasm.CustomSection("go:buildid") != nil { // others may hold those bytes as data
-				p.damage = cmp.Or(damage, error(&symbolize.DamageError{Section: "data section", Cause: "no module record leads to Go's table"}))
-			}
-			return nil
-		}
-		p.table, p.bodies = table, functionsOf(g.wasm)
-		p.calls = make([]once.Cell[[]goCall], p.bodies.count)
-		p.moved = p.hasMoved()
-		return nil
+		return g.findTable(p)
 	})
-	return p
+}
+
+func (g *goLink) findTable(p *goProgram) error {
+	account := budget.Of(g)
+	mem, damage := goMemory(g.wasm)
+	r, release := section.NewReader(mem, account).Under(g.ctx)
+	defer release()
+	// The search also reads the zeros between segments, which are not stored.
+	image, span := mem.image(r)
+	search := span / 2
+	if err := account.Bulk().Afford(search); err != nil {
+		p.damage = section.Exceeded(dataSection, 0, err)
+		return nil
+	}
+	table, err := pclntab.New(image)
+	if err == nil {
+		p.table, p.bodies = table, functionsOf(g.wasm)
+		p.moved = p.hasMoved(g.ctx)
+	}
+	if err := g.ctx.Err(); err != nil {
+		account.Refund(search)
+		return err
+	}
+	p.damage = damage
+	switch {
+	case err == nil:
+		p.calls = make([]once.Cell[[]goCall], p.bodies.count)
+		p.kept.Account = account
+		p.kept.Add(mem.size(), meter.Slice(p.calls))
+	case isDamage(err):
+		p.damage = cmp.Or(damage, err)
+	case g.wasm.CustomSection("go:buildid") != nil: // others may hold those bytes as data
+		p.damage = cmp.Or(damage, error(&symbolize.DamageError{Section: dataSection, Cause: "no module record leads to Go's table"}))
+	}
+	return nil
 }
 
 // hasMoved compares the numbers of some functions with the return PCs in them.
-func (p *goProgram) hasMoved() bool {
+func (p *goProgram) hasMoved(ctx context.Context) bool {
 	const samples = 16
 	var inPlace, moved int
 	var own bool
@@ -78,7 +111,7 @@ func (p *goProgram) hasMoved() bool {
 			stores = true
 			own = own || returnPC>>counterBits == entryPC(int(f.Index-p.bodies.first))>>counterBits
 		})
-		return stores
+		return stores || ctx.Err() != nil
 	}
 	for range p.bodies.sample(samples, storesPC) {
 		if own {
@@ -111,28 +144,32 @@ func eachGoCall(body []byte, found func(call instructions, returnPC uint64)) {
 	}
 }
 
-func (p *goProgram) callsIn(f wasmmap.Func) []goCall {
+// callsIn fails only when the context ends.
+func (g *goLink) callsIn(p *goProgram, f wasmmap.Func) (*[]goCall, error) {
 	place := int(f.Index - p.bodies.first)
-	calls, _ := p.calls[place].Get(func(calls *[]goCall) error {
+	return p.calls[place].GetContext(g.ctx, func(calls *[]goCall) error {
 		entry := entryPC(place)
 		eachGoCall(f.Body, func(call instructions, returnPC uint64) {
 			switch {
 			case returnPC>>counterBits != entry>>counterBits:
-			case call.op == opCall && p.isSigpanic(call.callee):
+			case call.op == opCall && g.isSigpanic(p, call.callee):
 				// As after a signal, this PC is the faulting one itself.
 				*calls = append(*calls, goCall{at: call.at, pc: returnPC})
 			case returnPC > entry:
 				*calls = append(*calls, goCall{at: call.at, pc: returnPC - 1})
 			}
 		})
+		if err := g.ctx.Err(); err != nil {
+			return err
+		}
+		const cellSize = 64
+		p.kept.Add(cellSize, meter.Slice(*calls))
 		return nil
 	})
-	return *calls
 }
 
-func (p *goProgram) isSigpanic(callee uint64) bool {
-	var room [1]symbolize.Frame
-	frames, err := p.table.Resolve(room[:0], entryPC(0)+(callee-uint64(p.bodies.first))<<counterBits)
+func (g *goLink) isSigpanic(p *goProgram, callee uint64) bool {
+	frames, err := g.bind(p.table).Resolve(nil, entryPC(0)+(callee-uint64(p.bodies.first))<<counterBits)
 	return err == nil && frames[len(frames)-1].Function == "runtime.sigpanic"
 }
 
@@ -156,15 +193,22 @@ func (g *goLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Fram
 	if err != nil {
 		return dst, err
 	}
-	p := g.load()
+	p, err := g.load()
+	if err != nil {
+		return dst, err
+	}
 	if err := p.usable(); err != nil {
 		return dst, err
 	}
-	calls := p.callsIn(f)
+	found, err := g.callsIn(p, f)
+	if err != nil {
+		return dst, err
+	}
+	calls := *found
 	i, isCall := slices.BinarySearchFunc(calls, int(offset-uint64(f.Start)), func(c goCall, at int) int { return c.at - at })
 	var frames []symbolize.Frame
 	if isCall {
-		frames, err = p.table.Resolve(dst, calls[i].pc)
+		frames, err = g.bind(p.table).Resolve(dst, calls[i].pc)
 	}
 	if !isCall || err != nil {
 		frames, err = g.resolveIndex(dst, uint64(f.Index))
@@ -176,7 +220,10 @@ func (g *goLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Fram
 }
 
 func (g *goLink) resolveIndex(dst []symbolize.Frame, index uint64) ([]symbolize.Frame, error) {
-	p := g.load()
+	p, err := g.load()
+	if err != nil {
+		return dst, err
+	}
 	if err := p.usable(); err != nil {
 		return dst, err
 	}
@@ -184,23 +231,41 @@ func (g *goLink) resolveIndex(dst []symbolize.Frame, index uint64) ([]symbolize.
 	if place >= uint64(p.bodies.count) {
 		return dst, symbolize.ErrNotFound
 	}
-	frames, err := p.table.Resolve(dst, entryPC(int(place)))
+	frames, err := g.bind(p.table).Resolve(dst, entryPC(int(place)))
 	if err != nil {
 		return dst, err
 	}
 	return outermost(frames, len(dst)), nil
 }
 
-func (g *goLink) resolvePC(dst []symbolize.Frame, pc uint64) ([]symbolize.Frame, error) {
-	p := g.load()
+// goPCs resolves the PCs of Go's runtime.
+type goPCs struct {
+	holder
+	link *goLink
+}
+
+func (r goPCs) WithContext(ctx context.Context) symbolize.Resolver {
+	r.link = &goLink{goSource: r.link.goSource, binding: binding{ctx: ctx}}
+	return r
+}
+
+func (r goPCs) Resolve(dst []symbolize.Frame, pc uint64) ([]symbolize.Frame, error) {
+	g := r.link
+	p, err := g.load()
+	if err != nil {
+		return dst, err
+	}
 	if p.table == nil {
 		return dst, p.usable()
 	}
-	return p.table.Resolve(dst, pc)
+	return g.bind(p.table).Resolve(dst, pc)
 }
 
 func (g *goLink) problems() (problems []error) {
-	p := g.load()
+	p, err := g.load()
+	if err != nil {
+		return []error{err}
+	}
 	if p.damage != nil {
 		problems = append(problems, p.damage)
 	}
@@ -208,7 +273,7 @@ func (g *goLink) problems() (problems []error) {
 		problems = append(problems, ErrMovedGoFunctions)
 	}
 	if p.table != nil {
-		problems = append(problems, p.table.Problems()...)
+		problems = append(problems, symbolize.Problems(g.bind(p.table))...)
 	}
 	return problems
 }

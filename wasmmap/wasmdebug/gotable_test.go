@@ -134,7 +134,7 @@ func TestGo(t *testing.T) {
 			code = append(code, sized(bodies.at(place).Body)...)
 		}
 		// Of two code sections, the first counts.
-		m := open(t, slices.Concat([]byte(header), section(10, code), plain[len(header):]))
+		m := open(t, slices.Concat([]byte(header), wasmSection(10, code), plain[len(header):]))
 		equal(t, locate(t, m, index(callers["main.report"][0].Index))[0].Source, "name")
 		wantProblems(t, m, ErrMovedGoFunctions)
 		checkGoPCs(t, m, printed)
@@ -167,7 +167,7 @@ func withData(module []byte, addrs ...uint64) []byte {
 		}
 		data = append(append(data, byte(addr), 0x0b), sized([]byte(goMagic))...)
 	}
-	return slices.Concat(module, section(11, data))
+	return slices.Concat(module, wasmSection(11, data))
 }
 
 func TestHugeDataAddresses(t *testing.T) {
@@ -175,7 +175,7 @@ func TestHugeDataAddresses(t *testing.T) {
 	for i := range uint64(2000) {
 		spread = append(spread, i*maxZeros)
 	}
-	for cause, addrs := range map[string][]uint64{"": {0, 1<<32 - 100}, "beyond the 4 GiB": {0, 1 << 40, 1<<64 - 4}, "spread over more memory": spread} {
+	for cause, addrs := range map[string][]uint64{"": {0, 1<<32 - 100}, "beyond the 4 GiB": {0, 1 << 40, 1<<64 - 4}, "more work than": spread} {
 		m := open(t, withData(read(t, "names.wasm"), addrs...))
 		if size := allocated(func() { equal(t, resolve(t, m, middleCall)[0].Function, middleName) }); size > 2<<20 {
 			t.Errorf("%s: allocated %d bytes", cause, size)

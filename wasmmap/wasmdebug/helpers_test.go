@@ -103,10 +103,10 @@ const header = "\x00asm\x01\x00\x00\x00"
 
 func sized(data []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(data))), data...) }
 
-func section(id byte, payload []byte) []byte { return append([]byte{id}, sized(payload)...) }
+func wasmSection(id byte, payload []byte) []byte { return append([]byte{id}, sized(payload)...) }
 
 func custom(name string, payload []byte) []byte {
-	return section(0, append(sized([]byte(name)), payload...))
+	return wasmSection(0, append(sized([]byte(name)), payload...))
 }
 
 // emptyUnit is what makes wazero keep code offsets.

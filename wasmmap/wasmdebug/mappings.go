@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/symkit/symkit/internal/meter"
 )
 
 // A mapping holds from its module offset up to the next one's. Lines and
@@ -33,10 +35,14 @@ const (
 // it. It returns the offset of the last good one.
 func (t *sourceMap) decodeMappings(f *sourceMapFields) (last uint64, err error) {
 	text := bytes.TrimRight(f.mappings, ";")
-	t.mappings = make([]mapping, 0, min(bytes.Count(text, []byte(","))+1, len(text)/5))
+	most := min(bytes.Count(text, []byte(",")), len(text)/2) + 1
+	if !f.task.Borrow(int64(most) * int64(meter.Of[mapping]())) {
+		return 0, f.task.Err()
+	}
+	t.mappings = make([]mapping, 0, most)
 	var fields [fieldCount]int64
 	sorted := true
-	for at := 0; at < len(text); at++ {
+	for at := 0; at < len(text) && f.task.Spend(1); at++ {
 		size, count, fault := readSegment(text[at:], &fields)
 		var m mapping
 		if fault == nil && count > 0 {
@@ -57,7 +63,12 @@ func (t *sourceMap) decodeMappings(f *sourceMapFields) (last uint64, err error) 
 		t.mappings, last = append(t.mappings, m), uint64(m.offset)
 	}
 	if !sorted {
-		slices.SortStableFunc(t.mappings, func(a, b mapping) int { return cmp.Compare(a.offset, b.offset) })
+		slices.SortStableFunc(t.mappings, func(a, b mapping) int {
+			if !f.task.Spend(2) { // it moves more often than it compares
+				return 0
+			}
+			return cmp.Compare(a.offset, b.offset)
+		})
 	}
 	return last, err
 }

@@ -4,36 +4,59 @@ import "github.com/symkit/symkit/internal/meter"
 
 // Memory implements [symbolize.MemoryReporter]. It counts what has been decoded,
 // and a debug file and a symbol map once read, but not the bytes given to [New].
-func (m *Module) Memory() (total int64) {
-	for _, memory := range m.memory {
-		total += memory()
+func (m *Module) Memory() int64 {
+	total := m.wasm.Memory() + m.program.memory() + m.debugFile.memory() + m.ownDWARF.memory() + m.sourceMap.memory()
+	if m.symbolMap != nil {
+		total += m.symbolMap.symbols.Memory()
 	}
 	return total
 }
 
-func (d *dwarfLink) memory() (total int64) {
-	if f := d.file.Peek(); f != nil && d.read != nil && f.Module != nil {
-		total += int64(f.size) + f.Memory()
-	}
-	if t := d.dwarf.Peek(); t != nil && t.index != nil {
-		total += t.index.Memory()
-	}
-	return total
-}
-
-func (s *sourceMapLink) memory() int64 {
-	t := s.table.Peek()
-	if t == nil {
+func (d *dwarfSource) memory() (total int64) {
+	if d == nil {
 		return 0
 	}
-	const usualString = 48
-	return int64(meter.Slice(t.mappings) + (len(t.sources)+len(t.names))*(meter.Of[string]()+usualString))
+	f := d.file.Peek()
+	if f == nil {
+		return 0
+	}
+	if d.read != nil && f.Module != nil {
+		total += int64(f.size) + f.Memory()
+	}
+	if f.index != nil {
+		total += f.index.Memory()
+	}
+	return total
 }
 
-func (g *goLink) memory() int64 {
+func (s *sourceMapSource) memory() int64 {
+	if s == nil {
+		return 0
+	}
+	if t := s.table.Peek(); t != nil {
+		return t.memory
+	}
+	if data := s.unparsed.Load(); data != nil {
+		return int64(len(*data))
+	}
+	return 0
+}
+
+// sizeOfString allows for the allocator's rounding.
+func sizeOfString(length int) int64 { return (int64(length) + int64(length)/16 + 7) &^ 7 }
+
+func sizeOfStrings(list []string) int64 {
+	total := int64(meter.Slice(list))
+	for _, s := range list {
+		total += sizeOfString(len(s))
+	}
+	return total
+}
+
+func (g *goSource) memory() int64 {
 	p := g.program.Peek()
 	if p == nil || p.table == nil {
 		return 0
 	}
-	return p.table.Memory() + int64(meter.Slice(p.calls))
+	return p.table.Memory() + p.kept.Bytes()
 }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
 )
@@ -31,6 +32,7 @@ type Option func(*config)
 type config struct {
 	debugFile, sourceMap func() ([]byte, error)
 	symbolMap            *wasmmap.SymbolMap
+	budget               int64
 }
 
 // DebugFile supplies the WebAssembly file that holds the module's DWARF, with or
@@ -49,18 +51,44 @@ func SymbolMap(symbols *wasmmap.SymbolMap) Option {
 	return func(c *config) { c.symbolMap = symbols }
 }
 
+// Budget sets how many bytes of memory the module and all that describes it may
+// take together, and with that how much work. Past it a source fails with
+// [symbolize.ErrBudget], and leaves the answer to the rest. The module's own
+// lists of functions and names are never refused.
+//
+// By default, or if bytes is not positive, the budget follows from the size of
+// the files as they are given, before any decompression.
+func Budget(bytes int64) Option {
+	return func(c *config) { c.budget = bytes }
+}
+
 // A Module is a [wasmmap.Locator], and a [symbolize.Resolver] over module
 // offsets. In the frames of both, Entry is a module offset.
 //
 // It is safe for concurrent use. Once the tables for a location are decoded, a
 // lookup takes no lock and allocates nothing.
 type Module struct {
-	wasm     *wasmmap.Module
-	golang   goLink
+	*sources
+	ctx    context.Context
+	canEnd bool // whether ctx can
+
+	golang   *goLink
 	byOffset symbolize.Resolver
 	byIndex  symbolize.Resolver
 	problems []func() []error
-	memory   []func() int64
+}
+
+// sources are what a module shares with its copies under other contexts.
+type sources struct {
+	holder
+	wasm    *wasmmap.Module
+	miss    error
+	program goSource
+
+	// Each of these may be nil.
+	debugFile, ownDWARF *dwarfSource
+	sourceMap           *sourceMapSource
+	symbolMap           *symbolMapSource
 }
 
 // New returns the chain for the module that ran, whose bytes must not change
@@ -75,48 +103,62 @@ func New(module []byte, opts ...Option) (*Module, error) {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	m := &Module{wasm: wasm, golang: goLink{wasm: wasm}, problems: []func() []error{wasm.Problems}}
-	m.memory = []func() int64{wasm.Memory, m.golang.memory}
-	m.link(c)
-	return m, nil
-}
-
-// link builds the chains. For an index, the tables of names come before DWARF,
-// which has to decode a unit to tell one.
-func (m *Module) link(c config) {
-	var lines, dwarfNames []symbolize.Resolver
-	addDWARF := func(d *dwarfLink) {
-		lines, dwarfNames = append(lines, d), append(dwarfNames, atEntry(m.wasm, d))
-		m.problems, m.memory = append(m.problems, d.problems), append(m.memory, d.memory)
-	}
-	names := []symbolize.Resolver{m.wasm.NamesByIndex()}
+	account := budget.New(int64(len(module)), c.budget)
+	s := &sources{holder: budget.Hold(account), wasm: wasm, miss: c.reasonForMiss(wasm)}
+	s.program = goSource{holder: s.holder, wasm: wasm}
 	if c.debugFile != nil {
-		d := &dwarfLink{wasm: m.wasm, read: c.debugFile}
-		addDWARF(d)
-		names = append(names, symbolize.ResolverFunc(d.resolveName))
+		s.debugFile = &dwarfSource{wasm: wasm, account: account, read: c.debugFile}
 	}
-	if hasDWARF(m.wasm) {
-		addDWARF(&dwarfLink{wasm: m.wasm})
+	if hasDWARF(wasm) {
+		s.ownDWARF = &dwarfSource{wasm: wasm, account: account}
 	}
 	if c.sourceMap != nil {
-		s := &sourceMapLink{wasm: m.wasm, read: c.sourceMap}
-		lines, m.problems = append(lines, s), append(m.problems, s.problems)
-		m.memory = append(m.memory, s.memory)
+		s.sourceMap = &sourceMapSource{wasm: wasm, account: account, read: c.sourceMap}
 	}
-	lines, m.problems = append(lines, &m.golang), append(m.problems, m.golang.problems)
 	if c.symbolMap != nil {
-		names, m.problems = append(names, c.symbolMap), append(m.problems, c.symbolMap.Problems)
-		m.memory = append(m.memory, c.symbolMap.Memory)
+		s.symbolMap = &symbolMapSource{symbols: c.symbolMap, account: account}
 	}
-	miss := c.reasonForMiss(m.wasm)
+	return s.link(context.Background()), nil
+}
+
+// link builds the chains, whose links work under ctx. For an index, the tables
+// of names come before DWARF, which has to decode a unit to tell one.
+func (s *sources) link(ctx context.Context) *Module {
+	m := &Module{sources: s, ctx: ctx, canEnd: ctx.Done() != nil, problems: []func() []error{s.wasm.Problems}}
+	m.golang = &goLink{goSource: &s.program, binding: binding{ctx: ctx}}
+	var lines, dwarfNames []symbolize.Resolver
+	addDWARF := func(source *dwarfSource) *dwarfLink {
+		d := &dwarfLink{dwarfSource: source, binding: binding{ctx: ctx}}
+		lines, dwarfNames = append(lines, d), append(dwarfNames, atEntry(m.wasm, d))
+		m.problems = append(m.problems, d.problems)
+		return d
+	}
+	names := []symbolize.Resolver{m.wasm.NamesByIndex()}
+	if s.debugFile != nil {
+		d := addDWARF(s.debugFile)
+		names = append(names, symbolize.ResolverFunc(d.resolveName))
+	}
+	if s.ownDWARF != nil {
+		addDWARF(s.ownDWARF)
+	}
+	if s.sourceMap != nil {
+		link := &sourceMapLink{sourceMapSource: s.sourceMap, ctx: ctx}
+		lines, m.problems = append(lines, link), append(m.problems, link.problems)
+	}
+	lines, m.problems = append(lines, m.golang), append(m.problems, m.golang.problems)
+	if s.symbolMap != nil {
+		link := &symbolMapLink{symbolMapSource: s.symbolMap, ctx: ctx}
+		names, m.problems = append(names, link), append(m.problems, link.problems)
+	}
 	last := []symbolize.Resolver{m.wasm.ExportsByIndex(), symbolize.ResolverFunc(func(dst []symbolize.Frame, _ uint64) ([]symbolize.Frame, error) {
-		return dst, miss
+		return dst, s.miss
 	})}
 	// The name section spells Go's names with underscores for their punctuation.
 	goNames := []symbolize.Resolver{symbolize.ResolverFunc(m.golang.resolveIndex)}
 
 	m.byOffset = symbolize.Chain(append(lines, m.wasm.ByOffset(symbolize.Chain(slices.Concat(names, last)...)))...)
 	m.byIndex = symbolize.Chain(slices.Concat(goNames, names, dwarfNames, last)...)
+	return m
 }
 
 func (c *config) reasonForMiss(wasm *wasmmap.Module) error {
@@ -134,16 +176,21 @@ func (c *config) reasonForMiss(wasm *wasmmap.Module) error {
 // GoPCs returns a resolver over the PCs of a Go program's own runtime, as
 // runtime.Callers and its profiles give them. Subtract 1 from a return PC.
 // Entry is such a PC too. In other modules every lookup is a miss.
-func (m *Module) GoPCs() symbolize.Resolver { return symbolize.ResolverFunc(m.golang.resolvePC) }
+func (m *Module) GoPCs() symbolize.Resolver { return goPCs{holder: m.holder, link: m.golang} }
 
 // Resolve implements [symbolize.Resolver] over module offsets.
 func (m *Module) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
-	return m.byOffset.Resolve(dst, offset)
+	frames, err := m.byOffset.Resolve(dst, offset)
+	return m.unlessEnded(dst, frames, err)
 }
 
 // ResolveBatch implements [symbolize.BatchResolver].
 func (m *Module) ResolveBatch(ctx context.Context, offsets []uint64) ([]symbolize.Result, error) {
-	return symbolize.Batch(ctx, m.byOffset, offsets)
+	results, err := symbolize.Batch(ctx, m.link(ctx).byOffset, offsets)
+	if ctx.Err() != nil { // the last link may have been cut short
+		return nil, ctx.Err()
+	}
+	return results, err
 }
 
 // Locate implements [wasmmap.Locator]. Either offset gives lines and inlined
@@ -164,7 +211,7 @@ func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize
 	f, err := m.wasm.FuncAt(offset)
 	switch {
 	case err == nil && (!at.HasIndex || at.Index == f.Index):
-		return m.byOffset.Resolve(dst, uint64(offset))
+		return m.Resolve(dst, uint64(offset))
 	case !at.HasIndex:
 		return dst, err
 	case err != nil && m.lacksBody(at.Index):
@@ -192,7 +239,7 @@ func (m *Module) locateIndex(dst []symbolize.Frame, at wasmmap.Location) ([]symb
 	if err == nil {
 		frames[len(dst)].Entry = uint64(f.Start)
 	}
-	return frames, err
+	return m.unlessEnded(dst, frames, err)
 }
 
 // Problems reads every source, and returns why any could not be used and the

@@ -5,21 +5,33 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
 )
 
 // ResolveRanges implements [symbolize.RangeResolver] over module offsets. It
 // takes a lookup for each byte of code, since Go's table has lines only for the
-// first bytes of calls.
+// first bytes of calls. If those take more work than the budget allows, the rest
+// is one range with [symbolize.ErrBudget].
 func (m *Module) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
 		open := symbolize.Range{Start: start, End: start, Result: symbolize.Result{Err: symbolize.ErrNotFound}}
 		flush := func() bool { return errors.Is(open.Err, symbolize.ErrNotFound) || yield(open) }
 		var next symbolize.Result
+		var work int64 // of this listing alone, since a caller may repeat it
 		for open.End < end {
+			if err := m.mayList(open.End, work); err != nil {
+				if flush() {
+					yield(symbolize.Range{Start: open.End, End: end, Result: symbolize.Result{Err: err}})
+				}
+				return
+			}
 			upTo := min(m.endOfStretch(open.End), end)
-			if next.Frames, next.Err = m.Resolve(next.Frames[:0], upTo-1); !sameAnswer(open.Result, next) {
+			next.Frames, next.Err = m.Resolve(next.Frames[:0], upTo-1)
+			work += workOf(next.Frames)
+			if !sameAnswer(open.Result, next) {
 				if !flush() {
 					return
 				}
@@ -29,6 +41,22 @@ func (m *Module) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 		}
 		flush()
 	}
+}
+
+func (m *Module) mayList(offset uint64, work int64) error {
+	if account := budget.Of(m); work > account.WorkLimit() {
+		return section.Exceeded("module", offset, account.OutOfWork())
+	}
+	return m.ctx.Err()
+}
+
+// workOf is about what it takes to find frames and to compare them with others.
+func workOf(frames []symbolize.Frame) (work int64) {
+	const perFrame, bytesPerWork = 4, 512
+	for i := range frames {
+		work += int64(perFrame + (len(frames[i].Function)+len(frames[i].File))/bytesPerWork)
+	}
+	return work
 }
 
 // endOfStretch returns up to where the answer at offset is sure to hold: it is

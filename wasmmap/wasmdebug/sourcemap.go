@@ -1,10 +1,16 @@
 package wasmdebug
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
+	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
 )
@@ -18,14 +24,23 @@ var ErrSourceMapMismatch = errors.New("the source map is from another build, or 
 
 // A sourceMapLink resolves module offsets through a source map.
 type sourceMapLink struct {
-	wasm  *wasmmap.Module
-	read  func() ([]byte, error)
-	table once.Cell[sourceMap]
+	*sourceMapSource
+	ctx context.Context
+}
+
+type sourceMapSource struct {
+	account *budget.Account
+	wasm    *wasmmap.Module
+	read    func() ([]byte, error)
+	table   once.Cell[sourceMap]
+	// unparsed spares a second read, if parsing was cut short.
+	unparsed atomic.Pointer[[]byte]
 }
 
 type sourceMap struct {
 	sources, names []string
 	mappings       []mapping // by rising offset
+	memory         int64
 
 	damage error
 	// Damage hides what lies from this offset on.
@@ -34,15 +49,43 @@ type sourceMap struct {
 }
 
 func (s *sourceMapLink) load() (*sourceMap, error) {
-	return s.table.Get(func(t *sourceMap) error {
-		data, err := s.read()
+	return s.table.GetContext(s.ctx, func(t *sourceMap) error {
+		data, err := s.readOnce()
 		if err != nil {
-			return fmt.Errorf("source map: %w", err)
+			return err
 		}
-		t.parse(data)
+		task := textio.NewTask(s.ctx, s.account.Bulk())
+		defer task.End()
+		t.parse(task, data)
+		if task.Cancelled() {
+			return task.Err()
+		}
+		s.unparsed.Store(nil)
+		if err := task.Err(); err != nil {
+			*t = sourceMap{damage: section.Exceeded(sourceMapName, 0, err)}
+			return nil
+		}
+		t.memory = int64(meter.Slice(t.mappings)) + sizeOfStrings(t.sources) + sizeOfStrings(t.names)
+		s.account.Keep(t.memory)
 		t.wrong = !t.fits(s.wasm)
 		return nil
 	})
+}
+
+func (s *sourceMapLink) readOnce() ([]byte, error) {
+	if err := s.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if data := s.unparsed.Load(); data != nil {
+		return *data, nil
+	}
+	data, err := s.read()
+	if err != nil {
+		return nil, fmt.Errorf("source map: %w", err)
+	}
+	s.account.Grant(int64(len(data)))
+	s.unparsed.Store(&data)
+	return data, nil
 }
 
 // from returns the place of the first mapping at or after offset.

@@ -95,12 +95,10 @@ func TestDamagedSourceMap(t *testing.T) {
 	}{
 		{" \n", "it is empty", false},
 		{"<html>404", `starts with "<html>404"`, false},
-		{`{"version":2,"mappings":""}`, "version 2", false},
 		{`{"version":3}`, `no "mappings"`, false},
-		{`{"version":3,"sections":[]}`, `"sections"`, false},
 		{`{"mappings":[]}`, "no string", false},
 		{`{"sources":7}`, `"sources": it has an unexpected number`, false},
-		{`{"mappings":"","sourceRoot":"` + strings.Repeat("r", 9999) + `","sources":[` + strings.Repeat(`"a",`, 9999) + `"a"]}`, "too long", false},
+		{`{"mappings":"","sourceRoot":"` + strings.Repeat("r", 9999) + `","sources":[` + strings.Repeat(`"a",`, 9999) + `"a"]}`, "budget", false},
 		{start + `,C`, "cut short", true},
 		{start + `"`, "cut short", true},
 		{start + `" "x"}`, "bad JSON", true},
@@ -150,7 +148,7 @@ func TestGzipBomb(t *testing.T) {
 	if size := allocated(func() { equal(t, resolve(t, m, middleCall)[0].Function, middleName) }); size >= 1<<20 {
 		t.Errorf("allocated %d bytes", size)
 	}
-	if problems := m.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Error(), "over the limit") {
+	if problems := m.Problems(); len(problems) != 1 || !errors.Is(problems[0], symbolize.ErrBudget) {
 		t.Errorf("problems %v", problems)
 	}
 }
@@ -158,7 +156,7 @@ func TestGzipBomb(t *testing.T) {
 func TestMappingsRoundTrip(t *testing.T) {
 	const bodies, size, firstBody = 3, 20, len(header) + 4
 	body := sized(slices.Concat([]byte{0}, bytes.Repeat([]byte{opNop}, size-2), []byte{0x0b}))
-	module := slices.Concat([]byte(header), section(10, slices.Concat([]byte{bodies}, body, body, body)))
+	module := slices.Concat([]byte(header), wasmSection(10, slices.Concat([]byte{bodies}, body, body, body)))
 	property := func(seed uint64) bool {
 		r := rand.New(rand.NewPCG(seed, 0))
 		lines := map[int]int{}

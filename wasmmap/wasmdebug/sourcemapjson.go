@@ -10,16 +10,21 @@ import (
 	"math"
 	"strings"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 )
 
+const sourceMapName = "source map"
+
 func sourceMapDamage(offset int, format string, args ...any) error {
-	return &symbolize.DamageError{Section: "source map", Offset: uint64(offset), Cause: fmt.Sprintf(format, args...)}
+	return &symbolize.DamageError{Section: sourceMapName, Offset: uint64(offset), Cause: fmt.Sprintf(format, args...)}
 }
 
 // sourceMapFields are what a source map's JSON holds.
 type sourceMapFields struct {
+	task *textio.Task
+
 	version        json.Number
 	root           string
 	sources, names []string
@@ -30,34 +35,33 @@ type sourceMapFields struct {
 	mappingsWhole bool
 }
 
-// parse fills t with what is readable in data.
-func (t *sourceMap) parse(data []byte) {
-	text, err := textio.Unpack(data)
+// parse fills t with what is readable in data. It is of no use if the task stops.
+func (t *sourceMap) parse(task *textio.Task, data []byte) {
+	text, err := task.Unpack(data)
 	if err != nil {
 		t.damage = sourceMapDamage(len(text), "%v", err)
 	}
-	var f sourceMapFields
+	f := sourceMapFields{task: task}
 	t.damage = cmp.Or(t.damage, f.decode(text))
 
 	version, _ := f.version.Float64() // some tools save it as 3.0
-	var refusal string
 	switch {
 	case f.version != "" && version != 3:
-		refusal = fmt.Sprintf("it has version %.20s: want 3", f.version)
+		t.damage = &symbolize.UnsupportedError{Section: sourceMapName, Feature: fmt.Sprintf("version %.20s", f.version)}
+		return
 	case f.hasSections:
-		refusal = `it is an index of "sections", which WebAssembly does not use`
+		t.damage = &symbolize.UnsupportedError{Section: sourceMapName, Feature: `an index of "sections"`}
+		return
 	case f.mappings == nil:
-		refusal = `it has no "mappings"`
-	case int64(len(f.root))*int64(len(f.sources)) > 1<<20+16*int64(len(text)):
-		refusal = `its "sourceRoot" is too long to put before each source`
-	}
-	if refusal != "" {
-		t.damage = cmp.Or(t.damage, sourceMapDamage(0, "%s", refusal))
+		t.damage = cmp.Or(t.damage, sourceMapDamage(0, `it has no "mappings"`))
 		return
 	}
 	t.sources, t.names = f.sources, f.names
 	for i, source := range t.sources {
 		if f.root != "" && source != "" && !strings.HasPrefix(source, "/") && !strings.Contains(source, "://") {
+			if !task.Spend(workPerValue) || !task.Borrow(sizeOfString(len(f.root)+1+len(source))) {
+				return
+			}
 			t.sources[i] = strings.TrimSuffix(f.root, "/") + "/" + source
 		}
 	}
@@ -70,16 +74,18 @@ func (t *sourceMap) parse(data []byte) {
 
 // decode goes field by field, to keep those before a fault.
 func (f *sourceMapFields) decode(text []byte) error {
-	start := objectStart(text)
+	start := f.objectStart(text)
 	if start < 0 {
 		if text = bytes.TrimSpace(text); len(text) == 0 {
 			return sourceMapDamage(0, "it is empty")
 		}
 		return sourceMapDamage(0, "it is no JSON object with fields: it starts with %q", text[:min(len(text), 16)])
 	}
-	d := json.NewDecoder(bytes.NewReader(text[start:]))
+	input := &jsonInput{task: f.task, text: text[start:]}
+	d := json.NewDecoder(input)
+	input.decoder = d
 	token, err := d.Token()
-	for err == nil && token != json.Delim('}') {
+	for err == nil && token != json.Delim('}') && f.task.Spend(2*workPerValue) {
 		if token, err = d.Token(); err != nil || token == json.Delim('}') {
 			break
 		}
@@ -102,9 +108,9 @@ func (f *sourceMapFields) decodeField(d *json.Decoder, key json.Token, text []by
 	case "sourceRoot":
 		return d.Decode(&f.root)
 	case "sources":
-		return d.Decode(&f.sources)
+		return f.decodeList(d, text[at:], &f.sources)
 	case "names":
-		return d.Decode(&f.names)
+		return f.decodeList(d, text[at:], &f.names)
 	case "sections":
 		f.hasSections = true
 	case "mappings":
@@ -128,6 +134,65 @@ func (f *sourceMapFields) decodeField(d *json.Decoder, key json.Token, text []by
 	return d.Decode(new(ignored))
 }
 
+// workPerValue is what encoding/json takes for one value, however short.
+const workPerValue = 12
+
+// decodeList reads an array of strings one by one, so that each is charged.
+// rest is the text after the array's key.
+func (f *sourceMapFields) decodeList(d *json.Decoder, rest []byte, list *[]string) error {
+	if !bytes.HasPrefix(bytes.TrimLeft(rest, ": \t\r\n"), []byte("[")) {
+		return d.Decode(list) // null, or an error
+	}
+	var all []string
+	var item string
+	_, err := d.Token()
+	for err == nil && d.More() {
+		item = "" // which null leaves as it is
+		err = d.Decode(&item)
+		// As the list grows, the old array and the new are both there.
+		if !f.task.Spend(workPerValue) || !f.task.Borrow(sizeOfString(len(item))+3*int64(meter.Of[string]())) {
+			return f.task.Err()
+		}
+		all = append(all, item)
+	}
+	if err == nil {
+		_, err = d.Token()
+	}
+	if err == nil {
+		*list = all
+	}
+	return err
+}
+
+// A jsonInput feeds a decoder, and charges for its scanning and for its buffer,
+// which holds the whole of the current value.
+type jsonInput struct {
+	task    *textio.Task
+	decoder *json.Decoder
+	text    []byte
+	given   int
+	longest int64 // of the values so far
+}
+
+func (in *jsonInput) Read(p []byte) (int, error) {
+	if in.given == len(in.text) {
+		return 0, io.EOF
+	}
+	// The decoder scans a run of blanks anew after each read, so the pieces grow.
+	held := int64(in.given) - in.decoder.InputOffset()
+	piece := int(min(int64(len(p)), max(64<<10, held/8)))
+	n := copy(p[:piece], in.text[in.given:])
+	in.given += n
+	// The buffer doubles, and the value is then copied out of it.
+	const copies = 4
+	more := max(held+int64(n)-in.longest, 0)
+	in.longest += more
+	if !in.task.Spend(n) || !in.task.Borrow(copies*more) {
+		return 0, in.task.Err()
+	}
+	return n, nil
+}
+
 type ignored struct{}
 
 func (*ignored) UnmarshalJSON([]byte) error { return nil }
@@ -144,8 +209,8 @@ func jsonCause(err error) error {
 
 // objectStart skips what a log or a server puts before the map, such as ")]}'".
 // It returns -1 if no object with a field starts in text.
-func objectStart(text []byte) int {
-	for at := 0; ; at++ {
+func (f *sourceMapFields) objectStart(text []byte) int {
+	for at := 0; f.task.Spend(1); at++ {
 		n := bytes.IndexByte(text[at:], '{')
 		if n < 0 {
 			return -1
@@ -154,4 +219,5 @@ func objectStart(text []byte) int {
 			return at
 		}
 	}
+	return -1
 }
