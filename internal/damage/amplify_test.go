@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -95,9 +96,25 @@ func (a amplifier) generate(seed uint64, g generator) *subject {
 		s := a.build(&attempt)
 		if s.stored(s.files[s.target]) < smallInput {
 			s.format = a.format
+			if g.full || attempt.oneIn(2) {
+				s.fillUp()
+			}
 			return s
 		}
 	}
+}
+
+// fillUp pads the main file, which earns all the budget that a small input can have.
+func (s *subject) fillUp() {
+	const margin = 100
+	padding := make([]byte, max(smallInput-margin-s.stored(s.files[s.target]), 0))
+	switch s.use {
+	case "wasm":
+		padding = wasmSection(0, []byte{0}, padding)
+	case "symbols":
+		return
+	}
+	s.files[s.main] = slices.Concat(s.files[s.main], padding)
 }
 
 // upTo returns a count that is spread over the six powers of two below most.

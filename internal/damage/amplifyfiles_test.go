@@ -105,8 +105,9 @@ func (g *generator) packAll(parts []part) (packed []part) {
 		} else {
 			stream = deflated(data)
 		}
-		if missing := len(data)/256 - len(stream); missing > 0 && method == elf.COMPRESS_ZLIB && g.oneIn(2) {
-			stream = append(stream, make([]byte, missing+1)...)
+		if missing := len(data)/256 - len(stream); missing > 0 && (g.full || g.oneIn(2)) {
+			const skippableFrame = 0x184d2a50 // and after a zlib stream nothing is read
+			stream = slices.Concat(stream, words(skippableFrame, missing), make([]byte, missing))
 		}
 		packed = append(packed, compressedPart(p, method, uint64(len(data)), stream))
 	}
