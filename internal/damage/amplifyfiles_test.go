@@ -184,7 +184,7 @@ func (g *generator) aliasedSections() *subject {
 func zstdFrame(windowLog int, data []byte, emptyBlocks, runs int) []byte {
 	const raw, run, last = 0 << 1, 1 << 1, 1
 	block := func(kind, size int) []byte { return words(size<<3 | kind)[:3] }
-	return slices.Concat(words(0xfd2fb528), []byte{0, byte(windowLog-10) << 3}, repeat(block(raw, 0), emptyBlocks),
+	return slices.Concat(pack(uint32(0xfd2fb528)), []byte{0, byte(windowLog-10) << 3}, repeat(block(raw, 0), emptyBlocks),
 		block(raw, len(data)), data, repeat(append(block(run, 128<<10), 0), runs), block(raw|last, 0))
 }
 
