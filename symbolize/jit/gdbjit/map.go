@@ -59,6 +59,7 @@ type Reader struct {
 type object struct {
 	functions []jit.Code
 	file      *objfile.File
+	opened    int64 // the file's memory before any lookup
 }
 
 // An identity tells objects apart. A JIT may free one and put another of the
@@ -107,9 +108,10 @@ func (r *Reader) Memory() int64 {
 		if o.file == nil {
 			continue
 		}
-		total += int64(id.size) + openFileCost
-		if decoded := o.file.Memory(); decoded > 0 {
-			total += decoded + decodersCost
+		decoded := o.file.Memory()
+		total += int64(id.size) + openFileCost + decoded
+		if decoded > o.opened {
+			total += decodersCost
 		}
 	}
 	return total
@@ -244,10 +246,11 @@ func (r *Reader) add(id identity) {
 	if err != nil {
 		r.problems.Add(fmt.Errorf("the object at %#x: %w", id.addr, err))
 	}
-	if len(functions) == 0 {
-		file = nil
+	var kept object
+	if len(functions) > 0 {
+		kept = object{functions: functions, file: file, opened: file.Memory()}
 	}
-	r.objects[id] = object{functions, file}
+	r.objects[id] = kept
 	r.bytes += id.size
 	r.code.Add(functions...)
 }
