@@ -21,30 +21,42 @@ import (
 //
 // To see what each link does, wrap it with [Observe]. A chain closes nothing.
 func Chain(rs ...Resolver) Resolver {
-	return chain(slices.Clone(rs))
+	return &chain{ctx: context.Background(), links: slices.Clone(rs)}
 }
 
-type chain []Resolver
+type chain struct {
+	ctx context.Context
+	links
+}
 
-func (c chain) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
+type links []Resolver
+
+func (c *chain) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
 	failure := ErrNotFound
-	for i, link := range c {
+	for i, link := range c.links {
 		frames, err := link.Resolve(dst, addr)
-		if err != nil || len(frames) <= len(dst) {
-			failure = combine(failure, err)
-			continue
+		answered := err == nil && len(frames) > len(dst)
+		if answered && frames[len(frames)-1].Function != "" {
+			return frames, nil
 		}
-		if frames[len(frames)-1].Function == "" {
-			frames = c[i+1:].supplyName(frames, addr)
+		if answered {
+			frames = c.links[i+1:].supplyName(frames, addr)
 		}
-		return frames, nil
+		// What a later link has at hand is no answer for a lookup that was cut short.
+		if err := c.ctx.Err(); err != nil {
+			return dst, err
+		}
+		if answered {
+			return frames, nil
+		}
+		failure = combine(failure, err)
 	}
 	return dst, failure
 }
 
 // supplyName uses the room behind frames for the other links' answers, so
 // that a reused slice keeps the lookup free of allocations.
-func (c chain) supplyName(frames []Frame, addr uint64) []Frame {
+func (c links) supplyName(frames []Frame, addr uint64) []Frame {
 	n := len(frames)
 	for _, link := range c {
 		more, err := link.Resolve(frames, addr)
@@ -90,9 +102,9 @@ func combine(earlier, err error) error {
 
 // ResolveBatch hands each link only what the links before it left open, so
 // an expensive source stays unread when a cheap one answers everything.
-func (c chain) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
+func (c links) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
 	if len(c) == 0 {
-		return resolveEach(ctx, c, addrs)
+		return slices.Repeat([]Result{{Err: ErrNotFound}}, len(addrs)), nil
 	}
 	results, err := resolveSorted(ctx, c[0], addrs)
 	if err != nil {

@@ -32,10 +32,10 @@ func WithContext(ctx context.Context, r Resolver) Resolver {
 	return r
 }
 
-func (c chain) WithContext(ctx context.Context) Resolver {
-	bound := make(chain, len(c))
-	for i, link := range c {
-		bound[i] = WithContext(ctx, link)
+func (c *chain) WithContext(ctx context.Context) Resolver {
+	bound := &chain{ctx: ctx, links: make(links, len(c.links))}
+	for i, link := range c.links {
+		bound.links[i] = WithContext(ctx, link)
 	}
 	return bound
 }

@@ -19,7 +19,7 @@ func Memory(r Resolver) int64 {
 	return 0
 }
 
-func (c chain) Memory() (total int64) {
+func (c links) Memory() (total int64) {
 	for _, link := range c {
 		total += Memory(link)
 	}

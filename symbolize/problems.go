@@ -19,7 +19,7 @@ func Problems(r Resolver) []error {
 	return nil
 }
 
-func (c chain) Problems() (all []error) {
+func (c links) Problems() (all []error) {
 	for _, link := range c {
 		all = append(all, Problems(link)...)
 	}

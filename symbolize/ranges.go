@@ -50,12 +50,12 @@ func failedRange(start, end uint64, err error) iter.Seq[Range] {
 	}
 }
 
-func (c chain) ResolveRanges(start, end uint64) iter.Seq[Range] {
+func (c links) ResolveRanges(start, end uint64) iter.Seq[Range] {
 	return func(yield func(Range) bool) { c.list(start, end, yield) }
 }
 
 // list asks the later links only about what the first leaves open.
-func (c chain) list(start, end uint64, yield func(Range) bool) bool {
+func (c links) list(start, end uint64, yield func(Range) bool) bool {
 	if len(c) == 0 || start >= end {
 		return true
 	}
@@ -82,7 +82,7 @@ func (c chain) list(start, end uint64, yield func(Range) bool) bool {
 
 // complete yields a range that failed or has no name, in pieces, with what the
 // links of c add to each.
-func (c chain) complete(open Range, yield func(Range) bool) bool {
+func (c links) complete(open Range, yield func(Range) bool) bool {
 	if hidesAnswer(open.Err) {
 		return yield(open)
 	}

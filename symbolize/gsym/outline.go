@@ -71,7 +71,7 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		if r.Err != nil && !symbolize.IsPermanent(r.Err) {
 			return noAddr, r.Err
 		}
-		o.work += 1 + int64(len(r.Frames))
+		o.work += 4 * int64(1+len(r.Frames))
 		if o.work+(o.names.hashed+o.paths.hashed)/16 > 4096 {
 			if err := cmp.Or(context.Cause(ctx), o.charge()); err != nil {
 				return noAddr, err

@@ -11,7 +11,10 @@ import (
 	"github.com/symkit/symkit/symbolize/pclntab"
 )
 
-func isDamage(err error) bool { return symbolize.IsPermanent(err) }
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*symbolize.DamageError](err)
+	return ok || errors.Is(err, errors.ErrUnsupported)
+}
 
 var errFlaky = errors.New("the disk is busy")
 
