@@ -14,7 +14,7 @@ import (
 )
 
 // Small files get more for each byte, since what they repeat compresses to
-// almost nothing. Real files use under a tenth of this.
+// almost nothing.
 const (
 	baseMemory         = 32 << 20
 	memoryPerSmallByte = 512

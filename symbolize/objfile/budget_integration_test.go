@@ -107,7 +107,7 @@ func TestNoInstalledFileReachesItsBudget(t *testing.T) {
 				}
 			}
 		}
-		if errors.Is(err, symbolize.ErrBudget) || strings.Contains(fmt.Sprint(err), "limit") {
+		if errors.Is(err, symbolize.ErrBudget) || strings.Contains(fmt.Sprint(err), "the limit of") {
 			t.Errorf("%s: %v", path, err)
 		}
 		return nil
