@@ -3,7 +3,6 @@ package symbolize
 import (
 	"context"
 	"reflect"
-	"sync"
 )
 
 // A ContextResolver is a [Resolver] whose reading and decoding can be cut short.
@@ -40,17 +39,10 @@ func (c *chain) WithContext(ctx context.Context) Resolver {
 	return bound
 }
 
-func (s *shift) WithContext(ctx context.Context) Resolver {
-	return &shift{r: WithContext(ctx, s.r), bias: s.bias}
+func (m *mapper) WithContext(ctx context.Context) Resolver {
+	return newMapper(WithContext(ctx, m.r), m.bias, m.edit)
 }
 
 func (o *observer) WithContext(ctx context.Context) Resolver {
 	return &observer{r: WithContext(ctx, o.r), see: o.see}
-}
-
-func (l *lazy) WithContext(ctx context.Context) Resolver {
-	return &lazy{opened: l.opened, open: sync.OnceValues(func() (Resolver, error) {
-		r, err := l.open()
-		return WithContext(ctx, r), err
-	})}
 }

@@ -3,9 +3,9 @@ package symbolize
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/once"
 )
 
 // ErrNotFound means that a resolver knows nothing about an address. Test for
@@ -56,6 +56,9 @@ func (e *DamageError) Error() string {
 	return fmt.Sprintf("damaged %s at offset %#x: %s", e.Section, e.Offset, e.Cause)
 }
 
+// Is serves [IsPermanent].
+func (e *DamageError) Is(target error) bool { return target == once.ErrPermanent }
+
 // ErrBudget means that a file would take more memory or work than its budget
 // allows. As with any other limit, the error also holds a [*DamageError], unless
 // only the results of a batch were too large.
@@ -75,19 +78,11 @@ func (e *UnsupportedError) Error() string {
 }
 
 // Is makes the error match [errors.ErrUnsupported].
-func (e *UnsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
+func (e *UnsupportedError) Is(target error) bool {
+	return target == errors.ErrUnsupported || target == once.ErrPermanent
+}
 
 // IsPermanent reports whether err blames the input, so that trying again is
 // futile: it holds a [*DamageError] or an [*UnsupportedError]. Of joined errors,
 // each must. A miss is not permanent, since symbols may arrive, nor is a failed read.
-func IsPermanent(err error) bool {
-	switch err := err.(type) {
-	case *DamageError, *UnsupportedError:
-		return true
-	case interface{ Unwrap() error }:
-		return IsPermanent(err.Unwrap())
-	case interface{ Unwrap() []error }:
-		return !slices.ContainsFunc(err.Unwrap(), func(part error) bool { return !IsPermanent(part) })
-	}
-	return false
-}
+func IsPermanent(err error) bool { return once.IsPermanent(err) }

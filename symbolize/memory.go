@@ -26,13 +26,5 @@ func (c links) Memory() (total int64) {
 	return total
 }
 
-func (s *shift) Memory() int64    { return Memory(s.r) }
+func (m *mapper) Memory() int64   { return Memory(m.r) }
 func (o *observer) Memory() int64 { return Memory(o.r) }
-
-func (l *lazy) Memory() int64 {
-	if !l.opened.Load() {
-		return 0
-	}
-	r, _ := l.open()
-	return Memory(r)
-}

@@ -26,13 +26,5 @@ func (c links) Problems() (all []error) {
 	return all
 }
 
-func (s *shift) Problems() []error    { return Problems(s.r) }
+func (m *mapper) Problems() []error   { return Problems(m.r) }
 func (o *observer) Problems() []error { return Problems(o.r) }
-
-func (l *lazy) Problems() []error {
-	if !l.opened.Load() {
-		return nil
-	}
-	r, _ := l.open()
-	return Problems(r)
-}

@@ -109,26 +109,21 @@ func hidesAnswer(err error) bool {
 	return err != nil && !errors.Is(err, ErrNotFound) && !IsPermanent(err)
 }
 
-func (l *lazy) ResolveRanges(start, end uint64) iter.Seq[Range] {
-	r, err := l.open()
-	if err != nil {
-		return failedRange(start, end, err)
-	}
-	return Ranges(r, start, end)
-}
-
-func (s *shift) ResolveRanges(start, end uint64) iter.Seq[Range] {
+func (m *mapper) ResolveRanges(start, end uint64) iter.Seq[Range] {
 	return func(yield func(Range) bool) {
 		list := func(start, end uint64) bool {
-			for r := range Ranges(s.r, start, end) {
-				r.Start, r.End = r.Start+s.bias, r.End+s.bias
-				if s.moveEntries(r.Frames); !yield(r) {
+			for r := range Ranges(m.r, start, end) {
+				r.Start, r.End = r.Start+m.bias, r.End+m.bias
+				if r.Err == nil {
+					m.edit(r.Frames)
+				}
+				if !yield(r) {
 					return false
 				}
 			}
 			return true
 		}
-		if from, to := start-s.bias, end-s.bias; from < to {
+		if from, to := start-m.bias, end-m.bias; from < to {
 			list(from, to)
 		} else if list(from, 1<<64-1) { // the addresses wrap around
 			list(0, to)

@@ -2,86 +2,73 @@ package symbolize
 
 import (
 	"context"
-	"errors"
-	"sync"
-	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/parallel"
 )
-
-// Lazy returns a resolver that calls open at its first lookup, once even
-// under concurrency. If open fails, every lookup returns that error.
-func Lazy(open func() (Resolver, error)) Resolver {
-	l := &lazy{opened: new(atomic.Bool)}
-	l.open = sync.OnceValues(func() (Resolver, error) {
-		r, err := open()
-		if r == nil && err == nil {
-			err = errors.New("symbolize.Lazy: open returned no resolver")
-		}
-		l.opened.Store(err == nil)
-		return r, err
-	})
-	return l
-}
-
-type lazy struct {
-	open   func() (Resolver, error)
-	opened *atomic.Bool
-}
-
-func (l *lazy) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
-	r, err := l.open()
-	if err != nil {
-		return dst, err
-	}
-	return r.Resolve(dst, addr)
-}
-
-func (l *lazy) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
-	r, err := l.open()
-	if err != nil {
-		return resolveEach(ctx, l, addrs)
-	}
-	return resolveSorted(ctx, r, addrs)
-}
 
 // Shift returns a resolver for r's module loaded bias bytes above its
 // link-time address: it asks r about addr-bias and adds bias to each known
 // Entry. The arithmetic wraps, so a module loaded lower has a huge bias.
 func Shift(r Resolver, bias uint64) Resolver {
-	return &shift{r: r, bias: bias}
+	return newMapper(r, bias, func(frames []Frame) {
+		for i := range frames {
+			if frames[i].Entry != 0 {
+				frames[i].Entry += bias
+			}
+		}
+	})
 }
 
-type shift struct {
+// MapFrames returns a resolver that answers as r does, after edit has changed
+// the frames of each answer in place. It forwards all the optional interfaces.
+// Calls to edit may be concurrent, and it must not keep frames.
+func MapFrames(r Resolver, edit func(frames []Frame)) Resolver { return newMapper(r, 0, edit) }
+
+type mapper struct {
+	budget.Holder
 	r    Resolver
 	bias uint64
+	edit func([]Frame)
 }
 
-func (s *shift) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
-	frames, err := s.r.Resolve(dst, addr-s.bias)
+func newMapper(r Resolver, bias uint64, edit func([]Frame)) Resolver {
+	return &mapper{Holder: budget.Hold(budget.Of(r)), r: r, bias: bias, edit: edit}
+}
+
+func (m *mapper) Resolve(dst []Frame, addr uint64) ([]Frame, error) {
+	frames, err := m.r.Resolve(dst, addr-m.bias)
 	if err != nil {
 		return dst, err
 	}
-	s.moveEntries(frames[len(dst):])
+	m.edit(frames[len(dst):])
 	return frames, nil
 }
 
-func (s *shift) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
+func (m *mapper) ResolveBatch(ctx context.Context, addrs []uint64) ([]Result, error) {
 	moved := make([]uint64, len(addrs))
 	for i, addr := range addrs {
-		moved[i] = addr - s.bias
+		moved[i] = addr - m.bias
 	}
-	results, err := Batch(ctx, s.r, moved) // wrapping may have spoilt the order
-	for _, r := range results {
-		s.moveEntries(r.Frames)
+	results, err := Batch(ctx, m.r, moved) // wrapping may have spoilt the order
+	if err != nil {
+		return nil, err
 	}
-	return results, err
-}
-
-func (s *shift) moveEntries(frames []Frame) {
-	for i := range frames {
-		if frames[i].Entry != 0 {
-			frames[i].Entry += s.bias
+	// Neighbours share functions, so in runs two workers seldom edit the same one.
+	const run = 128
+	err = parallel.Do(ctx, (len(results)+run-1)/run, func() func(int) {
+		return func(job int) {
+			for _, r := range results[job*run : min((job+1)*run, len(results))] {
+				if r.Err == nil {
+					m.edit(r.Frames)
+				}
+			}
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
+	return results, nil
 }
 
 // Observe returns a resolver that answers as r does and reports each lookup

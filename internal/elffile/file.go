@@ -42,6 +42,16 @@ const (
 	LoongArch = 258
 )
 
+// archNames has the name of each machine for words of 4 and of 8 bytes.
+var archNames = map[uint16][2]string{
+	I386: {"i386"}, AMD64: {"x86_64", "x86_64"}, ARM: {"arm"}, ARM64: {"arm64_32", "arm64"},
+	MIPS: {"mips", "mips64"}, PPC: {"ppc"}, PPC64: {1: "ppc64"}, S390: {"s390", "s390x"},
+	RISCV: {"riscv32", "riscv64"}, LoongArch: {"loong32", "loong64"},
+}
+
+// Arch names the processor, or is "".
+func (f *File) Arch() string { return archNames[f.Machine][f.WordSize/8] }
+
 // ErrNotELF is the error for a file of another format.
 var ErrNotELF = errors.New("not an ELF file")
 

@@ -98,6 +98,15 @@ func readSlices(r io.ReaderAt, size int64) ([]slice, error) {
 	return slices, nil
 }
 
+// Archs lists the architectures of a universal file, and none for another.
+func Archs(r io.ReaderAt, size int64) (names []string, err error) {
+	slices, err := readSlices(r, size)
+	for _, s := range slices {
+		names = append(names, s.arch.String())
+	}
+	return names, err
+}
+
 func chooseSlice(r io.ReaderAt, size int64, name string) (extent, error) {
 	slices, err := readSlices(r, size)
 	switch {

@@ -4,8 +4,6 @@ package once
 import (
 	"context"
 	"sync/atomic"
-
-	"github.com/symkit/symkit/symbolize"
 )
 
 // A Cell holds a value that is built once. It remembers a permanent error as it
@@ -91,7 +89,7 @@ func (c *Cell[T]) try(build func(*T) error) *attempt[T] {
 		}
 	}()
 	a.err = build(&a.value)
-	a.done.Store(a.err == nil || symbolize.IsPermanent(a.err))
+	a.done.Store(a.err == nil || IsPermanent(a.err))
 	return a
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"testing"
-
-	"github.com/symkit/symkit/symbolize"
 )
 
 func TestBuildsOnce(t *testing.T) {
@@ -31,7 +29,7 @@ func TestBuildsOnce(t *testing.T) {
 }
 
 func TestRemembersOnlyDamage(t *testing.T) {
-	damage := fmt.Errorf("wrapped: %w", &symbolize.DamageError{})
+	damage := fmt.Errorf("wrapped: %w", fmt.Errorf("damaged: %w", ErrPermanent))
 	for failure, remembered := range map[error]bool{damage: true, errors.New("offline"): false} {
 		var c Cell[int]
 		if n, err := c.Get(func(n *int) error { *n = 5; return failure }); n != nil || err != failure || c.Peek() != nil {

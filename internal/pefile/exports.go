@@ -50,7 +50,7 @@ func (f *File) Exports(source string) (*symtab.Table, error) {
 		if forwarded := rva-d.rva < d.size; forwarded || in == nil {
 			continue
 		}
-		if f.machine == thumb && in.IsCode() {
+		if f.Machine == thumb && in.IsCode() {
 			rva &^= 1 // the bit selects the instruction set
 		}
 		name, err := image.text(binary.LittleEndian.Uint32(names[4*i:]))

@@ -22,6 +22,11 @@ const (
 	arm64 = 0xaa64
 )
 
+// Arch names the processor as Apple and Breakpad do, or is "".
+func (f *File) Arch() string {
+	return map[uint16]string{i386: "i386", thumb: "arm", amd64: "x86_64", arm64: "arm64"}[f.Machine]
+}
+
 // ErrNotPE is the error for a file of another format.
 var ErrNotPE = errors.New("not a PE file")
 
@@ -31,12 +36,14 @@ type File struct {
 	*section.Reader
 	Size        int64
 	WordSize    int // 4 or 8
+	Machine     uint16
+	TimeStamp   uint32
 	ImageBase   uint64
+	ImageSize   uint32
 	HeaderSize  uint32
 	SymbolCount uint32 // auxiliary records included
 	Sections    []Section
 
-	machine     uint16
 	symbolsAt   uint32
 	directories [debugDirectory + 1]directory
 }
@@ -73,9 +80,9 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if c = (cursor.Cursor{Data: header}); string(c.Bytes(4)) != "PE\x00\x00" {
 		return nil, ErrNotPE
 	}
-	f.machine = c.U16()
+	f.Machine = c.U16()
 	count := uint64(c.U16())
-	c.Skip(4) // time
+	f.TimeStamp = c.U32()
 	f.symbolsAt, f.SymbolCount = c.U32(), c.U32()
 	if f.symbolsAt == 0 {
 		f.SymbolCount = 0
@@ -117,8 +124,8 @@ func (f *File) readOptionalHeader(data []byte) error {
 	}
 	c.Skip(uint64(30 - f.WordSize))
 	f.ImageBase = c.Uint(f.WordSize)
-	c.Skip(28) // alignments, versions, the size of the image
-	f.HeaderSize = c.U32()
+	c.Skip(24) // alignments and versions
+	f.ImageSize, f.HeaderSize = c.U32(), c.U32()
 	c.Skip(uint64(12 + 4*f.WordSize)) // checksum, flags, the sizes of stack and heap
 	for i := range min(c.U32(), uint32(len(f.directories))) {
 		f.directories[i] = directory{rva: c.U32(), size: c.U32()}

@@ -101,7 +101,7 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 			e.name, _, _ = strings.Cut(rest, ".")
 			e.local, e.function = true, false
 		}
-		if f.machine == i386 {
+		if f.Machine == i386 {
 			e.name = undecorate(e.name)
 		}
 		entries = append(entries, e)

@@ -25,9 +25,9 @@ type functions []part
 
 func (f *File) readFunctions() (functions, error) {
 	d, entrySize, read := f.directories[exceptionDirectory], uint32(12), readAMD64
-	if f.machine == arm64 || f.machine == thumb {
+	if f.Machine == arm64 || f.Machine == thumb {
 		entrySize, read = 8, f.readARM
-	} else if f.machine != amd64 {
+	} else if f.Machine != amd64 {
 		return nil, nil
 	}
 	if !f.has(d) {
@@ -95,7 +95,7 @@ func readAMD64(c *cursor.Cursor, image scattered) (p part, err error) {
 
 func (f *File) readARM(c *cursor.Cursor, image scattered) (part, error) {
 	start, info, unit := c.U32(), c.U32(), uint32(4)
-	if f.machine == thumb {
+	if f.Machine == thumb {
 		start, unit = start&^1, 2
 	}
 	length := info >> 2 & 0x7ff

@@ -3,9 +3,11 @@
 package regular
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 // Open opens path for reading. Its errors are of type [*fs.PathError].
@@ -52,4 +54,11 @@ func notRegular(path string, info fs.FileInfo) error {
 		what = "a device"
 	}
 	return &fs.PathError{Op: "open", Path: path, Err: errors.New("is " + what + ", not a regular file")}
+}
+
+// IsTransient reports whether a failure says nothing of the file, as a lack of
+// descriptors or the end of a context does.
+func IsTransient(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && errno.Temporary() || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

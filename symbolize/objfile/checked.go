@@ -49,7 +49,7 @@ func (d *checkedDWARF) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range
 }
 
 func (d *checkedDWARF) WithContext(ctx context.Context) symbolize.Resolver {
-	return &checkedDWARF{ctx: ctx, index: under(ctx, d.index), inflated: d.inflated}
+	return &checkedDWARF{ctx: ctx, index: d.index.WithContext(ctx).(*dwarfidx.Index), inflated: d.inflated}
 }
 
 func (d *checkedDWARF) Memory() int64 { return d.index.Memory() }
@@ -62,20 +62,18 @@ func (d *checkedDWARF) Problems() []error {
 	return found
 }
 
-// lookupSections are the sections that lookups read.
-var lookupSections = []string{
-	".debug_info", ".debug_abbrev", ".debug_line", ".debug_aranges", ".debug_ranges", ".debug_rnglists",
-	".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr",
-}
-
-// verify reads the last byte of each section, which checks a compressed one whole.
-func verify(ctx context.Context, sections dwarfidx.Sections) (failures []error) {
+// survey reads the start of each unit, and the last byte of each section, which
+// checks a compressed one whole.
+func (f *File) survey(d *checkedDWARF) []error {
+	_, err := f.supplementFile(f.ctx)
+	failures := []error{err, d.index.Survey()}
+	failures = append(failures, d.Problems()...)
+	sections, _ := f.dwarfImage(f.ctx).sections() // which opening the index has read
 	for _, name := range lookupSections {
 		s := section.New(name, sections[name])
-		w := section.Window{Context: ctx}
-		if _, err := w.Read(s, max(s.Size, 1)-1, min(s.Size, 1), 0); err != nil {
-			failures = append(failures, err)
-		}
+		w := section.Window{Context: f.ctx}
+		_, err := w.Read(s, max(s.Size, 1)-1, min(s.Size, 1), 0)
+		failures = append(failures, err)
 	}
 	return failures
 }

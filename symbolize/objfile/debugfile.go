@@ -1,7 +1,6 @@
 package objfile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,15 +8,13 @@ import (
 	"hash/crc32"
 	"io"
 	"path/filepath"
-	"slices"
 
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
-const (
-	debugLinkSection = ".gnu_debuglink"
-	forDebugFile     = "debug file"
-)
+const debugLinkSection = ".gnu_debuglink"
 
 // debugFile returns the separate debug file of a file without DWARF, or nil.
 func (f *File) debugFile(ctx context.Context) *image {
@@ -36,58 +33,65 @@ func (f *File) searchDebugFile(ctx context.Context) (*image, error) {
 // findDebugFile looks where GDB does. It goes on past a file that has only
 // symbols, in case another has lines. It fails only if another try may do better.
 func (f *File) findDebugFile(ctx context.Context, best **image) error {
-	if f.main.hasDWARF {
+	if f.main.hasDWARF || f.noSearch {
 		return nil
 	}
-	id, err := f.main.buildID()
-	if err != nil && !symbolize.IsPermanent(err) {
+	want, err := f.Identity()
+	if err != nil {
 		return err
 	}
 	link, err := f.main.debugLink(ctx)
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
-	if f.forget(forDebugFile); err != nil {
-		f.record(forDebugFile, f.main.at, err)
+	name := cmp.Or(link.name, fileName(debugfind.Debug, want))
+	s := f.newSearch(string(debugfind.Debug), debugfind.Request{Kind: debugfind.Debug, Name: name, Identity: want})
+	if err != nil {
+		f.record(s.what, f.main.name, err)
 	}
-	s := search{File: f, what: forDebugFile, ctx: ctx, tried: slices.Clone(f.main.aliases()), check: func(m *image) error {
-		if err := matchDebugFile(ctx, m, id, link); err != nil {
+	check := func(m *image) error {
+		if err := matchDebugFile(ctx, m, want, link); err != nil {
 			return err
 		}
-		if !m.hasDWARF && (*best != nil || m.symbolCount() == 0) {
-			return errors.New("it has no debug information")
+		if !m.hasLines() && (*best != nil || m.native != nil && m.native.symbolCount() == 0) {
+			return errNoDebugInfo
 		}
-		return m.checkWhole()
-	}}
-	for _, at := range slices.Concat(f.main.debugPlaces(f), f.buildIDPlaces(id), f.debugLinkPlaces(link.name)) {
-		if m := s.try(at); m != nil {
-			if *best = m; m.hasDWARF {
-				return nil
-			}
+		if m.native == nil {
+			return nil
 		}
+		return m.native.checkWhole()
 	}
-	if err := ctx.Err(); err != nil {
-		return err
+	local := debugfind.Chain(paths(f.dSYMPlaces()), f.buildIDDirs(), paths(except(f.main, f.debugLinkPlaces(link.name))))
+	err = s.runIn(ctx, local, func(found *debugfind.File) (bool, error) {
+		m, err := f.adopt(found, check)
+		if err != nil {
+			return false, err
+		}
+		*best = m
+		return m.hasLines(), nil
+	})
+	if *best != nil && (*best).hasLines() {
+		f.foundLines.Store(true)
 	}
-	if *best == nil && s.passing != nil {
-		return s.passing
-	}
-	*best = cmp.Or(s.askFinder(id), *best)
-	return nil
+	return err
 }
 
 // matchDebugFile prefers the build ID: the checksum takes reading the whole
 // file, and no longer fits once that has been compressed.
-func matchDebugFile(ctx context.Context, m *image, id []byte, link debugLink) error {
-	own, err := m.buildID()
+func matchDebugFile(ctx context.Context, m *image, want debugfind.Identity, link debugLink) error {
+	has, err := m.Identity()
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
-	if link.name == "" || len(id) > 0 && len(own) > 0 {
-		if !bytes.Equal(own, id) {
-			return wrongID(own, id)
+	if m.native != nil { // a hash of a page of code is too weak where there is better
+		want.BreakpadID = ""
+	}
+	if link.name == "" || m.native == nil || len(want.BuildID) > 0 && len(has.BuildID) > 0 {
+		if want.DebugID() == "" && want.GoBuildID == "" {
+			return fmt.Errorf("%w, for all that can be told: the program has no ID", ErrMismatch)
 		}
-		return nil
+		want.CodeID = "" // which a PE file may share with any other that has no time stamp
+		return debugfind.Match(want, has)
 	}
 	sum := crc32.NewIEEE()
 	if m.size/2 > m.stored+1<<20 {
@@ -126,13 +130,13 @@ func (m *image) debugLink(ctx context.Context) (debugLink, error) {
 	return link, nil
 }
 
-func (f *File) debugLinkPlaces(name string) (places []place) {
+func (f *File) debugLinkPlaces(name string) (places []regular.Path) {
 	if name == "" {
 		return nil
 	}
 	for _, at := range f.main.aliases() {
-		places = append(places, at.beside(name), at.beside(".debug", name))
-		folder := filepath.Dir(at.path)[len(filepath.VolumeName(at.path)):]
+		places = append(places, at.Beside(name), at.Beside(".debug", name))
+		folder := filepath.Dir(at.Name)[len(filepath.VolumeName(at.Name)):]
 		for _, dir := range f.debugDirs {
 			places = append(places, f.inRoot(dir, folder, name))
 		}

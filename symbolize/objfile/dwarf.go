@@ -2,7 +2,10 @@ package objfile
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -22,9 +25,16 @@ func (f *File) dwarfImage(ctx context.Context) *image {
 	return nil
 }
 
-func (f *File) openDWARF(ctx context.Context) (*checkedDWARF, error) {
-	if _, err := f.searchDebugFile(ctx); err != nil {
+// openDebugInfo opens the DWARF of a native file, or what a debug file of another
+// format has in its place.
+func openDebugInfo(ctx context.Context, t *Target) (symbolize.Resolver, error) {
+	f := t.file
+	debug, err := f.searchDebugFile(ctx)
+	if err != nil {
 		return nil, err
+	}
+	if debug != nil && debug.native == nil {
+		return f.openForeign(ctx, t, debug)
 	}
 	m := f.dwarfImage(ctx)
 	if m == nil {
@@ -37,24 +47,77 @@ func (f *File) openDWARF(ctx context.Context) (*checkedDWARF, error) {
 	opts := []dwarfidx.Option{
 		dwarfidx.LinkageNamesContext(f.linkageName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
 	}
-	if start, end := m.codeRange(); start < end {
+	if start, end := m.native.codeRange(); start < end {
 		opts = append(opts, dwarfidx.CodeRange(start, end))
 	}
-	return &checkedDWARF{ctx: context.Background(), index: dwarfidx.New(sections, m.byteOrder(), opts...), inflated: &f.inflated}, nil
+	t.Path = m.name
+	return &checkedDWARF{ctx: context.Background(), index: dwarfidx.New(sections, m.native.byteOrder(), opts...), inflated: &f.inflated}, nil
 }
 
-// addSection adds a section as it was opened. Damage concerns only the lookups
-// that need that section.
-func addSection(sections dwarfidx.Sections, name string, r *io.SectionReader, err error) error {
-	if symbolize.IsPermanent(err) {
-		r, err = io.NewSectionReader(unreadable{err: err}, 0, unknownSize), nil
+// openForeign chains the sources of a debug file such as GSYM, and lists them as the first.
+func (f *File) openForeign(ctx context.Context, t *Target, debug *image) (symbolize.Resolver, error) {
+	var opened []symbolize.Resolver
+	for _, p := range debug.Providers() {
+		l := f.newLink(debug, p)
+		_, err := l.LazyResolver.Open(ctx)
+		if errors.Is(err, symbolize.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if opened == nil {
+			t.Source = *l.source.Load()
+		}
+		opened = append(opened, l.LazyResolver)
 	}
-	sections[name] = r
-	return err
+	switch {
+	case opened == nil:
+		return nil, symbolize.ErrStripped
+	case debug.Layout().Relative:
+		return symbolize.Shift(symbolize.Chain(opened...), f.ImageBase()), nil
+	}
+	return symbolize.Chain(opened...), nil
+}
+
+// lookupSections are the sections that lookups read.
+var lookupSections = []string{
+	".debug_info", ".debug_abbrev", ".debug_line", ".debug_aranges", ".debug_ranges", ".debug_rnglists",
+	".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr",
+}
+
+// sections returns the same readers each time, so that each is decoded once.
+func (m *image) sections() (dwarfidx.Sections, error) {
+	sections, err := m.dwarf.Get(func(sections *dwarfidx.Sections) error {
+		*sections = make(dwarfidx.Sections)
+		names := append(slices.Clip(lookupSections), packageIndex)
+		for _, name := range lookupSections {
+			names = append(names, name+".dwo")
+		}
+		for _, name := range names {
+			switch r, err := m.Section(name); {
+			case err == nil:
+				(*sections)[name] = r
+			case symbolize.IsPermanent(err): // it concerns only the lookups that need this section
+				(*sections)[name] = io.NewSectionReader(unreadable{err: err}, 0, unknownSize)
+			case err != fs.ErrNotExist:
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return *sections, nil
 }
 
 // plainName returns the name that a section has when it is not compressed.
 func plainName(name string) string { return strings.Replace(name, ".zdebug_", ".debug_", 1) }
+
+// isSection reports whether a section so stored has that plain name.
+func isSection(stored, name string) bool {
+	return stored == name || len(stored) == len(name)+1 && plainName(stored) == name
+}
 
 // inflated returns the contents of a section that may be compressed in the
 // manner of .zdebug, which Go and MinGW use.

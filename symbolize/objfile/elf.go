@@ -3,15 +3,18 @@ package objfile
 import (
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/plt"
-	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -19,12 +22,15 @@ import (
 type elfFile struct {
 	*elffile.File
 	memory *meter.Meter
+	// These are for a relocatable file.
+	relocations func() map[int]*elffile.Section
+	symbolTable once.Cell[*elffile.SymbolTable]
 }
 
-func openELF(f *File, r io.ReaderAt, size int64) (format, error) {
+func (f *File) openELF(r io.ReaderAt, size int64) (Container, error) {
 	elf, err := elffile.Open(r, size)
 	if err == elffile.ErrNotELF {
-		return nil, errOtherFormat
+		return nil, ErrFormat
 	} else if err != nil {
 		return nil, err
 	}
@@ -33,7 +39,7 @@ func openELF(f *File, r io.ReaderAt, size int64) (format, error) {
 	if elf.Type == elffile.Relocatable {
 		elf.Place(f.sectionAddrs)
 	}
-	return &elfFile{File: elf, memory: &f.memory}, nil
+	return &elfFile{File: elf, memory: &f.memory, relocations: sync.OnceValue(elf.RelocationTables)}, nil
 }
 
 func (m *elfFile) buildID() ([]byte, error) {
@@ -44,13 +50,41 @@ func (m *elfFile) buildID() ([]byte, error) {
 	return id, err
 }
 
-func (m *elfFile) name() string                { return "ELF" }
-func (m *elfFile) arch() string                { return "" }
 func (m *elfFile) byteOrder() binary.ByteOrder { return m.ByteOrder() }
 
-func (m *elfFile) describe(info *Info) error {
-	info.GoBuildID, _ = elfnote.GoBuildID(m.File, m.Size) // the notes of buildID, so its error
-	return nil
+func (m *elfFile) Identity() (debugfind.Identity, error) {
+	id := debugfind.Identity{Format: "ELF", Arch: m.Arch(), BigEndian: m.BigEndian}
+	var err error
+	id.BuildID, err = m.buildID()
+	id.CodeID = hex.EncodeToString(id.BuildID)
+	id.GoBuildID, _ = elfnote.GoBuildID(m.File, m.Size) // the same notes, so the same error
+	if id.BuildID == nil && err == nil {
+		id.BreakpadID, err = m.codeHash()
+	}
+	return id, err
+}
+
+// codeHash returns Breakpad's debug ID for a file without a build ID, which is
+// the first page of its code folded into 16 bytes.
+func (m *elfFile) codeHash() (string, error) {
+	text := m.File.Section(".text")
+	if text == nil || text.Size == 0 {
+		return "", nil
+	}
+	code, err := section.Load(text.Name, m.File, m.Size, text.Offset, min(text.Size, 4096))
+	if err != nil {
+		return "", err
+	}
+	folded := make([]byte, 16)
+	for i, b := range code {
+		folded[i%len(folded)] ^= b
+	}
+	return debugfind.Identity{BuildID: folded, BigEndian: m.BigEndian}.DebugID(), nil
+}
+
+func (m *elfFile) Providers() []Provider {
+	_, _, mayBeGo := m.GoSections()
+	return nativeProviders(mayBeGo, symtab.DynamicSource)
 }
 
 func (m *elfFile) checkWhole() error {
@@ -62,23 +96,24 @@ func (m *elfFile) checkWhole() error {
 	return nil
 }
 
-func (m *elfFile) hasSection(name string) bool { return m.find(name) != nil }
+func (m *elfFile) hasSection(name string) bool { return m.find(name) >= 0 }
 
-func (m *elfFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
-	bound, release := m.Under(ctx)
-	defer release()
-	return bound.Bytes(m.find(name))
-}
-
-func (m *elfFile) find(name string) *elffile.Section {
-	s := m.Section(name)
-	if tail, debug := strings.CutPrefix(name, ".debug_"); s == nil && debug {
-		return m.Section(".zdebug_" + tail)
+// find takes the last debug section of a name. In a .dwo file gcc puts each type
+// in a section of its own before the unit, and elsewhere in a group.
+func (m *elfFile) find(name string) (index int) {
+	index = -1
+	for i := range m.Sections {
+		s := &m.Sections[i]
+		switch {
+		case s.Type == elffile.SectionNoBits || !isSection(s.Name, name):
+		case !strings.HasPrefix(name, ".debug_"):
+			return i
+		case s.Flags&elffile.FlagGroup == 0:
+			index = i
+		}
 	}
-	return s
+	return index
 }
-
-func (m *elfFile) debugPlaces(*File) []place { return nil }
 
 func (m *elfFile) symbolCount() uint64 {
 	if !m.HasSymbols(elffile.SectionSymbols) {
@@ -87,30 +122,11 @@ func (m *elfFile) symbolCount() uint64 {
 	return m.SectionOfType(elffile.SectionSymbols).Size / uint64(8+2*m.WordSize)
 }
 
-func (m *elfFile) symbols(context.Context, format) (*symtab.Table, error) {
+func (m *elfFile) symbols(context.Context, native) (*symtab.Table, error) {
 	return symtab.Static(m.File, m.Size)
 }
 func (m *elfFile) exports(context.Context) (*symtab.Table, error) {
 	return symtab.Dynamic(m.File, m.Size)
-}
-func (m *elfFile) exportsSource() string { return symtab.DynamicSource }
-
-func (m *elfFile) stubSpans() (spans []rangetab.Span) {
-	for _, s := range plt.Sections(m.File) {
-		spans = append(spans, rangetab.Span{First: s.Addr, Last: s.Addr + s.Size - 1})
-	}
-	return spans
-}
-
-func (m *elfFile) stubs(ctx context.Context, ifuncName func(resolver uint64) string) ([]symtab.Symbol, error) {
-	bound, release := m.Under(ctx)
-	defer release()
-	return plt.Symbols(bound, ifuncName)
-}
-
-func (m *elfFile) mayBeGo() bool {
-	_, _, possible := m.GoSections()
-	return possible
 }
 
 func (m *elfFile) goTable(ctx context.Context) (*pclntab.Table, error) {

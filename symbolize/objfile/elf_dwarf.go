@@ -4,38 +4,25 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"strings"
+	"io/fs"
 
-	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )
 
-func (m *elfFile) dwarfSections() (dwarfidx.Sections, error) {
-	sections := make(dwarfidx.Sections)
-	var symbols once.Cell[*elffile.SymbolTable]
-	var tables map[int]*elffile.Section
-	if m.Type == elffile.Relocatable {
-		tables = m.RelocationTables()
+func (m *elfFile) Section(name string) (*io.SectionReader, error) {
+	i := m.find(name)
+	if i < 0 {
+		return nil, fs.ErrNotExist
 	}
-	for i := range m.Sections {
-		s := &m.Sections[i]
-		name := plainName(s.Name)
-		if !strings.HasPrefix(name, ".debug_") || s.Flags&elffile.FlagGroup != 0 { // a group holds one type
-			continue
-		}
-		r, err := m.Contents(s)
-		if err == nil && tables[i] != nil {
-			r = io.NewSectionReader(&relocated{Holder: budget.Hold(m.Account()), file: m, name: s.Name, table: tables[i], stored: r, symbols: &symbols}, 0, r.Size())
-		}
-		// In a .dwo file gcc puts each type in a section of this name too, before the unit.
-		if err := addSection(sections, name, r, err); err != nil {
-			return nil, err
-		}
+	r, err := m.Contents(&m.Sections[i])
+	if err != nil || m.Type != elffile.Relocatable || m.relocations()[i] == nil {
+		return r, err
 	}
-	return sections, nil
+	patched := &relocated{Holder: budget.Hold(m.Account()), file: m, name: m.Sections[i].Name, table: m.relocations()[i], stored: r}
+	return io.NewSectionReader(patched, 0, r.Size()), nil
 }
 
 // relocated is a debug section of a relocatable file, patched on first need.
@@ -45,7 +32,6 @@ type relocated struct {
 	name    string
 	table   *elffile.Section
 	stored  *io.SectionReader
-	symbols *once.Cell[*elffile.SymbolTable]
 	patched once.Cell[bytes.Reader]
 }
 
@@ -64,7 +50,7 @@ func (r *relocated) ReadAtContext(ctx context.Context, p []byte, offset int64) (
 func (r *relocated) patch(ctx context.Context, patched *bytes.Reader) error {
 	file, release := r.file.Under(ctx)
 	defer release()
-	symbols, err := r.symbols.GetContext(ctx, func(t **elffile.SymbolTable) (err error) {
+	symbols, err := r.file.symbolTable.GetContext(ctx, func(t **elffile.SymbolTable) (err error) {
 		if *t, err = file.Symbols(elffile.SectionSymbols); err == nil {
 			r.file.memory.Add((*t).Memory())
 		}

@@ -7,23 +7,15 @@ import (
 	"github.com/symkit/symkit/internal/elffile"
 )
 
-func (m *elfFile) segments() (segments []segment) {
+func (m *elfFile) Layout() (l Layout) {
 	for _, s := range m.loadedSegments() {
-		segments = append(segments, segment{addr: s.Addr, memSize: s.MemSize, offset: s.Offset, fileSize: s.FileSize})
+		l.Segments = append(l.Segments, Segment{Addr: s.Addr, MemSize: s.MemSize, Offset: s.Offset, FileSize: s.FileSize})
 	}
-	return segments
-}
-
-func (m *elfFile) base() uint64 {
-	for _, s := range m.Segments {
-		if s.Type == elffile.SegmentLoad {
-			return s.Addr
-		}
+	if i := slices.IndexFunc(m.Segments, func(s elffile.Segment) bool { return s.Type == elffile.SegmentLoad }); i >= 0 {
+		l.Base = m.Segments[i].Addr
 	}
-	return 0
+	return l
 }
-
-func (m *elfFile) isFixed() bool { return m.Type == elffile.Executable }
 
 func (m *elfFile) sectionAddr(name string) (addr uint64, ok bool) {
 	for _, s := range m.Sections {

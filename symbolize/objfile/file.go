@@ -1,13 +1,16 @@
-// Package objfile opens ELF, Mach-O and PE executables, libraries and debug
-// files, and resolves addresses from the best information that there is.
+// Package objfile opens executables, libraries and debug files, and resolves
+// addresses from the best information that there is. It reads ELF, Mach-O, PE,
+// WebAssembly and GSYM, and any [Format] that the caller adds.
 //
-// A [File] asks, in this order: Go's own table, DWARF, the symbol table, the
-// exported symbols, and the stubs of ELF's PLT. Each is read on first need.
+// [Open] takes a path, and [OpenBuild] a build's identity. For a native file, a
+// [File] asks in this order: Go's own table, DWARF, the symbol table, the exported
+// symbols, and the stubs of ELF's PLT. Each is a [Provider], read on first need.
 //
 // If the file is stripped, its debug file is looked for by build ID, by debug
-// link or as a .dSYM bundle, and so are dwz supplements and split DWARF. A file
-// that is missing, stale or damaged fails nothing: the chain falls back on what
-// is left, and [File.Info] tells what happened.
+// link, as a .dSYM bundle and through the [Finders], and so are dwz supplements
+// and split DWARF. A file that is missing, stale or damaged fails nothing: the
+// chain falls back on what is left, and [File.Info] tells what happened. A File
+// searches once. To pick up symbols that arrive later, use package store.
 package objfile
 
 import (
@@ -22,15 +25,19 @@ import (
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 // A File is a [symbolize.Resolver] over the link-time addresses of one
 // executable or library: those that nm and objdump print, which in a PE file
 // include [File.ImageBase]. For addresses in a process, use [symbolize.Shift]
-// or [File.AddrOfOffset].
+// or [File.AddrOfOffset]. A WebAssembly module takes offsets into its code
+// section, and a file whose [Layout] is Relative takes relative addresses.
 //
 // All its methods are safe for concurrent use.
 type File struct {
@@ -47,10 +54,12 @@ type file struct {
 	holder
 	owned closers
 	config
-	main   *image
-	loaded func() []segment
-	mapped func() *rangetab.Table
-	sources
+	main     *image
+	identity once.Cell[debugfind.Identity]
+	layout   func() *Layout
+	mapped   func() *rangetab.Table
+	links    []*link // of the providers
+	asked    []Link  // the chain, after the caller's edits
 	companions
 
 	account  *budget.Account
@@ -64,7 +73,8 @@ func (f *File) WithContext(ctx context.Context) symbolize.Resolver {
 	return &File{ctx: ctx, chain: symbolize.WithContext(ctx, f.chain), file: f.file}
 }
 
-// Resolve implements [symbolize.Resolver]. A miss is a [symbolize.Miss].
+// Resolve implements [symbolize.Resolver]. A miss holds a [symbolize.Miss]. If the
+// search for a debug file failed, it also matches [debugfind.ErrTryAgain] and the cause.
 func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	frames, err := f.chain.Resolve(dst, addr)
 	// Asked last, since a Close on the way may have made a better link fail.
@@ -103,7 +113,8 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			if f.owned.closed.Load() {
 				break
 			}
-			if start = r.End; !yield(r) {
+			start = r.End
+			if !yield(r) {
 				return
 			}
 		}
@@ -115,13 +126,26 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 
 // explain gives a miss the reason that holds for the file as a whole.
 func (f *File) explain(ctx context.Context, addr uint64, err error) error {
-	switch {
-	case !errors.Is(err, symbolize.ErrNotFound):
+	if !errors.Is(err, symbolize.ErrNotFound) {
 		return err
-	case f.mapped().Find(addr) == rangetab.None:
+	}
+	if len(f.layout().Segments) > 0 && f.mapped().Find(addr) == rangetab.None {
 		return symbolize.ErrUnmapped
 	}
-	return f.missReason(ctx)
+	reason, isKnown := errors.AsType[symbolize.Miss](err)
+	switch {
+	case f.foundLines.Load() || f.main.native != nil && f.debugFile(ctx) != nil:
+		return symbolize.ErrBetweenSymbols
+	case f.main.native != nil:
+		_, err := f.static(ctx)
+		reason = f.main.native.missReason(err == nil)
+	case !isKnown:
+		reason = symbolize.ErrBetweenSymbols
+	}
+	if failed := f.failedSearch.Load(); failed != nil {
+		return failed.explain(reason)
+	}
+	return reason
 }
 
 // ByAddr returns the variable or function whose symbol covers addr.
@@ -140,7 +164,7 @@ func (f *File) ByName(name string) (symtab.Symbol, error) {
 	if failure == nil || failure == fs.ErrClosed {
 		return symbol, failure
 	}
-	table, err := f.golang.get(f.ctx)
+	table, err := f.goTable(f.ctx)
 	if err == nil {
 		symbol, err = table.ByName(name)
 	}
@@ -155,8 +179,8 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 		return symbol, fs.ErrClosed
 	}
 	failure = symbolize.ErrNotFound
-	for _, source := range [...]*source[*symtab.Table]{&f.static, &f.dynamic} {
-		table, err := source.get(f.ctx)
+	for _, open := range [...]func(context.Context) (*symtab.Table, error){f.static, f.exports} {
+		table, err := open(f.ctx)
 		if err == nil {
 			if symbol, err = find(table); err == nil {
 				return symbol, nil
@@ -169,13 +193,37 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 	return symtab.Symbol{}, failure
 }
 
-// Memory implements [symbolize.MemoryReporter]: it counts what the file has
-// decoded and inflated, and the work under way, that of writing an index
-// included. It leaves out the bytes given to [OpenBytes], and links added with
-// [EditChain].
+// Memory implements [symbolize.MemoryReporter]: it counts what the file's sources
+// have decoded and inflated, and the work under way, that of writing an index
+// included. It leaves out the bytes given to [OpenBytes].
 func (f *File) Memory() int64 {
-	return int64(meter.Of[file]()) + f.memory.Bytes() + f.inflated.Memory.Bytes() + f.account.Borrowed() +
-		f.golang.memory() + f.dwarf.memory() + f.static.memory() + f.dynamic.memory() + f.stubs.memory()
+	total := int64(meter.Of[file]()) + f.memory.Bytes() + f.inflated.Memory.Bytes() + f.account.Borrowed()
+	for _, l := range f.links {
+		total += l.Memory()
+	}
+	if len(f.edits) == 0 {
+		return total
+	}
+	for _, edited := range f.asked {
+		held := symbolize.Memory(edited.Resolver)
+		if l := f.link(edited.Name); l != nil { // which it may well wrap
+			held -= l.Memory()
+		}
+		total += max(held, 0)
+	}
+	return total
+}
+
+// Incomplete reports whether another opening might answer better, because no
+// source with lines has been found so far, or a part of one is missing. It
+// searches for nothing, and takes no lock.
+func (f *File) Incomplete() bool {
+	if f.foundLines.Load() {
+		return f.lacksPart.Load()
+	}
+	// A Go program needs nothing more, unless a lookup has strayed into C code.
+	golang := f.link(pclntab.Source)
+	return golang == nil || golang.source.Load() == nil || f.debug.Peek() != nil
 }
 
 // Problems implements [symbolize.ProblemReporter]. Unlike [File.Info], it does

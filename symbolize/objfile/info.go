@@ -6,11 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
-	"github.com/symkit/symkit/symbolize/pclntab"
-	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 // BuildID returns what identifies the build, or nil: ELF's GNU build ID,
@@ -21,17 +18,18 @@ func (f *File) BuildID() []byte {
 	return id
 }
 
-// Format returns "ELF", "Mach-O" or "PE". Unlike [File.Info], it reads nothing.
-func (f *File) Format() string { return f.main.name() }
+// Format returns "ELF", "Mach-O", "PE", "wasm", "GSYM" or the name of a [Format].
+// Unlike [File.Info], it reads nothing.
+func (f *File) Format() string { return f.main.format }
 
 // Info tells where a file's answers come from, and why some are missing.
 type Info struct {
-	Format    string // "ELF", "Mach-O" or "PE"
+	Format    string // as [File.Format] gives it
 	Arch      string // of a Mach-O file, by Apple's name
 	BuildID   []byte
 	GoBuildID string
 	CodeView  *CodeView // of a PE file that has such a record
-	Sources   []Source  // those that exist, in the default order for full frames
+	Sources   []Source  // those of the chain that exist, in the default order for full frames
 	Searches  []Search  // in the order tried, up to the first thousand
 	Problems  []error   // damage, and what could not be read or found
 }
@@ -45,8 +43,9 @@ type CodeView struct {
 
 // A Source is a table that a file's answers can come from.
 type Source struct {
-	Name string // as in [symbolize.Frame.Source]
-	Path string // of the file that holds it; "" for one opened without a path
+	Name     string // as in [symbolize.Frame.Source]
+	Path     string // of the file that holds it; "" for one opened without a path
+	HasLines bool
 }
 
 // Info makes every search that a lookup could, opens each source, reads the
@@ -57,55 +56,67 @@ func (f *File) Info() Info {
 	if f.owned.closed.Load() {
 		return Info{Problems: []error{fs.ErrClosed}}
 	}
-	info := Info{Format: f.Format(), Arch: f.main.arch()}
-	note := func(err error) {
-		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
-			info.Problems = append(info.Problems, err)
+	var found problems.List
+	note := func(failures ...error) {
+		for _, err := range failures {
+			if !errors.Is(err, symbolize.ErrNotFound) {
+				found.Add(err)
+			}
 		}
 	}
-	var err error
-	info.BuildID, err = f.main.buildID()
+	id, err := f.main.Identity()
 	note(err)
-	note(f.main.describe(&info))
-
-	table, err := f.golang.get(f.ctx)
-	if note(err); err == nil {
-		info.Sources = append(info.Sources, Source{Name: pclntab.Source, Path: f.main.at.String()})
-		info.Problems = append(info.Problems, table.Problems()...)
-	}
-	index, err := f.dwarf.get(f.ctx)
-	if note(err); err == nil {
-		m := f.dwarfImage(f.ctx)
-		info.Sources = append(info.Sources, Source{Name: dwarfidx.Source, Path: m.at.String()})
-		_, err := f.supplementFile(f.ctx)
-		note(err)
-		note(index.index.Survey())
-		sections, _ := m.sections() // which opening the index has read
-		var found problems.List
-		for _, err := range slices.Concat(index.Problems(), verify(f.ctx, sections)) {
-			found.Add(err)
+	info := Info{Format: f.Format(), BuildID: id.BuildID, GoBuildID: id.GoBuildID}
+	switch m := f.main.native.(type) {
+	case *machOFile:
+		info.Arch = m.Arch()
+		note(m.CheckWhole())
+	case *peFile:
+		if record, _ := m.codeView(); record != nil { // the identity has the error
+			info.CodeView = new(CodeView(*record))
 		}
-		info.Problems = append(info.Problems, found.All()...)
+		note(m.CheckWhole())
 	}
-	static := Source{Name: miniDebugSource, Path: f.main.at.String()}
-	if m := f.staticImage(f.ctx); m != nil {
-		static = Source{Name: symtab.StaticSource, Path: m.at.String()}
-	}
-	add := func(s Source, from *source[*symtab.Table]) {
-		table, err := from.get(f.ctx)
-		if err == nil {
-			_, err = table.ByAddr(math.MaxUint64) // which reads the table
-		}
-		if note(err); table != nil && errors.Is(err, symbolize.ErrNotFound) {
-			info.Sources = append(info.Sources, s)
+	for _, l := range f.links {
+		if slices.ContainsFunc(f.asked, func(asked Link) bool { return asked.Name == l.Name }) {
+			answers, failures := f.examine(l)
+			note(failures...)
+			if answers {
+				info.Sources = append(info.Sources, *l.source.Load())
+			}
 		}
 	}
-	add(static, &f.static)
-	add(Source{Name: f.main.exportsSource(), Path: f.main.at.String()}, &f.dynamic)
-	add(Source{Name: pltSource, Path: f.main.at.String()}, &f.stubs)
+	slices.SortStableFunc(info.Sources, func(a, b Source) int { return a.order() - b.order() })
+	for _, added := range f.asked {
+		if f.link(added.Name) == nil {
+			info.Sources = append(info.Sources, Source{Name: added.Name})
+			note(symbolize.Problems(added.Resolver)...)
+		}
+	}
+	info.Problems = found.All()
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	info.Searches = slices.Clone(f.searches)
 	return info
+}
+
+func (s Source) order() int {
+	if s.HasLines {
+		return 0
+	}
+	return 1
+}
+
+// examine opens a link, and tells whether it can answer and what is wrong with it.
+func (f *File) examine(l *link) (answers bool, failures []error) {
+	r, err := l.LazyResolver.Open(f.ctx)
+	if err != nil {
+		return false, []error{err}
+	}
+	if d, ok := r.(*checkedDWARF); ok {
+		return true, f.survey(d)
+	}
+	_, err = r.Resolve(nil, math.MaxUint64) // which makes it read its table
+	return err == nil || errors.Is(err, symbolize.ErrNotFound), append(symbolize.Problems(r), err)
 }

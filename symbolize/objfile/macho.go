@@ -5,30 +5,30 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"io"
+	"io/fs"
 	"math"
 	"strings"
 
-	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/machofile"
 	"github.com/symkit/symkit/internal/meter"
-	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 type machOFile struct {
 	*machofile.File
-	withoutPLT
 	inflated *inflate.Group
 }
 
-func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
+func (f *File) openMachO(r io.ReaderAt, size int64) (Container, error) {
 	file, err := machofile.Open(r, size, f.arch)
 	if err == machofile.ErrNotMachO {
-		return nil, errOtherFormat
+		return nil, ErrFormat
 	} else if err != nil {
 		return nil, err
 	}
@@ -37,11 +37,7 @@ func openMachO(f *File, r io.ReaderAt, size int64) (format, error) {
 }
 
 func (m *machOFile) buildID() ([]byte, error) { return bytes.Clone(m.UUID), nil }
-func (m *machOFile) name() string             { return "Mach-O" }
-func (m *machOFile) arch() string             { return m.Arch() }
 func (m *machOFile) checkWhole() error        { return m.CheckWhole() }
-func (m *machOFile) base() uint64             { return m.Base() }
-func (m *machOFile) isFixed() bool            { return false }
 
 func (m *machOFile) byteOrder() binary.ByteOrder {
 	if m.BigEndian {
@@ -50,30 +46,36 @@ func (m *machOFile) byteOrder() binary.ByteOrder {
 	return binary.LittleEndian
 }
 
-func (m *machOFile) describe(info *Info) error {
-	if s := m.Section("__text"); s != nil && m.mayBeGo() {
+func (m *machOFile) Identity() (debugfind.Identity, error) {
+	id := debugfind.Identity{Format: "Mach-O", Arch: m.Arch(), BuildID: bytes.Clone(m.UUID), CodeID: hex.EncodeToString(m.UUID)}
+	if s := m.File.Section("__text"); s != nil && m.goModule() != nil {
 		if code, err := m.Contents(s); err == nil {
-			info.GoBuildID = goBuildIDIn(code)
+			id.GoBuildID = goBuildIDIn(code)
 		}
 	}
-	return m.CheckWhole()
+	return id, nil
 }
 
-func (m *machOFile) segments() (segments []segment) {
+func (m *machOFile) Providers() []Provider {
+	return nativeProviders(m.goModule() != nil, exportsSource)
+}
+
+func (m *machOFile) Layout() Layout {
+	l := Layout{Base: m.Base()}
 	for _, s := range m.Segments {
 		if s.IsLoaded() {
-			segments = append(segments, segment{addr: s.Addr, memSize: s.MemSize, offset: m.Start + s.Offset, fileSize: s.FileSize})
+			l.Segments = append(l.Segments, Segment{Addr: s.Addr, MemSize: s.MemSize, Offset: m.Start + s.Offset, FileSize: s.FileSize})
 		}
 	}
 	if m.Type == machofile.DSYM {
-		m.restoreOffsets(segments)
+		m.restoreOffsets(l.Segments)
 	}
-	return segments
+	return l
 }
 
 // restoreOffsets gives segments their places in the thin original, which mirrors
 // memory up to the first byte that is zero-filled.
-func (m *machOFile) restoreOffsets(segments []segment) {
+func (m *machOFile) restoreOffsets(segments []Segment) {
 	base, end := m.Base(), uint64(0)
 	for _, s := range m.Sections {
 		if s.Segment != machofile.DWARFSegment && !s.IsZeroFilled() {
@@ -87,7 +89,7 @@ func (m *machOFile) restoreOffsets(segments []segment) {
 	}
 	for i := range segments {
 		s := &segments[i]
-		s.offset, s.fileSize = s.addr-base, min(s.memSize, end-min(end, s.addr))
+		s.Offset, s.FileSize = s.Addr-base, min(s.MemSize, end-min(end, s.Addr))
 	}
 }
 
@@ -135,10 +137,14 @@ func (m *machOFile) find(name string) *machofile.Section {
 			return s
 		}
 	}
-	return nil
+	return m.File.Section(name)
 }
 
-func (m *machOFile) contents(s *machofile.Section) (*io.SectionReader, error) {
+func (m *machOFile) Section(name string) (*io.SectionReader, error) {
+	s := m.find(name)
+	if s == nil {
+		return nil, fs.ErrNotExist
+	}
 	stored, err := m.Contents(s)
 	if err != nil {
 		return nil, err
@@ -148,36 +154,6 @@ func (m *machOFile) contents(s *machofile.Section) (*io.SectionReader, error) {
 
 func (m *machOFile) hasSection(name string) bool { return m.find(name) != nil }
 
-func (m *machOFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
-	r, err := m.contents(m.find(name))
-	if err != nil {
-		return nil, err
-	}
-	w := section.Window{Context: ctx}
-	return w.Read(section.New(name, r), 0, uint64(r.Size()), 0)
-}
-
-func (m *machOFile) dwarfSections() (dwarfidx.Sections, error) {
-	sections := make(dwarfidx.Sections)
-	for i := range m.Sections {
-		s := &m.Sections[i]
-		if name := plainName(elfName(s)); name != "" && sections[name] == nil {
-			r, err := m.contents(s)
-			if err := addSection(sections, name, r, err); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return sections, nil
-}
-
-func (m *machOFile) debugPlaces(f *File) []place {
-	if m.UUID == nil { // nothing could be matched
-		return nil
-	}
-	return f.dSYMPlaces()
-}
-
 func (m *machOFile) symbolCount() uint64 { return uint64(m.Defined) }
 func (m *machOFile) exports(ctx context.Context) (*symtab.Table, error) {
 	bound, release := m.Under(ctx)
@@ -185,7 +161,7 @@ func (m *machOFile) exports(ctx context.Context) (*symtab.Table, error) {
 	return bound.Exports(exportsSource)
 }
 
-func (m *machOFile) symbols(ctx context.Context, program format) (*symtab.Table, error) {
+func (m *machOFile) symbols(ctx context.Context, program native) (*symtab.Table, error) {
 	original, _ := program.(*machOFile)
 	bound, release := m.Under(ctx)
 	defer release()
@@ -199,10 +175,8 @@ func (m *machOFile) goModule() *machofile.Section {
 	if m.Type == machofile.DSYM || m.Type == machofile.Object {
 		return nil
 	}
-	return cmp.Or(m.Section("__go_module"), m.Section("__noptrdata"))
+	return cmp.Or(m.File.Section("__go_module"), m.File.Section("__noptrdata"))
 }
-
-func (m *machOFile) mayBeGo() bool { return m.goModule() != nil }
 
 func (m *machOFile) goTable(ctx context.Context) (*pclntab.Table, error) {
 	bound, release := m.Under(ctx)
@@ -216,7 +190,7 @@ func (m *machOFile) goTable(ctx context.Context) (*pclntab.Table, error) {
 		return nil, err
 	}
 	image := pclntab.Image{WordSize: m.WordSize, ByteOrder: m.byteOrder()}
-	if table := m.Section("__gopclntab"); table != nil {
+	if table := m.File.Section("__gopclntab"); table != nil {
 		image.TableAddr = table.Addr
 	}
 	for i, data := range readers {

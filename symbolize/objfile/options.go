@@ -3,9 +3,11 @@ package objfile
 import (
 	"maps"
 	"slices"
+	"sync"
 
-	"github.com/symkit/symkit/internal/debugdir"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 // An Option changes how a [File] is opened.
@@ -19,16 +21,21 @@ type config struct {
 	root         string
 	debugDirs    []string
 	dSYMs        []string
-	finder       func(buildID []byte) (string, error)
+	finders      []debugfind.Finder
+	finder       debugfind.Finder // of [Finder]
+	noSearch     bool
+	formats      []Format
+	providers    []Provider
 	sectionAddrs map[string]uint64
 }
 
 func newConfig(opts []Option) config {
-	c := config{debugDirs: []string{debugdir.Default}}
+	c := config{debugDirs: []string{debugfind.DefaultDir}}
 	for _, opt := range opts {
 		opt(&c)
 	}
-	if c.root = absolute(c.root); c.root == "" { // the search may come after a change of directory
+	c.root = regular.Absolute(c.root)
+	if c.root == "" { // the search may come after a change of directory
 		c.debugDirs, c.dSYMs = allAbsolute(c.debugDirs), allAbsolute(c.dSYMs)
 	}
 	return c
@@ -36,7 +43,7 @@ func newConfig(opts []Option) config {
 
 func allAbsolute(paths []string) (full []string) {
 	for _, path := range paths {
-		full = append(full, absolute(path))
+		full = append(full, regular.Absolute(path))
 	}
 	return full
 }
@@ -75,6 +82,9 @@ type Link struct {
 
 // EditChain adds, removes, wraps or reorders links. The function gets them in
 // the order of asking and returns those to use, which take link-time addresses.
+//
+// A link that it adds counts in [File.Info] and [File.Memory], and stays the
+// caller's to close. For a source that depends on the file, use [Providers].
 func EditChain(edit func(links []Link) []Link) Option {
 	return func(c *config) { c.edits = append(c.edits, edit) }
 }
@@ -100,13 +110,55 @@ func Root(dir string) Option {
 	return func(c *config) { c.root = dir }
 }
 
+// Finders adds places to look for a debug file, a dwz supplement or a .dwp file,
+// after the local ones. They are asked within the lookup that first needs the
+// file, under its context, and must not call the [File].
+func Finders(finders ...debugfind.Finder) Option {
+	return func(c *config) { c.finders = append(c.finders, finders...) }
+}
+
 // Finder adds a last place to look for a debug file, or for its dwz
 // supplement. The function returns the path of the file or .dSYM bundle with
 // that build ID, which is checked like any other. It runs within the lookup that
 // first needs the file, and once at most for each of the two. It must not call
-// the [File].
+// the [File]. For a context, names and files that are not on disk, use [Finders].
 func Finder(find func(buildID []byte) (path string, err error)) Option {
-	return func(c *config) { c.finder = find }
+	return func(c *config) {
+		c.finder = nil
+		if find == nil {
+			return
+		}
+		var calls sync.Map // a search that a context has ended is made again
+		c.finder = debugfind.ByBuildID(func(id []byte) (string, error) {
+			call, _ := calls.LoadOrStore(string(id), sync.OnceValues(func() (string, error) { return find(id) }))
+			return call.(func() (string, error))()
+		})
+	}
+}
+
+func (c *config) allFinders() debugfind.Finder {
+	if c.finder == nil {
+		return debugfind.Chain(c.finders...)
+	}
+	return debugfind.Chain(append(slices.Clip(c.finders), c.finder)...)
+}
+
+// NoSearch opens no file but the one given, and asks no finder. Use it for a file
+// from a stranger, whose links could otherwise name any path of ours.
+func NoSearch() Option {
+	return func(c *config) { c.noSearch = true }
+}
+
+// Formats adds kinds of file, both to open and to serve as a debug file. They
+// are tried before those that are built in.
+func Formats(formats ...Format) Option {
+	return func(c *config) { c.formats = append(c.formats, formats...) }
+}
+
+// Providers adds sources to the chain. One that has lines comes after DWARF and
+// before the symbol tables, and any other comes last.
+func Providers(providers ...Provider) Option {
+	return func(c *config) { c.providers = append(c.providers, providers...) }
 }
 
 // SectionAddrs says where the sections of a kernel module or .o file are, as

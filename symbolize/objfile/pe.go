@@ -5,32 +5,31 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
+	"io/fs"
 	"math"
-	"strings"
 
-	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/inflate"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/pefile"
-	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 type peFile struct {
 	*pefile.File
-	withoutPLT
 	inflated *inflate.Group
 	identity once.Cell[*pefile.CodeView]
 }
 
-func openPE(f *File, r io.ReaderAt, size int64) (format, error) {
+func (f *File) openPE(r io.ReaderAt, size int64) (Container, error) {
 	file, err := pefile.Open(r, size)
 	if err == pefile.ErrNotPE {
-		return nil, errOtherFormat
+		return nil, ErrFormat
 	} else if err != nil {
 		return nil, err
 	}
@@ -58,40 +57,41 @@ func (m *peFile) buildID() ([]byte, error) {
 	return binary.BigEndian.AppendUint32(bytes.Clone(record.GUID[:]), record.Age), nil
 }
 
-func (m *peFile) name() string                { return "PE" }
-func (m *peFile) arch() string                { return "" }
 func (m *peFile) byteOrder() binary.ByteOrder { return binary.LittleEndian }
 func (m *peFile) checkWhole() error           { return m.CheckWhole() }
-func (m *peFile) base() uint64                { return m.ImageBase }
-func (m *peFile) isFixed() bool               { return false }
 
-func (m *peFile) describe(info *Info) error {
-	if record, _ := m.codeView(); record != nil { // buildID has the error
-		info.CodeView = new(CodeView(*record))
+func (m *peFile) Identity() (debugfind.Identity, error) {
+	id := debugfind.Identity{Format: "PE", Arch: m.Arch(), CodeID: fmt.Sprintf("%08X%x", m.TimeStamp, m.ImageSize)}
+	var err error
+	id.BuildID, err = m.buildID()
+	if record, _ := m.codeView(); record != nil {
+		id.DebugName = baseName(record.Path)
 	}
-	if s := m.Section(".text"); s != nil {
-		if code, err := m.Contents(s); err == nil {
-			info.GoBuildID = goBuildIDIn(code)
-		}
+	if code, err := m.Section(".text"); err == nil {
+		id.GoBuildID = goBuildIDIn(code)
 	}
-	return m.CheckWhole()
+	return id, err
 }
+
+// Providers cannot rule Go out, since it gives its sections the usual names.
+func (m *peFile) Providers() []Provider { return nativeProviders(true, exportsSource) }
 
 func (m *peFile) addrOf(s *pefile.Section) uint64 { return m.ImageBase + uint64(s.RVA) }
 
-// segments leaves out the offsets that a debug-only file has dropped.
-func (m *peFile) segments() []segment {
-	segments := []segment{{addr: m.ImageBase, memSize: uint64(m.HeaderSize), fileSize: uint64(m.HeaderSize)}}
+// Layout leaves out the offsets that a debug-only file has dropped.
+func (m *peFile) Layout() Layout {
+	headers := Segment{Addr: m.ImageBase, MemSize: uint64(m.HeaderSize), FileSize: uint64(m.HeaderSize)}
+	l := Layout{Base: m.ImageBase, Segments: []Segment{headers}}
 	for i := range m.Sections {
 		if s := &m.Sections[i]; !s.IsDiscardable() {
-			segments = append(segments, segment{addr: m.addrOf(s), memSize: uint64(s.MemSize), offset: uint64(s.Offset), fileSize: uint64(s.FileSize)})
+			l.Segments = append(l.Segments, Segment{Addr: m.addrOf(s), MemSize: uint64(s.MemSize), Offset: uint64(s.Offset), FileSize: uint64(s.FileSize)})
 		}
 	}
-	return segments
+	return l
 }
 
 func (m *peFile) sectionAddr(name string) (addr uint64, ok bool) {
-	if s := m.Section(name); s != nil && !s.IsDiscardable() {
+	if s := m.File.Section(name); s != nil && !s.IsDiscardable() {
 		return m.addrOf(s), true
 	}
 	return 0, false
@@ -109,14 +109,18 @@ func (m *peFile) codeRange() (start, end uint64) {
 
 func (m *peFile) find(name string) *pefile.Section {
 	for i := range m.Sections {
-		if s := &m.Sections[i]; s.FileSize > 0 && plainName(s.Name) == name {
+		if s := &m.Sections[i]; s.FileSize > 0 && isSection(s.Name, name) {
 			return s
 		}
 	}
 	return nil
 }
 
-func (m *peFile) contents(s *pefile.Section) (*io.SectionReader, error) {
+func (m *peFile) Section(name string) (*io.SectionReader, error) {
+	s := m.find(name)
+	if s == nil {
+		return nil, fs.ErrNotExist
+	}
 	stored, err := m.Contents(s)
 	if err != nil {
 		return nil, err
@@ -126,38 +130,14 @@ func (m *peFile) contents(s *pefile.Section) (*io.SectionReader, error) {
 
 func (m *peFile) hasSection(name string) bool { return m.find(name) != nil }
 
-func (m *peFile) sectionBytes(ctx context.Context, name string) ([]byte, error) {
-	r, err := m.contents(m.find(name))
-	if err != nil {
-		return nil, err
-	}
-	w := section.Window{Context: ctx}
-	return w.Read(section.New(name, r), 0, uint64(r.Size()), 0)
-}
-
-func (m *peFile) dwarfSections() (dwarfidx.Sections, error) {
-	sections := make(dwarfidx.Sections)
-	for i := range m.Sections {
-		s := &m.Sections[i]
-		if name := plainName(s.Name); strings.HasPrefix(name, ".debug_") && sections[name] == nil {
-			r, err := m.contents(s)
-			if err := addSection(sections, name, r, err); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return sections, nil
-}
-
-func (m *peFile) debugPlaces(*File) []place { return nil }
-func (m *peFile) symbolCount() uint64       { return uint64(m.SymbolCount) }
+func (m *peFile) symbolCount() uint64 { return uint64(m.SymbolCount) }
 func (m *peFile) exports(ctx context.Context) (*symtab.Table, error) {
 	bound, release := m.Under(ctx)
 	defer release()
 	return bound.Exports(exportsSource)
 }
 
-func (m *peFile) symbols(ctx context.Context, program format) (*symtab.Table, error) {
+func (m *peFile) symbols(ctx context.Context, program native) (*symtab.Table, error) {
 	original, _ := program.(*peFile)
 	bound, release := m.Under(ctx)
 	defer release()
@@ -165,9 +145,6 @@ func (m *peFile) symbols(ctx context.Context, program format) (*symtab.Table, er
 	defer release()
 	return bound.Symbols(symtab.StaticSource, running)
 }
-
-// mayBeGo cannot tell, since Go gives its sections the usual names.
-func (m *peFile) mayBeGo() bool { return true }
 
 func (m *peFile) goTable(ctx context.Context) (*pclntab.Table, error) {
 	bound, release := m.Under(ctx)
@@ -187,7 +164,7 @@ func (m *peFile) missReason(hasSymbols bool) symbolize.Miss {
 	if hasSymbols {
 		return symbolize.ErrBetweenSymbols
 	}
-	if m.Section(debugLinkSection) != nil {
+	if m.File.Section(debugLinkSection) != nil {
 		return symbolize.ErrNoDebugFile
 	}
 	if record, _ := m.codeView(); record != nil && record.Path != "" { // MinGW writes a record without one, as a build ID

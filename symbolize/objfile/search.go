@@ -1,30 +1,34 @@
 package objfile
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
+	"sync/atomic"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 // ErrMismatch means that a debug file belongs to another build.
-var ErrMismatch = errors.New("it is from another build")
+var ErrMismatch = debugfind.ErrMismatch
 
 // A Search is one place in which a companion of a file was looked for.
 type Search struct {
-	For  string // "debug file", "supplement" or "split DWARF"
-	Path string // "" if the caller's [Finder] gave none
+	For  string // "debug file", "supplement", "split DWARF", or the name of a [Provider]
+	Path string // "" if a finder gave none
 	// Err is nil if the file there is in use. It matches [fs.ErrNotExist] if
-	// there is none, and [ErrMismatch] if it was refused.
+	// there is none, [ErrMismatch] if it was refused, and [debugfind.ErrTryAgain]
+	// if the search failed.
 	Err error
 }
 
@@ -34,11 +38,15 @@ type companions struct {
 	supplement once.Cell[*image]
 	dwp        once.Cell[dwarfidx.Sections]
 
+	foundLines   atomic.Bool // for all the code
+	lacksPart    atomic.Bool // a supplement or a split unit
+	failedSearch atomic.Pointer[failedSearch]
+
 	mu       sync.Mutex
 	searches []Search
 	// Files go by their identity, so that one with many names is opened and counted once.
 	known map[stamp][]knownImage
-	split map[place]*once.Cell[splitFile]
+	split map[regular.Path]*once.Cell[splitFile]
 }
 
 type stamp struct{ size, changed int64 }
@@ -52,6 +60,9 @@ func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().
 
 // recall returns the image of a file that is in use, or nil.
 func (c *companions) recall(info fs.FileInfo) *image {
+	if info == nil {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, k := range c.known[stampOf(info)] {
@@ -77,118 +88,145 @@ func (c *companions) remember(m *image, info fs.FileInfo) {
 // maxSearches bounds the record, which grows with each split unit.
 const maxSearches = 1000
 
-func (c *companions) record(what string, at place, err error) {
+func (c *companions) record(what, path string, err error) {
 	if failure, ok := err.(*fs.PathError); ok { // the path is in the record already
 		err = failure.Err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.searches) < maxSearches {
-		c.searches = append(c.searches, Search{For: what, Path: at.String(), Err: err})
+		c.searches = append(c.searches, Search{For: what, Path: path, Err: err})
 	}
 }
 
-// forget drops the record of a search that is being repeated.
-func (c *companions) forget(what string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.searches = slices.DeleteFunc(c.searches, func(s Search) bool { return s.For == what })
-}
-
-// A search tries places in turn, and records each outcome.
+// A search looks for one companion of a file.
 type search struct {
-	*File
-	ctx     context.Context
-	what    string
-	check   func(*image) error
-	tried   []place
-	passing error // see isPassing
+	debugfind.Search
+	file *File
+	what string
 }
 
-// try returns the file at a place if it passes the check, or else nil.
-func (s *search) try(at place) *image {
-	if slices.Contains(s.tried, at) {
+// newSearch drops the record of an earlier search that was cut short.
+func (f *File) newSearch(what string, req debugfind.Request) *search {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.searches = slices.DeleteFunc(f.searches, func(s Search) bool { return s.For == what })
+	return &search{Search: debugfind.Search{Request: req}, file: f, what: what}
+}
+
+// run tries places, then the build ID in the debug folders, and then the finders.
+// It fails only if the search must be made again.
+func (s *search) run(ctx context.Context, places []regular.Path, take func(*debugfind.File) (content bool, err error)) error {
+	return s.runIn(ctx, debugfind.Chain(paths(places), s.file.buildIDDirs()), take)
+}
+
+func (s *search) runIn(ctx context.Context, local debugfind.Finder, take func(*debugfind.File) (content bool, err error)) error {
+	f := s.file
+	if f.noSearch {
 		return nil
 	}
-	s.tried = append(s.tried, at)
-	m, err := s.open(at)
-	if isPassing(err) {
-		s.passing = err
+	done := s.Run(ctx, local, take)
+	// A lack of descriptors passes within moments, whereas a server that has failed
+	// would hold up every lookup if it were asked again.
+	again := s.failure()
+	if !done && again == nil {
+		done = s.Run(ctx, f.allFinders(), take)
 	}
-	s.record(s.what, at, err)
-	return m
+	for _, attempt := range s.Attempts {
+		f.record(s.what, attempt.Path, attempt.Err)
+	}
+	if done {
+		return nil
+	}
+	if err := cmp.Or(ctx.Err(), again); err != nil {
+		return err
+	}
+	if cause := s.failure(); cause != nil {
+		f.failedSearch.CompareAndSwap(nil, &failedSearch{cause: fmt.Errorf("the search for its %s failed: %w", s.Kind, cause)})
+	}
+	return nil
 }
 
-// isPassing reports whether a failure says nothing of the file, as a lack of
-// descriptors does.
-func isPassing(err error) bool {
-	errno, ok := errors.AsType[syscall.Errno](err)
-	return ok && errno.Temporary() || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-}
-
-func (s *search) open(at place) (*image, error) {
-	r, info, err := at.open()
-	if err != nil {
-		return nil, err
-	}
-	if m := s.recall(info); m != nil {
-		r.Close()
-		if err := s.check(m); err != nil {
-			return nil, err
-		}
-		return m, nil
-	}
-	m, err := s.openImage(at, r, info.Size())
-	if err == nil {
-		err = s.check(m)
-	} else if errors.Is(err, ErrArch) {
-		err = fmt.Errorf("%w: %w", ErrMismatch, err)
-	}
-	if err != nil {
-		r.Close()
-		return nil, err
-	}
-	s.owned.add(r)
-	s.remember(m, info)
-	s.account.Grant(m.stored)
-	return m, nil
-}
-
-func (s *search) first(places []place) *image {
-	for _, at := range places {
-		if m := s.try(at); m != nil {
-			return m
+// failure returns the first reason so far to try again, or nil.
+func (s *search) failure() error {
+	for _, attempt := range s.Attempts {
+		if errors.Is(attempt.Err, debugfind.ErrTryAgain) {
+			return attempt.Err
 		}
 	}
 	return nil
 }
 
-func (s *search) askFinder(buildID []byte) *image {
-	if s.finder == nil || len(buildID) == 0 {
-		return nil
-	}
-	path, err := s.finder(bytes.Clone(buildID))
-	if err != nil {
-		s.record(s.what, place{}, fmt.Errorf("finder: %w", err))
-		return nil
-	}
-	at := place{path: absolute(path)}
-	if files := at.bundled(); len(files) > 0 {
-		return s.first(files)
-	}
-	return s.try(at)
+// A failedSearch adds its cause to the reason for a miss.
+type failedSearch struct {
+	cause  error
+	misses sync.Map // by reason, so that a miss that repeats allocates nothing
 }
 
-func (c *config) buildIDPlaces(id []byte) (places []place) {
-	for _, path := range debugdir.ByBuildID(c.debugDirs, id) {
-		places = append(places, c.inRoot(path))
+func (s *failedSearch) explain(reason symbolize.Miss) error {
+	miss, ok := s.misses.Load(reason)
+	if !ok {
+		miss, _ = s.misses.LoadOrStore(reason, fmt.Errorf("%w: %w", reason, s.cause))
 	}
-	return places
+	return miss.(error)
 }
 
-func wrongID(got, want []byte) error {
-	if len(got) == 0 {
-		return fmt.Errorf("%w: it has no build ID, and should have %x", ErrMismatch, want)
+func paths(places []regular.Path) debugfind.Finder {
+	var finders []debugfind.Finder
+	for _, at := range places {
+		finders = append(finders, debugfind.Path(at.Root, at.Name))
 	}
-	return fmt.Errorf("%w: its build ID is %x, not %x", ErrMismatch, got, want)
+	return debugfind.Chain(finders...)
+}
+
+func (c *config) buildIDDirs() debugfind.Finder { return debugfind.BuildIDDirs(c.root, c.debugDirs...) }
+
+// inRoot takes a path from the options, or an absolute one from a file.
+func (c *config) inRoot(elements ...string) regular.Path {
+	return regular.Path{Root: c.root, Name: filepath.Join(elements...)}
+}
+
+// locate returns where a file that was found is on disk, if it is.
+func (c *config) locate(found *debugfind.File) (at regular.Path, info fs.FileInfo) {
+	if file, ok := found.Reader.(*os.File); ok {
+		info, _ = file.Stat() // without it, the file is merely not known again
+		at = regular.Within(c.root, cmp.Or(found.Path, file.Name()))
+	}
+	return at, info
+}
+
+// adopt makes a candidate one of the file's companions, if it passes the check.
+func (f *File) adopt(found *debugfind.File, check func(*image) error) (*image, error) {
+	at, info := f.locate(found)
+	if m := f.recall(info); m != nil {
+		if err := check(m); err != nil {
+			return nil, err
+		}
+		found.Close()
+		return m, nil
+	}
+	m, err := f.openImage(at, found.Reader, found.Size)
+	if err == nil {
+		m.name = found.Path
+		err = check(m)
+	}
+	if errors.Is(err, ErrArch) {
+		return nil, fmt.Errorf("%w: %w", ErrMismatch, err)
+	} else if err != nil {
+		return nil, err
+	}
+	f.owned.add(found)
+	f.remember(m, info)
+	f.account.Grant(m.stored)
+	return m, nil
+}
+
+var (
+	errNotNative   = errors.New("it is not an ELF, Mach-O or PE file")
+	errNoDebugInfo = errors.New("it has no debug information")
+)
+
+// except leaves out the paths of a file, which is no companion of itself.
+func except(m *image, places []regular.Path) []regular.Path {
+	return slices.DeleteFunc(places, func(at regular.Path) bool { return slices.Contains(m.aliases(), at) })
 }

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -54,18 +55,18 @@ func openSelf() (symbolize.Resolver, error) {
 	bias, err := f.ownBias()
 	if err != nil {
 		f.Close()
-		return nil, fmt.Errorf("finding our own code in %s: %w", f.main.at, err)
+		return nil, fmt.Errorf("finding our own code in %s: %w", f.main.name, err)
 	}
 	return symbolize.Shift(f, bias), nil
 }
 
 // ownBias compares where a function of ours runs with where the file has it.
 func (f *File) ownBias() (uint64, error) {
-	table, err := f.golang.get(f.ctx)
-	if err != nil || f.main.isFixed() {
+	table, err := f.goTable(f.ctx)
+	if elf, ok := f.main.native.(*elfFile); err != nil || ok && elf.Type == elffile.Executable {
 		return 0, err
 	}
-	running := runtime.FuncForPC(reflect.ValueOf(absolute).Pointer())
+	running := runtime.FuncForPC(reflect.ValueOf(describe).Pointer())
 	linked, err := table.ByName(running.Name())
 	return uint64(running.Entry()) - linked.Addr, err
 }

@@ -12,11 +12,16 @@ import (
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
-const forSplit = "split DWARF"
+const (
+	forSplit     = string(debugfind.Split)
+	packageIndex = ".debug_cu_index"
+)
 
 // findSplit tries the package first, then the unit's own file.
 func (f *File) findSplit(ctx context.Context, dir, name string, try func(dwarfidx.Sections) error) error {
@@ -44,38 +49,43 @@ func (f *File) findSplit(ctx context.Context, dir, name string, try func(dwarfid
 	if !filepath.IsAbs(name) {
 		places = append(places, f.buildFolderPlaces(name)...)
 	}
+	if f.noSearch {
+		places = nil
+	}
 	for i, at := range places {
 		if slices.Contains(places[:i], at) {
 			continue
 		}
 		err := f.trySplit(ctx, at, try)
-		if isPassing(err) {
+		if regular.IsTransient(err) {
 			return askAgain(err)
 		}
 		if errors.Is(err, symbolize.ErrBudget) {
 			return err
 		}
-		if f.record(forSplit, at, err); err == nil {
+		f.record(forSplit, at.String(), err)
+		if err == nil {
 			return nil
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			failure = fmt.Errorf("%s: %w", at, err)
 		}
 	}
+	f.lacksPart.Store(true)
 	return failure
 }
 
 // buildFolderPlaces guesses what a relative name counts from, as reproducible
 // builds record it: a folder above the program, or the working directory.
-func (f *File) buildFolderPlaces(name string) (places []place) {
+func (f *File) buildFolderPlaces(name string) (places []regular.Path) {
 	for _, at := range f.main.aliases() {
-		for filepath.Dir(at.path) != at.path {
-			places = append(places, at.beside(name))
-			at.path = filepath.Dir(at.path)
+		for filepath.Dir(at.Name) != at.Name {
+			places = append(places, at.Beside(name))
+			at.Name = filepath.Dir(at.Name)
 		}
 	}
 	if f.root == "" {
-		places = append(places, f.inRoot(absolute(name)))
+		places = append(places, f.inRoot(regular.Absolute(name)))
 	}
 	return places
 }
@@ -90,24 +100,25 @@ type splitFile struct {
 // the budget's units of work.
 const namingWork, lookingWork = 32, 512
 
-func (f *File) trySplit(ctx context.Context, at place, try func(dwarfidx.Sections) error) error {
-	if err := f.account.Bulk().Spend(namingWork + int64(len(at.path))/2); err != nil {
+func (f *File) trySplit(ctx context.Context, at regular.Path, try func(dwarfidx.Sections) error) error {
+	if err := f.account.Bulk().Spend(namingWork + int64(len(at.Name))/2); err != nil {
 		return section.Exceeded(forSplit, 0, err)
 	}
 	f.mu.Lock()
 	cell := f.split[at]
 	if cell == nil {
 		if f.split == nil {
-			f.split = make(map[place]*once.Cell[splitFile])
+			f.split = make(map[regular.Path]*once.Cell[splitFile])
 		}
 		cell = new(once.Cell[splitFile])
 		f.split[at] = cell
-		f.memory.Add(256, len(at.path))
+		f.memory.Add(256, len(at.Name))
 		f.account.Spend(lookingWork) // the next place gets the refusal
 	}
 	f.mu.Unlock()
 	found, err := cell.GetContext(ctx, func(found *splitFile) error {
-		if found.sections, found.err = f.openSplit(at); isPassing(found.err) {
+		found.sections, found.err = f.openSplit(at)
+		if regular.IsTransient(found.err) {
 			return found.err
 		}
 		return nil
@@ -124,8 +135,8 @@ func (f *File) trySplit(ctx context.Context, at place, try func(dwarfidx.Section
 	return err
 }
 
-func (f *File) openSplit(at place) (dwarfidx.Sections, error) {
-	r, info, err := at.open()
+func (f *File) openSplit(at regular.Path) (dwarfidx.Sections, error) {
+	r, info, err := at.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +148,9 @@ func (f *File) openSplit(at place) (dwarfidx.Sections, error) {
 	m, err := f.openImage(at, file, info.Size())
 	if err != nil {
 		return nil, err
+	}
+	if m.native == nil {
+		return nil, errNotNative
 	}
 	sections, err := m.sections()
 	if err != nil {
@@ -151,28 +165,19 @@ func (f *File) openSplit(at place) (dwarfidx.Sections, error) {
 	return sections, nil
 }
 
-// splitPackage returns the sections of the .dwp file, or nil.
+// splitPackage returns the sections of the .dwp file, or nil. The file that has
+// the DWARF may hold them itself.
 func (f *File) splitPackage(ctx context.Context) (dwarfidx.Sections, error) {
 	sections, err := f.dwp.GetContext(ctx, func(sections *dwarfidx.Sections) error {
-		var places []place
-		for _, at := range slices.Concat(f.main.aliases(), f.dwarfImage(ctx).aliases()) {
-			name := filepath.Base(at.path) + ".dwp"
-			places = append(places, at.beside(name))
-			for _, dir := range f.debugDirs {
-				places = append(places, f.inRoot(dir, name))
-			}
+		from := f.dwarfImage(ctx)
+		m, err := from, error(nil)
+		if !from.hasSection(packageIndex) {
+			m, err = f.findPackage(ctx, from)
 		}
-		s := search{File: f, ctx: ctx, what: forSplit, check: func(m *image) (err error) {
-			if !m.hasSection(".debug_cu_index") {
-				return errors.New("it is no package: it has no .debug_cu_index")
-			}
+		if m != nil {
 			*sections, err = m.sections()
-			return err
-		}}
-		if f.forget(forSplit); s.first(places) == nil {
-			return s.passing
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -180,10 +185,38 @@ func (f *File) splitPackage(ctx context.Context) (dwarfidx.Sections, error) {
 	return *sections, nil
 }
 
+func (f *File) findPackage(ctx context.Context, from *image) (found *image, err error) {
+	var places []regular.Path
+	for _, at := range slices.Concat(f.main.aliases(), from.aliases()) {
+		name := filepath.Base(at.Name) + ".dwp"
+		places = append(places, at.Beside(name))
+		for _, dir := range f.debugDirs {
+			places = append(places, f.inRoot(dir, name))
+		}
+	}
+	req := debugfind.Request{Kind: debugfind.Split}
+	if req.Identity, err = f.Identity(); err != nil {
+		return nil, err
+	}
+	if req.Identity.Name != "" {
+		req.Name = req.Identity.Name + ".dwp"
+	}
+	err = f.newSearch(forSplit, req).run(ctx, places, func(candidate *debugfind.File) (_ bool, err error) {
+		found, err = f.adopt(candidate, func(m *image) error {
+			if !m.hasSection(packageIndex) { // each unit is checked by its own ID
+				return errors.New("it is no package: it has no " + packageIndex)
+			}
+			return nil
+		})
+		return true, err
+	})
+	return found, err
+}
+
 // A reopener opens its file for each read. A program can have more .dwo files
 // than a process has descriptors, and each is read only a few times.
 type reopener struct {
-	at   place
+	at   regular.Path
 	was  fs.FileInfo
 	held *os.File // only while the headers are read
 }
@@ -192,10 +225,10 @@ func (r *reopener) ReadAt(p []byte, offset int64) (int, error) {
 	if r.held != nil {
 		return r.held.ReadAt(p, offset)
 	}
-	file, is, err := r.at.open()
+	file, is, err := r.at.Open()
 	if err == nil {
 		defer file.Close()
-		if os.SameFile(is, r.was) && is.Size() == r.was.Size() && is.ModTime().Equal(r.was.ModTime()) {
+		if regular.Unchanged(is, r.was) {
 			return file.ReadAt(p, offset)
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {

@@ -1,20 +1,17 @@
 package objfile
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/debugdir"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
-
-const forSupplement = "supplement"
 
 func (f *File) supplementSections(ctx context.Context) (dwarfidx.Sections, error) {
 	m, err := f.supplementFile(ctx)
@@ -46,34 +43,39 @@ func (f *File) findSupplement(ctx context.Context, found **image) error {
 	if err != nil && !symbolize.IsPermanent(err) {
 		return err
 	}
-	if f.forget(forSupplement); err != nil {
-		f.record(forSupplement, from.at, err)
+	want := debugfind.Identity{BuildID: id}
+	s := f.newSearch(string(debugfind.Supplement), debugfind.Request{Kind: debugfind.Supplement, Name: baseName(name), Identity: want})
+	if err != nil {
+		f.record(s.what, from.name, err)
 	}
 	if len(id) == 0 {
 		return nil
 	}
-	s := search{File: f, what: forSupplement, ctx: ctx, tried: slices.Clone(from.aliases()), check: func(m *image) error {
+	check := func(m *image) error {
+		if m.native == nil {
+			return errNotNative
+		}
 		own, _ := m.buildID()
 		name, checksum, err := m.supplementLink(ctx)
-		if isPassing(err) {
+		if err != nil && !symbolize.IsPermanent(err) {
 			return err
 		}
 		if name == "" && len(checksum) > 0 { // it says that it is one
 			own = checksum
 		}
-		if !bytes.Equal(own, id) {
-			return wrongID(own, id)
+		if err := debugfind.Match(want, debugfind.Identity{BuildID: own}); err != nil {
+			return err
 		}
-		return m.checkWhole()
-	}}
-	if *found = s.first(append(f.namedPlaces(from, name), f.buildIDPlaces(id)...)); *found != nil {
-		return nil
+		return m.native.checkWhole()
 	}
-	if s.passing != nil {
-		return s.passing
+	err = s.run(ctx, except(from, f.namedPlaces(from, name)), func(candidate *debugfind.File) (_ bool, err error) {
+		*found, err = f.adopt(candidate, check)
+		return true, err
+	})
+	if err == nil && *found == nil {
+		f.lacksPart.Store(true)
 	}
-	*found = s.askFinder(id)
-	return nil
+	return err
 }
 
 // supplementLink reads GNU's section or the standard one.
@@ -81,7 +83,8 @@ func (m *image) supplementLink(ctx context.Context) (name string, id []byte, err
 	in := ".gnu_debugaltlink"
 	standard := !m.hasSection(in)
 	if standard {
-		if in = ".debug_sup"; !m.hasSection(in) {
+		in = ".debug_sup"
+		if !m.hasSection(in) {
 			return "", nil, nil
 		}
 	}
@@ -108,7 +111,7 @@ func (m *image) supplementLink(ctx context.Context) (name string, id []byte, err
 
 // namedPlaces returns where a file may be that the debug information in from
 // calls name: there, or moved along with from, or in a debug folder.
-func (f *File) namedPlaces(from *image, name string) (places []place) {
+func (f *File) namedPlaces(from *image, name string) (places []regular.Path) {
 	if name == "" {
 		return nil
 	}
@@ -118,11 +121,11 @@ func (f *File) namedPlaces(from *image, name string) (places []place) {
 	}
 	for _, at := range from.aliases() {
 		if !rooted {
-			places = append(places, at.beside(name))
+			places = append(places, at.Beside(name))
 		}
-		places = append(places, at.beside(filepath.Base(name)))
+		places = append(places, at.Beside(filepath.Base(name)))
 	}
-	tail, installed := strings.CutPrefix(name, debugdir.Default+"/")
+	tail, installed := strings.CutPrefix(name, debugfind.DefaultDir+"/")
 	if !installed {
 		tail = filepath.Base(name)
 	}

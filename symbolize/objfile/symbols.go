@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/plt"
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
@@ -27,24 +30,39 @@ func (f *File) staticImage(ctx context.Context) *image {
 	var best *image
 	var most uint64
 	for _, m := range [...]*image{f.main, f.debugFile(ctx)} {
-		if m != nil && m.symbolCount() > most {
-			best, most = m, m.symbolCount()
+		if m != nil && m.native != nil && m.native.symbolCount() > most {
+			best, most = m, m.native.symbolCount()
 		}
 	}
 	return best
 }
 
-func (f *File) openStatic(ctx context.Context) (*symtab.Table, error) {
+func (f *File) static(ctx context.Context) (*symtab.Table, error) {
+	return table[*symtab.Table](ctx, f.link(symtab.StaticSource))
+}
+
+func (f *File) exports(ctx context.Context) (*symtab.Table, error) {
+	return table[*symtab.Table](ctx, cmp.Or(f.link(symtab.DynamicSource), f.link(exportsSource)))
+}
+
+func (f *File) goTable(ctx context.Context) (*pclntab.Table, error) {
+	return table[*pclntab.Table](ctx, f.link(pclntab.Source))
+}
+
+func openStatic(ctx context.Context, t *Target) (symbolize.Resolver, error) {
+	f := t.file
 	_, err := f.searchDebugFile(ctx)
 	if err := ctx.Err(); err != nil { // the debug file may have the fuller table
 		return nil, err
 	}
 	if m := f.staticImage(ctx); m != nil {
-		return m.symbols(ctx, f.main.format)
+		t.Path = m.name
+		return m.native.symbols(ctx, f.main.native)
 	}
 	if err != nil {
 		return nil, err
 	}
+	t.Name = miniDebugSource
 	return f.openMiniDebugInfo(ctx)
 }
 
@@ -63,42 +81,54 @@ func (f *File) openMiniDebugInfo(ctx context.Context) (*symtab.Table, error) {
 		return nil, err
 	}
 	f.memory.Add(cap(data))
-	inner, err := f.openImage(place{}, bytes.NewReader(data), int64(len(data)))
+	inner, err := f.openImage(regular.Path{}, bytes.NewReader(data), int64(len(data)))
+	if err == nil && inner.native == nil {
+		err = errNotNative
+	}
 	if errors.Is(err, symbolize.ErrBudget) {
 		return nil, err
 	} else if err != nil {
 		return nil, &symbolize.DamageError{Section: miniDebugSection, Cause: err.Error()}
 	}
-	locals, err := inner.symbols(ctx, f.main.format)
+	locals, err := inner.native.symbols(ctx, f.main.native)
 	if err != nil {
 		return nil, err
 	}
-	if exports, err := f.dynamic.get(ctx); err == nil {
+	if exports, err := f.exports(ctx); err == nil {
 		return symtab.Merge(miniDebugSource, locals, exports), nil
 	}
 	return symtab.Merge(miniDebugSource, locals), nil
 }
 
 // stubResolver reads the relocations only for an address among the stubs.
-func (f *File) stubResolver() symbolize.Resolver {
-	gate := &stubGate{source: &f.stubs, sections: f.main.stubSpans()}
-	f.stubs.open = func(ctx context.Context) (*symtab.Table, error) {
-		if len(gate.sections) == 0 {
-			return nil, symbolize.ErrStripped
-		}
-		var failure error
-		stubs, err := f.main.stubs(ctx, func(resolver uint64) string {
-			name, err := f.ifuncName(ctx, resolver)
-			failure = cmp.Or(failure, err)
-			return name
-		})
-		return symtab.New(pltSource, stubs), cmp.Or(err, failure)
+func openStubs(ctx context.Context, t *Target) (symbolize.Resolver, error) {
+	if len(t.image.stubSpans()) == 0 {
+		return nil, symbolize.ErrStripped
 	}
-	return gate
+	elf, release := t.image.native.(*elfFile).Under(ctx)
+	defer release()
+	var failure error
+	stubs, err := plt.Symbols(elf, func(resolver uint64) string {
+		name, err := t.file.ifuncName(ctx, resolver)
+		failure = cmp.Or(failure, err)
+		return name
+	})
+	return symtab.New(pltSource, stubs), cmp.Or(err, failure)
 }
 
+// stubSpans returns the addresses among which stubs can be named.
+func (m *image) stubSpans() (spans []rangetab.Span) {
+	if elf, ok := m.native.(*elfFile); ok {
+		for _, s := range plt.Sections(elf.File) {
+			spans = append(spans, rangetab.Span{First: s.Addr, Last: s.Addr + s.Size - 1})
+		}
+	}
+	return spans
+}
+
+// A stubGate reads the relocations only for an address among the stubs.
 type stubGate struct {
-	source   symbolize.RangeResolver
+	source   symbolize.Resolver
 	sections []rangetab.Span
 }
 
@@ -112,13 +142,13 @@ func (g *stubGate) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Fram
 }
 
 func (g *stubGate) WithContext(ctx context.Context) symbolize.Resolver {
-	return &stubGate{source: under(ctx, g.source), sections: g.sections}
+	return &stubGate{source: symbolize.WithContext(ctx, g.source), sections: g.sections}
 }
 
 func (g *stubGate) Problems() []error { return symbolize.Problems(g.source) }
 
 func (g *stubGate) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
-	return g.source.ResolveRanges(start, end)
+	return symbolize.Ranges(g.source, start, end)
 }
 
 // maxAliases bounds the search among the symbols of one address. Only trivial
@@ -128,9 +158,9 @@ const maxAliases = 1024
 // aliases yields the symbols that start at addr, the preferred one first. It
 // fails only if another try may do better.
 func (f *File) aliases(ctx context.Context, addr uint64, yield func(symtab.Symbol) bool) error {
-	table, err := f.static.get(ctx)
+	table, err := f.static(ctx)
 	if err != nil && isFinal(err) {
-		table, err = f.dynamic.get(ctx)
+		table, err = f.exports(ctx)
 	}
 	if err == nil {
 		count := 0
@@ -199,7 +229,8 @@ func (f *File) linkageName(ctx context.Context, entry uint64, name string) (foun
 // the suffix of a clone, or in the number of a constructor or destructor.
 func isVariant(a, b string) bool {
 	a, _, _ = strings.Cut(a, ".")
-	if b, _, _ = strings.Cut(b, "."); len(a) != len(b) || !strings.HasPrefix(a, "_Z") {
+	b, _, _ = strings.Cut(b, ".")
+	if len(a) != len(b) || !strings.HasPrefix(a, "_Z") {
 		return a == b
 	}
 	for i := 1; i < len(a); i++ {

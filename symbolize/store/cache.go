@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -58,7 +59,7 @@ func (c *cache) read(ctx context.Context, id string) (*answers, error) {
 	for _, suffix := range []string{dwarfSuffix, partialSuffix, dwarfSuffix} {
 		found, err := readEntry(ctx, c.path(id, suffix), id)
 		if err == nil {
-			c.markUsed(id, found.quality)
+			c.markUsed(id, *found.quality.Load())
 			return found, nil
 		}
 		if failure == nil || errors.Is(failure, fs.ErrNotExist) && !errors.Is(err, fs.ErrNotExist) {
@@ -72,6 +73,17 @@ func (c *cache) read(ctx context.Context, id string) (*answers, error) {
 func (c *cache) markUsed(id string, q quality) {
 	now := time.Now()
 	os.Chtimes(c.path(id, q.suffix()), now, now)
+}
+
+func isCacheID(id string) bool { return len(id) > 0 && len(id) <= maxBuildID }
+
+func (c *cache) remove(id string) (failure error) {
+	for _, suffix := range []string{dwarfSuffix, partialSuffix} {
+		if err := os.Remove(c.path(id, suffix)); !errors.Is(err, fs.ErrNotExist) {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	return failure
 }
 
 var errLocked = errors.New("locked by another writer")

@@ -14,12 +14,15 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// An entry's file is GSYM and then a trailer, which other readers ignore: the
-// three numbers of its quality, trailerMagic, and a checksum.
+// An entry's file is GSYM and then two blocks, which other readers ignore:
+//
+//	layout   segments, a layoutEnd (absent from the first release's entries)
+//	trailer  the three numbers of its quality, trailerMagic, a checksum
 const (
 	trailerMagic = "SYMKIT01"
 	magicOffset  = 12
@@ -36,13 +39,68 @@ func newSum(id string) hash.Hash32 {
 	return sum
 }
 
-// A gsymFile keeps the descriptor that was checked, whatever becomes of its name.
-type gsymFile struct {
-	*gsym.File
-	data *os.File
+// layoutEnd follows the segments, so that it is found from the end of the file.
+type layoutEnd struct {
+	Base     uint64
+	Relative uint32 // 1 or 0
+	Segments uint32
+	Magic    [8]byte
 }
 
-func (f gsymFile) Close() error { return errors.Join(f.File.Close(), f.data.Close()) }
+var layoutMagic = [8]byte([]byte("LAYOUT01"))
+
+func writeLayout(w io.Writer, l *objfile.Layout) error {
+	end := layoutEnd{Base: l.Base, Segments: uint32(len(l.Segments)), Magic: layoutMagic}
+	if l.Relative {
+		end.Relative = 1
+	}
+	return errors.Join(binary.Write(w, binary.LittleEndian, l.Segments), binary.Write(w, binary.LittleEndian, end))
+}
+
+// readLayout reads the layout that ends at size, if there is one.
+func readLayout(r io.ReaderAt, size int64) (l objfile.Layout, err error) {
+	readBack := func(data any) error {
+		length := int64(binary.Size(data))
+		size -= length
+		return binary.Read(io.NewSectionReader(r, size, length), binary.LittleEndian, data)
+	}
+	var end layoutEnd
+	if err := readBack(&end); err != nil || end.Magic != layoutMagic {
+		return l, err
+	}
+	if int64(end.Segments) > size/int64(binary.Size(objfile.Segment{})) {
+		return l, &symbolize.DamageError{Section: "cache entry", Offset: uint64(size), Cause: "its layout does not fit"}
+	}
+	l = objfile.Layout{Base: end.Base, Relative: end.Relative == 1, Segments: make([]objfile.Segment, end.Segments)}
+	return l, readBack(l.Segments)
+}
+
+// A cacheEntry is the container of a GSYM file that knows its build's layout.
+type cacheEntry struct {
+	index  *gsym.File
+	layout objfile.Layout
+}
+
+var entryFormat = objfile.Format{Name: "GSYM", Open: func(r io.ReaderAt, size int64) (objfile.Container, error) {
+	index, err := gsym.OpenReader(r, size)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := readLayout(r, size)
+	return &cacheEntry{index, layout}, err
+}}
+
+func (e *cacheEntry) Identity() (debugfind.Identity, error) {
+	return debugfind.Identity{Format: "GSYM", BuildID: e.index.BuildID()}, nil
+}
+
+func (e *cacheEntry) Layout() objfile.Layout                    { return e.layout }
+func (e *cacheEntry) Section(string) (*io.SectionReader, error) { return nil, fs.ErrNotExist }
+
+func (e *cacheEntry) Providers() []objfile.Provider {
+	open := func(context.Context, *objfile.Target) (symbolize.Resolver, error) { return e.index, nil }
+	return []objfile.Provider{{Name: gsym.Source, HasLines: true, Open: open}}
+}
 
 func readEntry(ctx context.Context, path, id string) (*answers, error) {
 	data, info, err := regular.Open(path)
@@ -52,15 +110,19 @@ func readEntry(ctx context.Context, path, id string) (*answers, error) {
 	contents, release := section.Open(data, info.Size()).Under(ctx)
 	defer release()
 	q, err := verify(contents, info.Size(), id)
-	var index *gsym.File
-	if err == nil {
-		index, err = gsym.OpenReader(data, info.Size()-trailerSize)
+	var f *objfile.File
+	if err == nil { // from the descriptor that was checked, whatever becomes of its name
+		found := &debugfind.File{Reader: data, Size: info.Size() - trailerSize, Path: path}
+		f, err = objfile.OpenFound(found, debugfind.Identity{}, objfile.Formats(entryFormat))
 	}
 	if err != nil {
 		data.Close()
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return &answers{file: gsymFile{index, data}, quality: q, cached: true}, nil
+	a := newAnswers(f)
+	a.cached = true
+	a.quality.Store(&q)
+	return a, nil
 }
 
 // verify reads the whole entry, since GSYM itself would not show a changed byte.
@@ -107,8 +169,11 @@ func (c *cache) write(ctx context.Context, id string, source *objfile.File, q qu
 			return err
 		}
 		q.problems = max(q.problems, uint32(len(summary.Problems)))
-		if old != nil && !q.beats(old.quality) {
+		if old != nil && !q.beats(*old.quality.Load()) {
 			return errNoBetter
+		}
+		if err := writeLayout(w, source.Layout()); err != nil {
+			return err
 		}
 		trailer, _ := binary.Append(nil, binary.LittleEndian, []uint32{q.rank, q.problems, q.stamp})
 		if _, err := w.Write(append(trailer, trailerMagic...)); err != nil {

@@ -3,35 +3,48 @@ package store
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"sync/atomic"
 	"time"
 
-	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
-
-// A file is what an entry keeps open: an objfile.File, or an openIndex.
-type file interface {
-	symbolize.MemoryReporter
-	io.Closer // after which Resolve gives fs.ErrClosed itself
-}
 
 // An entry is one opening of a module. Handles go on pointing to it after its
 // eviction, so it lets go of the file then.
 type entry struct {
-	file    atomic.Pointer[file]
-	charged atomic.Int64 // its part of Stats.Memory; written under Store.mu
-	touched atomic.Bool  // used since the last sweep
-	quiet   atomic.Int32 // sampled lookups since it last grew
+	answers atomic.Pointer[answers] // nil unless it is open; a review may replace them
+	charged atomic.Int64            // its part of Stats.Memory; written under Store.mu
+	touched atomic.Bool             // used since the last sweep
+	quiet   atomic.Int32            // sampled lookups since it last grew
 	key     Key
+	opened  time.Time
 
 	// Guarded by Store.mu.
 	opening   chan struct{} // closed and set to nil when the opener has returned
-	pins      int
+	turns     map[origin]*turn
 	lastSweep uint64 // the last that found it touched
 	lastUse   time.Time
 }
+
+// answers is the file that an entry answers from: the module's own, or a cache entry.
+type answers struct {
+	*objfile.File
+	layout *objfile.Layout
+	// quality is known for an index, and for a module once it has been reviewed.
+	quality atomic.Pointer[quality]
+	cached  bool
+	// interrupted means that the file is the source of an index, whose writing a
+	// context has ended.
+	interrupted atomic.Bool
+	failed      atomic.Bool // a lookup met an error, so a cache entry may have changed on disk
+
+	// Guarded by Store.mu.
+	pins     int
+	replaced bool // so the last to unpin closes it
+}
+
+func newAnswers(f *objfile.File) *answers { return &answers{File: f, layout: f.Layout()} }
 
 // touch reads first, so that the cache line stays shared among cores.
 func (e *entry) touch() {
@@ -40,44 +53,35 @@ func (e *entry) touch() {
 	}
 }
 
-// held returns nil unless e is open.
-func (e *entry) held() file {
-	if f := e.file.Load(); f != nil {
-		return *f
-	}
-	return nil
-}
-
-type opener func(context.Context) (file, error)
+// A loader gets the answers for an entry.
+type loader func(context.Context) (*answers, error)
 
 var errNoFile = errors.New("the module's opener gave no file")
 
 // pin finds or opens the module, and keeps it from eviction until unpin.
-func (m *handle) pin(ctx context.Context, open opener) (*entry, file, error) {
+func (m *handle) pin(ctx context.Context, load loader) (*entry, *answers, error) {
 	s := m.store
 	for {
 		s.mu.Lock()
-		e := m.find()
+		e, failure := m.find(), m.recentFailure()
 		switch {
 		case s.closed:
 			s.mu.Unlock()
 			return nil, nil, fs.ErrClosed
 
 		case e != nil && e.opening == nil:
-			if m.entry.Load() != e {
-				m.entry.Store(e)
+			if m.entry.Swap(e) != e {
 				s.stats.Shared++
 			}
-			m.failure = nil
-			e.pins++
-			f := e.held()
+			m.failure.Store(nil)
+			a := e.answers.Load()
+			a.pins++
 			s.mu.Unlock()
-			return e, f, nil
+			return e, a, nil
 
-		case m.failure != nil && time.Since(m.failedAt) < s.retryAfter:
-			err := m.failure
+		case failure != nil:
 			s.mu.Unlock()
-			return nil, nil, err
+			return nil, nil, failure
 
 		case e != nil: // if that opener fails, ours has its turn
 			opening := e.opening
@@ -95,37 +99,37 @@ func (m *handle) pin(ctx context.Context, open opener) (*entry, file, error) {
 			}
 			m.entry.Store(e)
 			s.mu.Unlock()
-			f, err := m.fill(ctx, e, open)
-			return e, f, err
+			a, err := m.fill(ctx, e, load)
+			return e, a, err
 		}
 	}
 }
 
 // find returns the entry that is open or being opened for m, or nil.
 func (m *handle) find() *entry {
-	if e, f := m.current(); f != nil || e != nil && e.opening != nil {
+	if e, a := m.current(); a != nil || e != nil && e.opening != nil {
 		return e
 	}
 	return m.store.byKey[m.key]
 }
 
 // fill opens the file of e, and pins it.
-func (m *handle) fill(ctx context.Context, e *entry, open opener) (kept file, err error) {
-	var opened file
+func (m *handle) fill(ctx context.Context, e *entry, load loader) (kept *answers, err error) {
+	var opened *answers
 	err = errNoFile
-	defer func() { // also if open panics, or others would wait for ever
+	defer func() { // also if load panics, or others would wait for ever
 		if err = m.publish(ctx, e, opened, err); err == nil {
 			kept = opened
 		} else if opened != nil { // the store has been closed
 			opened.Close()
 		}
 	}()
-	opened, err = open(ctx)
+	opened, err = load(ctx)
 	return nil, err
 }
 
 // publish records the outcome of opening e, and wakes those who wait for it.
-func (m *handle) publish(ctx context.Context, e *entry, f file, err error) error {
+func (m *handle) publish(ctx context.Context, e *entry, a *answers, err error) error {
 	s := m.store
 	s.mu.Lock()
 	close(e.opening)
@@ -133,10 +137,10 @@ func (m *handle) publish(ctx context.Context, e *entry, f file, err error) error
 	if err == nil && s.closed {
 		err = fs.ErrClosed
 	}
-	m.failure = nil
+	m.failure.Store(nil)
 	if err != nil {
 		if ctx.Err() == nil { // the end of one call says nothing of the next
-			m.failure, m.failedAt = err, time.Now()
+			m.failure.Store(&failure{err: err, at: time.Now(), forgotten: m.forgotten.Load()})
 			s.stats.Failures++
 		}
 		delete(s.byKey, e.key)
@@ -145,22 +149,37 @@ func (m *handle) publish(ctx context.Context, e *entry, f file, err error) error
 	}
 	s.stats.Opens++
 	s.sweep() // so that all who are open count as older
-	e.file.Store(&f)
-	e.pins++
+	e.opened = time.Now()
+	e.turns = map[origin]*turn{m.origin(): newTurn(e, s.pause(0, 0))}
+	e.answers.Store(a)
+	a.pins++
 	s.entries = append(s.entries, e)
 	s.settleAndUnlock(e)
 	return nil
 }
 
-func (s *Store) unpin(e *entry) {
+func (s *Store) unpin(e *entry, a *answers) {
 	s.mu.Lock()
-	e.pins--
+	a.pins--
+	if a.pins == 0 && a.replaced {
+		defer a.Close()
+	}
 	s.settleAndUnlock(e)
 }
 
-// forget undoes publish, but for s.entries. The caller closes the file.
-func (s *Store) forget(e *entry) file {
+// replace puts fresh in the place of old, which the caller has pinned, unless
+// something else has taken that place.
+func (s *Store) replace(e *entry, old, fresh *answers) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	swapped := e.answers.CompareAndSwap(old, fresh)
+	old.replaced = old.replaced || swapped
+	return swapped
+}
+
+// remove undoes publish, but for s.entries. The caller closes the answers.
+func (s *Store) remove(e *entry) *answers {
 	delete(s.byKey, e.key)
 	s.stats.Memory -= e.charged.Swap(0)
-	return *e.file.Swap(nil)
+	return e.answers.Swap(nil)
 }

@@ -14,13 +14,13 @@ const oversizedIdle = time.Minute
 const sampleEvery, quietSamples = 32, 32
 
 // used follows a lookup without a pin. Only one that finds growth takes the lock.
-func (s *Store) used(e *entry, f file) {
+func (s *Store) used(e *entry, a *answers) {
 	e.touch()
 	sampled := rand.Uint32()%sampleEvery == 0 // a counter would be a write that all cores share
 	quiet := e.quiet.Load() >= quietSamples
 	switch {
 	case quiet && !sampled:
-	case f.Memory() != e.charged.Load():
+	case a.Memory() != e.charged.Load():
 		s.mu.Lock()
 		s.settleAndUnlock(e)
 	case sampled && !quiet:
@@ -44,8 +44,9 @@ func (s *Store) settleAndUnlock(e *entry) {
 
 // charge brings the account of e up to date, and returns the difference.
 func (s *Store) charge(e *entry) (grown int64) {
-	if f := e.held(); f != nil {
-		if grown = f.Memory() - e.charged.Load(); grown != 0 {
+	if a := e.answers.Load(); a != nil {
+		grown = a.Memory() - e.charged.Load()
+		if grown != 0 {
 			e.quiet.Store(0)
 			e.charged.Add(grown)
 			s.stats.Memory += grown
@@ -58,7 +59,7 @@ func (s *Store) charge(e *entry) (grown int64) {
 func (s *Store) mark() int64 { return s.budget - s.budget/4 }
 
 // evict removes modules until the rest fit, and returns their files.
-func (s *Store) evict(latest *entry) (files []file) {
+func (s *Store) evict(latest *entry) (files []*answers) {
 	// Indexing takes its room from the modules, but for a quarter of the budget.
 	limit := max(s.mark()-s.indexingMemory(), s.budget/4)
 	if s.stats.Memory <= limit && len(s.entries) <= s.maxOpen {
@@ -82,7 +83,7 @@ func (s *Store) evict(latest *entry) (files []file) {
 		if victim < 0 {
 			break // all are pinned, and each unpin comes back here
 		}
-		files = append(files, s.forget(s.entries[victim]))
+		files = append(files, s.remove(s.entries[victim]))
 		s.entries = slices.Delete(s.entries, victim, victim+1)
 		s.stats.Evictions++
 	}
@@ -138,7 +139,7 @@ func (s *Store) victim(spared *entry) int {
 	oldest := -1
 	for i, e := range s.entries {
 		switch {
-		case e.pins > 0 || e == spared:
+		case e.answers.Load().pins > 0 || e == spared:
 		case e.charged.Load() > s.mark():
 			return i
 		case oldest < 0 || e.lastSweep < s.entries[oldest].lastSweep:

@@ -1,88 +1,305 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
+
+// A Build tells a store how to get at one build.
+type Build struct {
+	Key Key
+	// Open returns a new File, which the store will close. It gets the context of
+	// the lookup, must not keep it, and must not use a handle with the same key.
+	// It may be nil, for a handle that only shares what others have opened.
+	Open func(ctx context.Context) (*objfile.File, error)
+	// Layout is that of the very file that addresses come from, as far as it is
+	// known. Without it, the handle calls Open when it needs one.
+	Layout *objfile.Layout
+}
+
+type opener func(context.Context) (*objfile.File, error)
+
+// withoutContext adapts an opener, which may be nil.
+func withoutContext(open func() (*objfile.File, error)) opener {
+	if open == nil {
+		return nil
+	}
+	return func(context.Context) (*objfile.File, error) { return open() }
+}
 
 // A handle is what a Module and an Index have in common.
 type handle struct {
-	store *Store
-	key   Key
-	open  opener
+	store     *Store
+	key       Key
+	open      opener  // may be nil
+	fallback  *handle // the cached index that answers if the module cannot be opened, or nil
+	forgotten *atomic.Uint32
+
 	entry atomic.Pointer[entry] // the last that it used
-
-	// Guarded by store.mu. A failure belongs to the handle, since another with
-	// the same key may have a way to the file.
-	failure  error
-	failedAt time.Time
+	turn  atomic.Pointer[turn]
+	// A failure belongs to the handle, since another with the same key may have a
+	// way to the file. So does the layout, since another may have a patched copy.
+	failure atomic.Pointer[failure]
+	layout  atomic.Pointer[objfile.Layout]
+	size    atomic.Int64 // of its own file, or 0
+	looked  atomic.Bool  // for its own file, whether or not that could be opened
 }
 
-func (m *handle) resolve(ctx context.Context, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	// Pinning would write to memory that all cores share. So this runs the risk
-	// of an eviction, which the File reports, and then starts again with a pin.
-	if e, f := m.current(); f != nil {
-		if frames, err := under(ctx, f).Resolve(dst, addr); err != fs.ErrClosed {
-			m.store.used(e, f)
-			return frames, err
-		}
+type failure struct {
+	err       error
+	at        time.Time
+	forgotten uint32
+}
+
+func (s *Store) newHandle(b Build) *handle {
+	m := &handle{store: s, key: b.Key, open: b.Open, forgotten: s.forgottenCount(b.Key)}
+	if b.Layout != nil {
+		m.layout.Store(b.Layout)
+		m.size.Store(b.Layout.FileSize)
 	}
-	e, f, err := m.pin(ctx, m.open)
+	return m
+}
+
+// recentFailure returns the error that stands in for another try, or nil.
+func (m *handle) recentFailure() error {
+	f := m.failure.Load()
+	if f == nil || time.Since(f.at) >= m.store.retryAfter || f.forgotten != m.forgotten.Load() {
+		return nil
+	}
+	return f.err
+}
+
+// openOwn opens the handle's own file, and notes how that is laid out.
+func (m *handle) openOwn(ctx context.Context) (*answers, error) {
+	if m.open == nil {
+		return nil, fmt.Errorf("the module is not open, and has no opener: %w", fs.ErrNotExist)
+	}
+	f, err := m.key.open(ctx, m.open)
+	if ctx.Err() == nil {
+		defer m.looked.Store(true)
+	}
 	if err != nil {
-		return dst, err
-	}
-	defer m.store.unpin(e)
-	return under(ctx, f).Resolve(dst, addr)
-}
-
-func (m *handle) resolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	e, f, err := m.pin(ctx, m.open)
-	if err == nil {
-		defer m.store.unpin(e)
-		return symbolize.Batch(ctx, f, addrs)
-	}
-	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	results := make([]symbolize.Result, len(addrs))
-	for i := range results {
-		results[i].Err = err
+	a := newAnswers(f)
+	m.size.Store(a.layout.FileSize)
+	if !hasSegments(m.layout.Load()) && hasSegments(a.layout) {
+		m.layout.Store(a.layout)
 	}
-	return results, nil
+	return a, nil
 }
 
-func (m *handle) resolveRanges(ctx context.Context, start, end uint64) iter.Seq[symbolize.Range] {
-	return func(yield func(symbolize.Range) bool) {
-		e, f, err := m.pin(ctx, m.open)
-		if err != nil {
-			if !errors.Is(err, symbolize.ErrNotFound) {
-				yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
-			}
-			return
+func hasSegments(l *objfile.Layout) bool { return l != nil && len(l.Segments) > 0 }
+
+// ownLayout returns the layout of the handle's own file, or nil. Unless that has
+// been tried, it opens the file to learn it.
+func (m *handle) ownLayout(ctx context.Context) *objfile.Layout {
+	if !hasSegments(m.layout.Load()) && !m.looked.Load() && m.open != nil {
+		if own, err := m.openOwn(ctx); err == nil {
+			own.Close()
 		}
-		defer m.store.unpin(e)
-		symbolize.Ranges(under(ctx, f), start, end)(yield)
 	}
+	return m.layout.Load()
 }
 
-// current returns a nil file if the module must be found or opened first.
-func (m *handle) current() (*entry, file) {
+func (m *handle) load(ctx context.Context) (*answers, error) {
+	if m.key.indexed {
+		return m.loadIndex(ctx)
+	}
+	return m.openOwn(ctx)
+}
+
+// current returns nil answers if the module must be found or opened first.
+func (m *handle) current() (*entry, *answers) {
 	if e := m.entry.Load(); e != nil {
-		return e, e.held()
+		return e, e.answers.Load()
 	}
 	return nil, nil
 }
 
+// ready is current after any review that is due. It takes no lock unless it makes one.
+func (m *handle) ready(ctx context.Context) (*entry, *answers) {
+	e, a := m.current()
+	switch {
+	case a == nil && m.fallback != nil && m.recentFailure() != nil:
+		return m.fallback.ready(ctx)
+	case a != nil && m.reviewIfDue(ctx, e, a):
+		return m.current()
+	}
+	return e, a
+}
+
+// acquire pins the best answers that there are, until unpin.
+func (m *handle) acquire(ctx context.Context) (*entry, *answers, error) {
+	e, a, err := m.pin(ctx, m.load)
+	if err != nil && m.fallback != nil {
+		if e, a, err := m.fallback.acquire(ctx); err == nil {
+			return e, a, nil
+		}
+	}
+	if err != nil || !m.reviewPinned(ctx, e, a) {
+		return e, a, err
+	}
+	m.store.unpin(e, a)
+	return m.pin(ctx, m.load)
+}
+
+// A view is a handle, with the context and the kind of address of its lookups.
+type view struct {
+	*handle
+	ctx      context.Context
+	relative bool
+}
+
+// bias returns how far the addresses of the view lie above those of a.
+func (v view) bias(a *answers) (uint64, error) {
+	if v.relative == a.layout.Relative {
+		return 0, nil
+	}
+	own := v.layout.Load()
+	if v.relative {
+		base, err := cmp.Or(own, a.layout).AddrOfRelative(0)
+		return -base, err
+	}
+	if own == nil {
+		own = v.ownLayout(v.ctx)
+	}
+	return cmp.Or(own, a.layout).Base, nil
+}
+
+// resolver returns a in the terms of the view.
+func (v view) resolver(a *answers) (symbolize.Resolver, error) {
+	bias, err := v.bias(a)
+	if bias == 0 {
+		return under(v.ctx, a.File), err
+	}
+	return symbolize.Shift(under(v.ctx, a.File), bias), err
+}
+
+// Resolve implements [symbolize.Resolver].
+func (v view) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	// Pinning would write to memory that all cores share. So this runs the risk
+	// of an eviction, which the File reports, and then starts again with a pin.
+	if e, a := v.ready(v.ctx); a != nil {
+		if frames, err := v.resolveIn(a, dst, addr); err != fs.ErrClosed {
+			v.store.used(e, a)
+			return frames, err
+		}
+	}
+	e, a, err := v.acquire(v.ctx)
+	if err != nil {
+		return dst, err
+	}
+	defer v.store.unpin(e, a)
+	return v.resolveIn(a, dst, addr)
+}
+
+// resolveIn shifts by hand, since a wrapper would be an allocation.
+func (v view) resolveIn(a *answers, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	bias, err := v.bias(a)
+	if err != nil {
+		return dst, err
+	}
+	frames, err := under(v.ctx, a.File).Resolve(dst, addr-bias)
+	for i := len(dst); i < len(frames) && bias != 0; i++ {
+		if frames[i].Entry != 0 {
+			frames[i].Entry += bias
+		}
+	}
+	return frames, a.judge(err)
+}
+
+// ResolveBatch implements [symbolize.BatchResolver].
+func (v view) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	v.ctx = ctx
+	var results []symbolize.Result
+	err := v.with(func(a *answers, r symbolize.Resolver) (err error) {
+		results, err = symbolize.Batch(ctx, r, addrs)
+		for i := range results {
+			results[i].Err = a.judge(results[i].Err)
+		}
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return slices.Repeat([]symbolize.Result{{Err: err}}, len(addrs)), nil
+	}
+	return results, nil
+}
+
+// ResolveRanges implements [symbolize.RangeResolver].
+func (v view) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		err := v.with(func(_ *answers, r symbolize.Resolver) error {
+			symbolize.Ranges(r, start, end)(yield)
+			return nil
+		})
+		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
+			yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
+		}
+	}
+}
+
+// WithContext implements [symbolize.ContextResolver].
+func (v view) WithContext(ctx context.Context) symbolize.Resolver {
+	v.ctx = ctx
+	return v
+}
+
+// with keeps the answers from eviction while it calls do.
+func (v view) with(do func(*answers, symbolize.Resolver) error) error {
+	e, a, err := v.acquire(v.ctx)
+	if err != nil {
+		return err
+	}
+	defer v.store.unpin(e, a)
+	r, err := v.resolver(a)
+	if err != nil {
+		return err
+	}
+	return do(a, r)
+}
+
+// addrOfOffset converts by the handle's own file. Only where that is out of reach
+// does it go by the copy of the build that is open.
+func (v view) addrOfOffset(offset uint64) (addr uint64, err error) {
+	if own := v.layout.Load(); hasSegments(own) {
+		return own.AddrOfOffset(offset)
+	}
+	e, a := v.ready(v.ctx)
+	if a == nil {
+		if e, a, err = v.acquire(v.ctx); err != nil {
+			return 0, err
+		}
+		v.store.unpin(e, a)
+	}
+	// An index is there to spare opening the file.
+	if !v.key.indexed || !hasSegments(a.layout) {
+		if own := v.ownLayout(v.ctx); hasSegments(own) {
+			return own.AddrOfOffset(offset)
+		}
+	}
+	if err := v.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return a.layout.AddrOfOffset(offset)
+}
+
 // under spares a lookup without a context the copy.
-func under(ctx context.Context, f file) symbolize.Resolver {
+func under(ctx context.Context, f *objfile.File) *objfile.File {
 	if ctx.Done() == nil {
 		return f
 	}
-	return symbolize.WithContext(ctx, f)
+	return f.WithContext(ctx).(*objfile.File)
 }

@@ -18,11 +18,7 @@ import (
 // build, which answers from a GSYM file in the store's [Cache]. Like a [Module]
 // it needs no closing, is safe for concurrent use, and counts towards [Budget]
 // and [MaxOpen]. Its frames lack what GSYM cannot hold, such as columns.
-type Index struct {
-	ctx context.Context
-	*handle
-	source func() (*objfile.File, error)
-}
+type Index struct{ v view }
 
 // Index returns a handle for a build ID, in raw bytes, and opens nothing.
 //
@@ -37,38 +33,49 @@ type Index struct {
 // lookups fail with [fs.ErrNotExist]. If the store has no cache or cannot write
 // to it, the file itself answers: see [Stats.IndexError].
 func (s *Store) Index(buildID []byte, open func() (*objfile.File, error)) *Index {
-	x := &Index{ctx: context.Background(), handle: &handle{store: s, key: Key{buildID: string(buildID), indexed: true}}, source: open}
-	x.open = x.openIndex
-	return x
+	return s.IndexOf(Build{Key: BuildIDKey(buildID), Open: withoutContext(open)})
+}
+
+// IndexOf is like [Store.Index], for a key from [IdentityKey] or [BuildIDKey].
+func (s *Store) IndexOf(b Build) *Index {
+	b.Key.indexed = true
+	return &Index{view{ctx: context.Background(), handle: s.newHandle(b)}}
 }
 
 // Resolve implements [symbolize.Resolver].
 func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	x.renewIfDue(x.ctx)
-	return x.resolve(x.ctx, dst, addr)
+	return x.v.Resolve(dst, addr)
 }
 
 // ResolveBatch implements [symbolize.BatchResolver].
 func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	x.renewIfDue(ctx)
-	return x.resolveBatch(ctx, addrs)
+	return x.v.ResolveBatch(ctx, addrs)
 }
 
 // ResolveRanges implements [symbolize.RangeResolver].
 func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
-	x.renewIfDue(x.ctx)
-	return x.resolveRanges(x.ctx, start, end)
+	return x.v.ResolveRanges(start, end)
 }
 
 // WithContext implements [symbolize.ContextResolver].
 func (x *Index) WithContext(ctx context.Context) symbolize.Resolver {
-	return &Index{ctx: ctx, handle: x.handle, source: x.source}
+	return &Index{x.v.WithContext(ctx).(view)}
 }
 
-// load returns the best answers that the cache and the source can give.
-func (x *Index) load(ctx context.Context) (*answers, error) {
-	id, c := x.key.buildID, &x.store.cache
-	if len(id) == 0 || len(id) > maxBuildID {
+// AddrOfOffset returns the link-time address of the byte at a file offset, by the
+// handle's layout or else by that of the file that was indexed. If neither is
+// known and the handle cannot open the file, the error is [objfile.ErrNoLayout].
+func (x *Index) AddrOfOffset(offset uint64) (uint64, error) { return x.v.addrOfOffset(offset) }
+
+// Relative is like [Module.Relative].
+func (x *Index) Relative() symbolize.Resolver {
+	return view{handle: x.v.handle, ctx: x.v.ctx, relative: true}
+}
+
+// loadIndex returns the best answers that the cache and the source can give.
+func (x *handle) loadIndex(ctx context.Context) (*answers, error) {
+	id, c := x.key.cacheID(), &x.store.cache
+	if !isCacheID(id) {
 		return nil, fmt.Errorf("an index needs a build ID of 1 to %d bytes, not %d: %w", maxBuildID, len(id), fs.ErrInvalid)
 	}
 	var old *answers
@@ -79,10 +86,10 @@ func (x *Index) load(ctx context.Context) (*answers, error) {
 	if old == nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if x.source == nil || old != nil && old.complete() {
+	if x.open == nil || old != nil && old.quality.Load().complete() {
 		return old, cacheErr
 	}
-	source, err := x.key.open(x.source)
+	source, err := x.openOwn(ctx)
 	switch {
 	case err != nil && old != nil:
 		return old, nil
@@ -91,58 +98,60 @@ func (x *Index) load(ctx context.Context) (*answers, error) {
 	case err != nil:
 		return nil, err
 	}
-	x.store.track(source)
-	defer x.store.untrack(source)
-	best := x.improve(ctx, source, old)
-	if best.file != file(source) {
+	x.store.track(source.File)
+	defer x.store.untrack(source.File)
+	best, interrupted := x.improve(ctx, source, old)
+	source.interrupted.Store(interrupted)
+	if best != source {
 		source.Close()
 	}
 	return best, nil
 }
 
 // improve returns an entry made from source, or else the better of old and source
-// itself. It closes old unless it returns it.
-func (x *Index) improve(caller context.Context, source *objfile.File, old *answers) *answers {
+// itself, and whether the context has cut that short. It closes old unless it
+// returns it.
+func (x *handle) improve(caller context.Context, source, old *answers) (best *answers, interrupted bool) {
 	s := x.store
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 
-	own := &answers{file: source, interrupted: true}
+	var own quality
 	select {
 	case s.indexSlots <- struct{}{}:
 		defer func() { <-s.indexSlots }()
-		own.quality = assess(ctx, source)
+		own = assess(ctx, source.File)
 	case <-ctx.Done():
 	}
-	if old != nil && (ctx.Err() != nil || !own.promises(old.quality)) {
-		return old
+	if old != nil && (ctx.Err() != nil || !own.promises(*old.quality.Load()) || !source.canStandFor(old)) {
+		return old, false
 	}
 	if ctx.Err() != nil {
-		own.quality = quality{} // it may be that of a part
-		return own
+		source.quality.Store(new(quality)) // own may be that of a part
+		return source, true
 	}
+	source.quality.Store(&own)
 	if old != nil {
 		old.Close()
 	}
 	if s.cache.dir != "" {
-		made, err := x.build(ctx, source, own.quality)
+		made, err := x.build(ctx, source.File, own)
 		if err == nil {
-			return made
+			return made, false
 		}
 		if caller.Err() != nil {
-			return own
+			return source, true
 		}
 		s.noteIndexing(err)
 	}
-	own.interrupted = false
-	return own
+	return source, false
 }
 
 // build indexes source, which was assessed as q, unless another writer does as
 // well meanwhile.
-func (x *Index) build(ctx context.Context, source *objfile.File, q quality) (*answers, error) {
-	id, c := x.key.buildID, &x.store.cache
+func (x *handle) build(ctx context.Context, source *objfile.File, q quality) (*answers, error) {
+	id, c := x.key.cacheID(), &x.store.cache
 	if err := os.MkdirAll(c.dir, 0o777); err != nil {
 		return nil, err
 	}
@@ -150,7 +159,7 @@ func (x *Index) build(ctx context.Context, source *objfile.File, q quality) (*an
 	defer c.lock(ctx, id)()
 	old, _ := c.read(ctx, id)
 	if old != nil {
-		if !q.promises(old.quality) {
+		if !q.promises(*old.quality.Load()) {
 			return old, nil
 		}
 		old.Close() // for Windows to let it go
@@ -180,7 +189,8 @@ func (s *Store) untrack(source *objfile.File) {
 func (s *Store) noteIndexing(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stats.IndexError = err; err == nil {
+	s.stats.IndexError = err
+	if err == nil {
 		s.stats.Indexed++
 	}
 }

@@ -4,17 +4,17 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // Open returns a handle for the file at path, keyed by its build ID or else by
 // its identity. Each call reads the file's headers, so keep the handle.
 //
-// If the module is open already, it is shared as it is, whatever opts say. If
-// another file has taken the path by the time the handle must open it again,
+// If the module is open already, it is shared whatever opts say, unless this file
+// turns out better. If another file has taken the path by the time the handle must open it again,
 // lookups fail with [objfile.ErrMismatch].
 func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 	before, statErr := os.Stat(path)
@@ -28,7 +28,7 @@ func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 		}
 	}()
 
-	src := &source{path: anchor(path), opts: slices.Clone(opts)}
+	src := &source{path: regular.Absolute(path), opts: slices.Clone(opts)}
 	key := BuildIDKey(f.BuildID())
 	if key == (Key{}) {
 		if statErr != nil {
@@ -39,16 +39,18 @@ func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 			return nil, s.failed(err)
 		}
 	}
-	m := s.Module(key, src.open)
-	e, _, err := m.pin(context.Background(), func(context.Context) (kept file, _ error) {
-		kept, f = f, nil
+	layout := f.Layout()
+	m := s.newHandle(Build{Key: key, Open: withoutContext(src.open), Layout: layout})
+	e, a, err := m.pin(context.Background(), func(context.Context) (*answers, error) {
+		kept := newAnswers(f)
+		f = nil
 		return kept, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.unpin(e)
-	return m, nil
+	s.unpin(e, a)
+	return &Module{view{ctx: context.Background(), handle: m, relative: layout.Relative}}, nil
 }
 
 func (s *Store) failed(err error) error {
@@ -56,21 +58,6 @@ func (s *Store) failed(err error) error {
 	defer s.mu.Unlock()
 	s.stats.Failures++
 	return err
-}
-
-// anchor makes path outlast a change of directory. It does not clean it, which
-// would change the meaning of ".." after a symbolic link.
-func anchor(path string) string {
-	if filepath.Separator != '/' { // Windows cleans paths itself
-		if abs, err := filepath.Abs(path); err == nil {
-			return abs
-		}
-	} else if !filepath.IsAbs(path) {
-		if dir, err := os.Getwd(); err == nil {
-			return dir + "/" + path
-		}
-	}
-	return path
 }
 
 // A source is the way back to a file after its eviction.
@@ -94,7 +81,7 @@ func (s *source) open() (*objfile.File, error) {
 
 func (s *source) unchanged() error {
 	now, err := os.Stat(s.path)
-	if err == nil && !(os.SameFile(now, s.info) && now.Size() == s.info.Size() && now.ModTime().Equal(s.info.ModTime())) {
+	if err == nil && !regular.Unchanged(now, s.info) {
 		return &fs.PathError{Op: "open", Path: s.path, Err: objfile.ErrMismatch}
 	}
 	return err

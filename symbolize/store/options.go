@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"github.com/symkit/symkit/internal/regular"
+)
 
 // An Option changes how a [Store] works.
 type Option func(*config)
@@ -39,8 +43,8 @@ func MaxIndexing(builds int) Option { return func(c *config) { c.maxIndexing = m
 func MaxOpen(modules int) Option { return func(c *config) { c.maxOpen = max(modules, 1) } }
 
 // RetryAfter sets how long a [Module] remembers that it failed to open, by
-// default 30 seconds. It is also how often an [Index] that is incomplete looks
-// for a better source.
+// default 30 seconds. It is also the least time between the reviews of one that is
+// incomplete, but for a floor of one second.
 func RetryAfter(d time.Duration) Option { return func(c *config) { c.retryAfter = d } }
 
 // Cache names the folder in which [Store.Index] keeps GSYM files, and limits
@@ -48,7 +52,7 @@ func RetryAfter(d time.Duration) Option { return func(c *config) { c.retryAfter 
 // which is made on first need. The least recently used files go first.
 func Cache(dir string, maxBytes int64) Option {
 	if dir != "" {
-		dir = anchor(dir)
+		dir = regular.Absolute(dir)
 	}
 	return func(c *config) { c.cache.dir, c.cache.maxBytes = dir, maxBytes }
 }

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"os"
 
-	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -22,12 +22,23 @@ type quality struct {
 
 const dwarfWeight = 64
 
-// weights has the sources that count for more than 1.
-var weights = map[string]uint32{dwarfidx.Source: dwarfWeight, pclntab.Source: 32, symtab.StaticSource: 16}
+// weight tells how much a source counts. Any that has lines for all the code
+// counts as DWARF does.
+func weight(source objfile.Source) uint32 {
+	switch {
+	case source.Name == pclntab.Source:
+		return 32
+	case source.HasLines:
+		return dwarfWeight
+	case source.Name == symtab.StaticSource:
+		return 16
+	}
+	return 1
+}
 
 // assess tells how good an index of f would be, but for damage deep in it.
 func assess(ctx context.Context, f *objfile.File) quality {
-	info, stamp := under(ctx, f).(*objfile.File).Info(), crc32.New(castagnoli)
+	info, stamp := under(ctx, f).Info(), crc32.New(castagnoli)
 	note := func(path string) {
 		if stat, err := os.Stat(path); err == nil {
 			fmt.Fprintln(stamp, stat.Size(), stat.ModTime().UnixNano())
@@ -35,17 +46,20 @@ func assess(ctx context.Context, f *objfile.File) quality {
 	}
 	q := quality{problems: uint32(len(info.Problems))}
 	for _, source := range info.Sources {
-		q.rank += max(weights[source.Name], 1)
+		q.rank += weight(source)
 		note(source.Path)
 	}
 	found := map[string]bool{} // by kind, since a missing dwz file is no problem until a lookup needs it
 	for _, search := range info.Searches {
-		if found[search.For] = found[search.For] || search.Err == nil; search.Err == nil {
+		found[search.For] = found[search.For] || search.Err == nil
+		if search.Err == nil {
 			note(search.Path)
 		}
 	}
-	for _, ok := range found {
-		if !ok {
+	for kind, ok := range found {
+		// With lines from elsewhere, only a part of those is still missed.
+		isPart := kind == string(debugfind.Supplement) || kind == string(debugfind.Split)
+		if !ok && (isPart || q.rank < dwarfWeight) {
 			q.problems++
 		}
 	}

@@ -22,7 +22,8 @@ type reclaimer struct {
 func (r *reclaimer) add(bytes, budget int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.grown += bytes; r.grown < max(budget/32, 1<<20) {
+	r.grown += bytes
+	if r.grown < max(budget/32, 1<<20) {
 		return
 	}
 	r.grown = 0

@@ -9,12 +9,24 @@
 // An [Index] is a handle that answers from a GSYM file in the store's [Cache]
 // folder, so that a build is decoded once for all processes, and still answers
 // when its files are gone.
+//
+// # Symbols that arrive late
+//
+// While a module lacks lines, or a part of its debug information, a lookup now
+// and then reviews it: it opens the module anew, and the store keeps whichever
+// file is better. Other lookups go on meanwhile. The first review is due after
+// [RetryAfter], and later ones after half the module's age, up to an hour. A copy
+// of the build with another size, such as an unstripped twin, is looked at as
+// soon as the store knows of it. To have an upload count at once, call [Store.Forget].
 package store
 
 import (
 	"context"
 	"errors"
+	"hash/maphash"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -27,6 +39,10 @@ type Store struct {
 	life       context.Context // ends with Close
 	end        context.CancelFunc
 	indexSlots chan struct{}
+
+	// forgotten counts the calls of Forget by a hash of the key, which ends the
+	// failures that handles remember without a list of the handles.
+	forgotten [256]atomic.Uint32
 
 	mu       sync.Mutex
 	byKey    map[Key]*entry  // open or being opened, so nothing is kept of a module that is gone
@@ -76,22 +92,66 @@ func (s *Store) Stats() Stats {
 	return stats
 }
 
+var keySeed = maphash.MakeSeed()
+
+func (s *Store) forgottenCount(key Key) *atomic.Uint32 {
+	key.indexed = false
+	return &s.forgotten[maphash.Comparable(keySeed, key)%uint64(len(s.forgotten))]
+}
+
+// Forget drops all that the store knows of a build: its open files, its entries
+// in the cache, and its failures to open. Handles stay valid, and start afresh.
+// It waits for an opening that is under way, so an opener must not call it.
+func (s *Store) Forget(key Key) error {
+	var err error
+	if id := key.cacheID(); s.cache.dir != "" && isCacheID(id) {
+		s.drop(key, true) // first, for Windows to let the files go
+		err = s.cache.remove(id)
+	}
+	s.drop(key, true)
+	s.drop(key, false)
+	s.forgottenCount(key).Add(1)
+	return err
+}
+
+// drop closes the module or the index of a key, once no call is using it.
+func (s *Store) drop(key Key, indexed bool) {
+	key.indexed = indexed
+	s.mu.Lock()
+	e := s.byKey[key]
+	if e != nil && e.opening != nil {
+		opening := e.opening
+		s.mu.Unlock()
+		<-opening
+		s.mu.Lock()
+	}
+	if i := slices.Index(s.entries, e); i >= 0 {
+		s.entries = slices.Delete(s.entries, i, i+1)
+		a := s.remove(e)
+		a.replaced = true
+		if a.pins == 0 {
+			defer a.Close()
+		}
+	}
+	s.mu.Unlock()
+}
+
 // Close closes all modules. It may run beside lookups, and later ones fail
 // with [io/fs.ErrClosed]. Frames that were returned stay valid.
 func (s *Store) Close() error {
 	defer s.end()
 	s.mu.Lock()
 	s.closed = true
-	var files []file
+	var files []*answers
 	for _, e := range s.entries {
-		files = append(files, s.forget(e))
+		files = append(files, s.remove(e))
 	}
 	s.entries = nil
 	s.mu.Unlock()
 	return closeAll(files)
 }
 
-func closeAll(files []file) (err error) {
+func closeAll(files []*answers) (err error) {
 	for _, f := range files {
 		err = errors.Join(err, f.Close())
 	}
