@@ -72,6 +72,9 @@ func (id Identity) String() string {
 	return fmt.Sprintf("the name %q", cmp.Or(id.Key, id.Name))
 }
 
+// IsAnonymous reports whether id has neither an ID nor a key.
+func (id Identity) IsAnonymous() bool { return id.Key == "" && Match(id, Identity{}) == nil }
+
 // idKinds are the IDs that a file can be checked by, the most telling first.
 var idKinds = [...]struct {
 	name string

@@ -96,7 +96,9 @@ func (s *Search) Err() error {
 			refusal = fmt.Errorf("refused %s: %w", a.Path, a.Err)
 		}
 	}
-	if refusal == nil {
+	if refusal == nil && len(s.Attempts) > 0 && s.Identity.IsAnonymous() {
+		refusal = &fs.PathError{Op: "open", Path: s.Attempts[0].Path, Err: fs.ErrNotExist}
+	} else if refusal == nil {
 		refusal = fmt.Errorf("%w, nor a debug file with %v", fs.ErrNotExist, s.Identity)
 	}
 	if failure != nil {

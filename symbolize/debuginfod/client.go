@@ -13,9 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net/http"
 	"path/filepath"
 	"sync"
+
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 var (
@@ -102,8 +105,29 @@ func (c *Client) Executable(ctx context.Context, buildID []byte) (path string, e
 	return c.find(ctx, buildID, "executable")
 }
 
+// Find implements [debugfind.Finder], for debug files, supplements and binaries
+// that have a build ID.
+func (c *Client) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*debugfind.File, error] {
+	return func(yield func(*debugfind.File, error) bool) {
+		kind, id := artifactKinds[req.Kind], req.Identity.BuildID
+		isELF := req.Identity.Format == "" || req.Identity.Format == "ELF"
+		if kind == "" || !isELF || len(id) == 0 || len(id) > maxBuildID {
+			return
+		}
+		switch path, err := c.find(ctx, id, kind); {
+		case err == nil:
+			debugfind.Path("", path).Find(ctx, req)(yield)
+		case !errors.Is(err, ErrNoServers): // with which there is nothing to try again
+			yield(nil, err)
+		}
+	}
+}
+
+var artifactKinds = map[debugfind.Kind]string{debugfind.Binary: "executable", debugfind.Debug: "debuginfo", debugfind.Supplement: "debuginfo"}
+
 // Finder returns [Client.DebugInfo] in the form that objfile.Finder takes.
-// That is called by a lookup and not by Open, so ctx must last as long.
+// That is called by a lookup and not by Open, so ctx must last as long. Given to
+// objfile.Finders, the Client itself works under the context of each lookup.
 func (c *Client) Finder(ctx context.Context) func(buildID []byte) (path string, err error) {
 	return func(buildID []byte) (string, error) { return c.DebugInfo(ctx, buildID) }
 }

@@ -1,13 +1,13 @@
 package debuginfod
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 // verify checks that r holds a whole ELF file with the build ID want.
@@ -16,8 +16,8 @@ func verify(r io.ReaderAt, size int64, want []byte) error {
 	if err != nil {
 		return fmt.Errorf("%w: %s", ErrBadFile, escape.String(err.Error()))
 	}
-	if !bytes.Equal(got, want) {
-		return fmt.Errorf("%w: its build ID is %.64x", ErrBadFile, got)
+	if err := debugfind.Match(debugfind.Identity{BuildID: want}, debugfind.Identity{BuildID: got}); err != nil {
+		return fmt.Errorf("%w: %w", ErrBadFile, err)
 	}
 	return nil
 }

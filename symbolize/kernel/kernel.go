@@ -17,9 +17,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 // Source is the [symbolize.Frame.Source] of frames from the symbol list.
@@ -62,7 +62,7 @@ func Read(r io.Reader, opts ...Option) (*Kernel, error) {
 }
 
 func newKernel(opts []Option) *Kernel {
-	k := &Kernel{config: config{debugDirs: []string{debugdir.Default}, bpfSize: defaultBPFSize, moduleFiles: map[string]moduleFile{}}}
+	k := &Kernel{config: config{debugDirs: []string{debugfind.DefaultDir}, finder: debugfind.Chain(), bpfSize: defaultBPFSize, moduleFiles: map[string]moduleFile{}}}
 	k.ctx = context.Background()
 	k.change = new(sync.Mutex)
 	k.current = new(atomic.Pointer[snapshot])
@@ -108,13 +108,17 @@ func (k *Kernel) readFile() (*listing, error) {
 
 // Refresh reads the list again, for the modules and BPF programs that have come
 // and gone. Lookups go on meanwhile, and after a failure, with the old list.
-// Debug files stay open for all that has not changed. After [Read] it does nothing.
+// Debug files stay open for all that has not changed, and those that were missing
+// are looked for again, less and less often. After [Read] it does only that.
 func (k *Kernel) Refresh() error {
 	k.change.Lock()
 	defer k.change.Unlock()
 	old := k.current.Load()
 	if old == nil {
 		return fs.ErrClosed
+	}
+	for _, m := range old.images {
+		m.renewSearch()
 	}
 	if k.path == "" {
 		return nil

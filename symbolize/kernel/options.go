@@ -3,6 +3,9 @@ package kernel
 import (
 	"maps"
 	"slices"
+
+	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 // An Option changes how a Kernel is opened.
@@ -17,7 +20,9 @@ type config struct {
 	moduleList  string
 	moduleFiles map[string]moduleFile
 	debugDirs   []string
-	finder      func([]byte) (string, error)
+	finders     []debugfind.Finder
+	finder      debugfind.Finder
+	fileOpts    []objfile.Option
 	bpfSize     uint64
 }
 
@@ -56,7 +61,18 @@ func DebugDirs(dirs ...string) Option { return func(c *config) { c.debugDirs = s
 // debuginfod client. The function returns the path of the file with that build
 // ID, and runs within the lookup that first needs it.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
-	return func(c *config) { c.finder = find }
+	return func(c *config) { c.finder = debugfind.ByBuildID(find) }
+}
+
+// Finders adds places to look for a vmlinux or a module, after the local ones.
+// They are asked within the lookup that first needs the file, under its context.
+func Finders(finders ...debugfind.Finder) Option {
+	return func(c *config) { c.finders = append(c.finders, finders...) }
+}
+
+// FileOptions gives options for each file that is opened, such as [objfile.Budget].
+func FileOptions(opts ...objfile.Option) Option {
+	return func(c *config) { c.fileOpts = append(c.fileOpts, opts...) }
 }
 
 // Root takes /proc, /sys and the folders that are searched from below dir, as

@@ -1,22 +1,19 @@
 package kernel
 
 import (
-	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -27,6 +24,7 @@ type debugFile struct {
 	path     string
 	offset   uint64
 	problems []error
+	retryAt  time.Time // if there is no file
 }
 
 // under returns the shifted file under ctx. If that cannot end, it allocates nothing.
@@ -41,75 +39,75 @@ func (d *debugFile) under(ctx context.Context) symbolize.Resolver {
 // them is of use only if the caller named it. The error is that of ctx.
 func (s *snapshot) search(ctx context.Context, owner uint32) (*debugFile, error) {
 	c, m, d := s.config, s.images[owner], new(debugFile)
-	opts := []objfile.Option{objfile.Root(c.root), objfile.DebugDirs(c.debugDirs...), objfile.Finder(c.finder)}
+	want := debugfind.Identity{Format: "ELF", Name: "vmlinux", BuildID: []byte(m.buildID)}
+	if m.name != "" {
+		want.Name = m.name + ".ko"
+	}
 	named := c.namedFile(m.name) != ""
-	for path, err := range c.candidates(m.name, []byte(m.buildID)) {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+	search := debugfind.Search{Request: debugfind.Request{Kind: debugfind.Debug, Name: want.Name, Identity: want}}
+	search.Run(ctx, c.candidates(m.name, want), func(found *debugfind.File) (bool, error) {
+		lacksLines := !named && !hasDWARF(found)
+		f, offset, err := s.open(ctx, owner, found, want)
 		if err != nil {
-			d.problems = append(d.problems, err)
-			continue
+			return false, err
 		}
-		f, offset, err := s.open(ctx, owner, path, opts)
-		if err != nil && ctx.Err() != nil {
-			return nil, ctx.Err()
+		if lacksLines {
+			return false, f.Close()
 		}
-		if err == nil && !named && !hasDWARF(path) {
-			f.Close()
-			continue
+		d.file, d.shifted, d.path, d.offset = f, symbolize.Shift(f, offset), found.Path, offset
+		return true, nil
+	})
+	if d.file == nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	for _, a := range search.Attempts {
+		switch {
+		case a.Err == nil:
+		case a.Path == "":
+			d.problems = append(d.problems, a.Err)
+		case named || !errors.Is(a.Err, fs.ErrNotExist):
+			d.problems = append(d.problems, &fs.PathError{Op: "open", Path: a.Path, Err: a.Err})
 		}
-		if err == nil {
-			d.file, d.shifted, d.path, d.offset = f, symbolize.Shift(f, offset), path, offset
-			break
-		}
-		d.problems = append(d.problems, err)
 	}
 	return d, nil
 }
 
-func (s *snapshot) open(ctx context.Context, owner uint32, path string, opts []objfile.Option) (*objfile.File, uint64, error) {
-	m := s.images[owner]
+// open takes the reader out of found, since its file may outlast a failure here.
+func (s *snapshot) open(ctx context.Context, owner uint32, found *debugfind.File, want debugfind.Identity) (f *objfile.File, offset uint64, err error) {
+	c, m := s.config, s.images[owner]
+	opts := []objfile.Option{objfile.Root(c.root), objfile.DebugDirs(c.debugDirs...), objfile.Finders(c.finders...), objfile.Finders(c.finder)}
 	if m.name != "" {
-		sections, err := s.config.sectionsOf(m.name)
+		sections, err := c.sectionsOf(m.name)
 		if err != nil {
 			return nil, 0, err
 		}
-		opts = append(opts[:len(opts):len(opts)], objfile.SectionAddrs(sections))
+		opts = append(opts, objfile.SectionAddrs(sections))
 	}
-	var f *objfile.File
-	var err error
-	if m.unchecked != nil && m.uncheckedPath == path {
+	own := *found
+	found.Reader = nil
+	if m.unchecked != nil && m.uncheckedPath == own.Path {
+		own.Close()
 		f, m.unchecked = m.unchecked, nil
-	} else if f, err = objfile.Open(path, opts...); err != nil {
+	} else if f, err = objfile.OpenFound(&own, want, append(opts, c.fileOpts...)...); err != nil {
+		own.Close()
 		return nil, 0, err
 	}
-	var offset uint64
-	if m.buildID != "" && !bytes.Equal(f.BuildID(), []byte(m.buildID)) {
-		err = fmt.Errorf("%w: its build ID is %q, not %q", objfile.ErrMismatch, hex.EncodeToString(f.BuildID()), hex.EncodeToString([]byte(m.buildID)))
-	} else {
-		offset, err = s.align(owner, symbolize.WithContext(ctx, f).(*objfile.File))
-		if err != nil && ctx.Err() != nil {
-			m.dropUnchecked()
-			m.unchecked, m.uncheckedPath = f, path
-			return nil, 0, err
-		}
-	}
-	if err != nil {
+	offset, err = s.align(owner, f.WithContext(ctx).(*objfile.File))
+	switch {
+	case err == nil:
+		return f, offset, nil
+	case ctx.Err() != nil:
+		m.dropUnchecked()
+		m.unchecked, m.uncheckedPath = f, own.Path
+	default:
 		f.Close()
-		return nil, 0, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return f, offset, nil
+	return nil, 0, err
 }
 
 // hasDWARF reads only headers. It says yes if the DWARF is in a linked file.
-func hasDWARF(path string) bool {
-	f, info, err := regular.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	elf, err := elffile.Open(f, info.Size())
+func hasDWARF(f *debugfind.File) bool {
+	elf, err := elffile.Open(f.Reader, f.Size)
 	return err == nil && (elf.Section(".debug_info") != nil || elf.Section(".zdebug_info") != nil || elf.Section(".gnu_debuglink") != nil)
 }
 
@@ -120,71 +118,58 @@ func (c *config) namedFile(module string) string {
 	return c.moduleFiles[module].path
 }
 
-// candidates yields the files that may belong to a module or, for "", the kernel.
-func (c *config) candidates(module string, buildID []byte) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		if path := c.namedFile(module); path != "" {
-			yield(path, nil)
-			return
-		}
-		files, trees := c.places(module, buildID)
-		for _, place := range files {
-			if path, err := regular.HostPath(c.root, place); err == nil {
-				if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && !yield(path, nil) {
-					return
-				}
-			}
-		}
-		for _, tree := range trees {
-			for _, path := range c.modulesIn(tree, module) {
-				if !yield(path, nil) {
-					return
-				}
-			}
-		}
-		if c.finder != nil && len(buildID) > 0 {
-			if path, err := c.finder(buildID); path != "" || err != nil {
-				yield(path, err)
-			}
-		}
+// candidates offers the files that may belong to a module or, for "", the kernel.
+func (c *config) candidates(module string, want debugfind.Identity) debugfind.Finder {
+	if path := c.namedFile(module); path != "" {
+		return debugfind.Path("", path)
 	}
+	finders := []debugfind.Finder{debugfind.BuildIDDirs(c.root, c.debugDirs...)}
+	if release := c.release(); release != "" {
+		finders = append(finders, c.installed(module, release)...)
+	}
+	if !want.IsAnonymous() {
+		finders = append(append(finders, c.finders...), c.finder)
+	}
+	return debugfind.Chain(finders...)
 }
 
-// places lists where distributions put a file, and the trees to walk for it.
-func (c *config) places(module string, buildID []byte) (files, trees []string) {
-	files = debugdir.ByBuildID(c.debugDirs, buildID)
-	release := c.release()
-	if release == "" {
-		return files, nil
+// installed lists where distributions put the files of a release.
+func (c *config) installed(module, release string) (finders []debugfind.Finder) {
+	add := func(paths ...string) {
+		for _, path := range paths {
+			finders = append(finders, debugfind.Path(c.root, path))
+		}
 	}
 	modules := "/lib/modules/" + release
 	for _, dir := range append(slices.Clone(c.debugDirs), "") {
 		if module != "" {
-			trees = append(trees, dir+modules, dir+"/usr"+modules)
+			finders = append(finders, moduleTree{c.root, dir + modules, module}, moduleTree{c.root, dir + "/usr" + modules, module})
 			continue
 		}
 		boot := dir + "/boot/vmlinux-" + release
-		files = append(files, boot, boot+".debug", dir+modules+"/vmlinux", dir+"/usr"+modules+"/vmlinux")
+		add(boot, boot+".debug", dir+modules+"/vmlinux", dir+"/usr"+modules+"/vmlinux")
 	}
 	if module == "" {
-		files = append(files, modules+"/build/vmlinux")
+		add(modules + "/build/vmlinux")
 	}
-	return files, trees
+	return finders
 }
 
-// modulesIn follows no links, so it stays out of the build tree.
-func (c *config) modulesIn(tree, module string) (paths []string) {
-	tree, err := regular.HostPath(c.root, tree)
-	if err != nil {
-		return nil
-	}
-	filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if name, ok := strings.CutSuffix(strings.TrimSuffix(entry.Name(), ".debug"), ".ko"); ok && moduleName(name) == module {
-				paths = append(paths, path)
+// A moduleTree finds a module by walking a folder. It follows no links, so it
+// stays out of the build tree.
+type moduleTree struct{ root, dir, module string }
+
+func (t moduleTree) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*debugfind.File, error] {
+	var paths []debugfind.Finder
+	if dir, err := regular.HostPath(t.root, t.dir); err == nil {
+		filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				if name, ok := strings.CutSuffix(strings.TrimSuffix(entry.Name(), ".debug"), ".ko"); ok && moduleName(name) == t.module {
+					paths = append(paths, debugfind.Path("", path))
+				}
 			}
-		}
-		return nil
-	})
-	return paths
+			return ctx.Err()
+		})
+	}
+	return debugfind.Chain(paths...).Find(ctx, req)
 }

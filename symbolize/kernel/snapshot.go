@@ -1,11 +1,13 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
 	"io/fs"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/symkit/symkit/internal/once"
@@ -27,7 +29,8 @@ type image struct {
 	identity
 	found atomic.Pointer[debugFile]
 
-	mu once.Lock
+	mu          once.Lock
+	firstSearch time.Time
 	// A file whose check a context ended stays open, with what it has decoded.
 	unchecked     *objfile.File
 	uncheckedPath string
@@ -109,9 +112,26 @@ func (s *snapshot) debug(ctx context.Context, owner uint32) (*debugFile, error) 
 			return noDebugFile, err
 		}
 		m.dropUnchecked()
+		if m.firstSearch.IsZero() {
+			m.firstSearch = time.Now()
+		}
+		d.retryAt = time.Now().Add(min(max(time.Since(m.firstSearch)/2, minSearchPause), maxSearchPause))
 		m.found.Store(d)
+		return d, nil
 	}
-	return m.found.Load(), nil
+	return cmp.Or(m.found.Load(), noDebugFile), nil
+}
+
+const minSearchPause, maxSearchPause = 30 * time.Second, time.Hour
+
+// renewSearch has the next lookup search again for a file that is missing, if that is due.
+func (m *image) renewSearch() {
+	if m == nil {
+		return
+	}
+	if d := m.found.Load(); d != nil && d.file == nil && time.Now().After(d.retryAt) {
+		m.found.CompareAndSwap(d, nil)
+	}
 }
 
 func (m *image) dropUnchecked() {

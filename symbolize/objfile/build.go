@@ -165,8 +165,7 @@ func OpenBuild(ctx context.Context, want debugfind.Identity, first debugfind.Fin
 			return true, err
 		})
 	}
-	// Every ID that a file can be checked by makes this fail.
-	if debugfind.Match(want, debugfind.Identity{}) == nil && want.Key == "" {
+	if want.IsAnonymous() {
 		return nil, fmt.Errorf("a build needs an ID or a key to be found by: %w", fs.ErrInvalid)
 	}
 	dirs, finders := debugfind.BuildIDDirs(c.root, c.debugDirs...), c.allFinders()

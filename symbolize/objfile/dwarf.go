@@ -66,7 +66,7 @@ func (f *File) openForeign(ctx context.Context, t *Target, debug *image) (symbol
 			return nil, err
 		}
 		if opened == nil {
-			t.Source = *l.source.Load()
+			t.Source, t.HasLines = l.target.Load().Source, debug.hasLines()
 		}
 		opened = append(opened, l.LazyResolver)
 	}

@@ -223,7 +223,7 @@ func (f *File) Incomplete() bool {
 	}
 	// A Go program needs nothing more, unless a lookup has strayed into C code.
 	golang := f.link(pclntab.Source)
-	return golang == nil || golang.source.Load() == nil || f.debug.Peek() != nil
+	return golang == nil || golang.target.Load() == nil || f.debug.Peek() != nil
 }
 
 // Problems implements [symbolize.ProblemReporter]. Unlike [File.Info], it does

@@ -30,6 +30,7 @@ type Info struct {
 	GoBuildID string
 	CodeView  *CodeView // of a PE file that has such a record
 	Sources   []Source  // those of the chain that exist, in the default order for full frames
+	HasLines  bool      // one of them has lines for all the code, as DWARF does and Go's table may not
 	Searches  []Search  // in the order tried, up to the first thousand
 	Problems  []error   // damage, and what could not be read or found
 }
@@ -43,9 +44,8 @@ type CodeView struct {
 
 // A Source is a table that a file's answers can come from.
 type Source struct {
-	Name     string // as in [symbolize.Frame.Source]
-	Path     string // of the file that holds it; "" for one opened without a path
-	HasLines bool
+	Name string // as in [symbolize.Frame.Source]
+	Path string // of the file that holds it; "" for one opened without a path
 }
 
 // Info makes every search that a lookup could, opens each source, reads the
@@ -82,11 +82,11 @@ func (f *File) Info() Info {
 			answers, failures := f.examine(l)
 			note(failures...)
 			if answers {
-				info.Sources = append(info.Sources, *l.source.Load())
+				info.Sources = append(info.Sources, l.target.Load().Source)
+				info.HasLines = info.HasLines || l.target.Load().hasAllLines()
 			}
 		}
 	}
-	slices.SortStableFunc(info.Sources, func(a, b Source) int { return a.order() - b.order() })
 	for _, added := range f.asked {
 		if f.link(added.Name) == nil {
 			info.Sources = append(info.Sources, Source{Name: added.Name})
@@ -99,13 +99,6 @@ func (f *File) Info() Info {
 	defer f.mu.Unlock()
 	info.Searches = slices.Clone(f.searches)
 	return info
-}
-
-func (s Source) order() int {
-	if s.HasLines {
-		return 0
-	}
-	return 1
 }
 
 // examine opens a link, and tells whether it can answer and what is wrong with it.

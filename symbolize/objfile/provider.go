@@ -34,8 +34,11 @@ type Provider struct {
 
 // A Target is what a module offers to a [Provider].
 type Target struct {
-	// Source is how [File.Info] will list the provider. Open may correct it.
+	// Source is how [File.Info] will list the provider. Open may correct it,
+	// and HasLines, which starts as the provider's.
 	Source
+	HasLines bool
+
 	file  *File
 	image *image
 }
@@ -74,17 +77,20 @@ func (t *Target) Find(ctx context.Context, req debugfind.Request, take func(*deb
 	return err
 }
 
+// hasAllLines is false for Go's table, which has none for C code.
+func (t *Target) hasAllLines() bool { return t.HasLines && t.Name != pclntab.Source }
+
 // A link is a provider in the chain of one file.
 type link struct {
 	Provider
 	*symbolize.LazyResolver
-	source atomic.Pointer[Source] // once it is open
+	target atomic.Pointer[Target] // once it is open
 }
 
 func (f *File) newLink(m *image, p Provider) *link {
 	l := &link{Provider: p}
 	l.LazyResolver = symbolize.NewLazy(func(ctx context.Context) (symbolize.Resolver, error) {
-		t := &Target{Source: Source{Name: p.Name, Path: m.name, HasLines: p.HasLines}, file: f, image: m}
+		t := &Target{Source: Source{Name: p.Name, Path: m.name}, HasLines: p.HasLines, file: f, image: m}
 		r, err := p.Open(ctx, t)
 		if err != nil || r == nil {
 			return nil, err
@@ -92,10 +98,10 @@ func (f *File) newLink(m *image, p Provider) *link {
 		if closer, ok := r.(io.Closer); ok {
 			f.owned.add(closer)
 		}
-		if t.HasLines && p.Name != pclntab.Source { // which has none for C code
+		if t.hasAllLines() {
 			f.foundLines.Store(true)
 		}
-		l.source.Store(&t.Source)
+		l.target.Store(t)
 		return r, nil
 	})
 	return l
@@ -128,8 +134,11 @@ func table[T symbolize.Resolver](ctx context.Context, l *link) (table T, err err
 func (f *File) buildChain() {
 	var lines, names []Link
 	for _, p := range slices.Concat(f.main.Providers(), f.providers) {
-		l := f.newLink(f.main, p)
-		f.links = append(f.links, l)
+		l, at := f.newLink(f.main, p), len(f.links)
+		if p.HasLines {
+			at = len(lines)
+		}
+		f.links = slices.Insert(f.links, at, l)
 		next := Link{Name: p.Name, Resolver: l.LazyResolver}
 		if p.Name == pltSource && f.main.native != nil {
 			next.Resolver = &stubGate{source: l.LazyResolver, sections: f.main.stubSpans()}

@@ -8,50 +8,68 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
-	"github.com/symkit/symkit/symbolize/internal/locate"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/pprof/internal/convert"
 	"github.com/symkit/symkit/symbolize/store"
 )
 
-// use calls do with the file of m, or fails if that cannot be opened.
-func (c *config) use(ctx context.Context, m *profile.Mapping, do func(*objfile.File) error) error {
-	id, err := buildID(m)
+// use calls do with the file of m and the layout of what m maps, or fails if the
+// file cannot be opened.
+func (c *config) use(ctx context.Context, m *profile.Mapping, do func(*objfile.File, convert.Offsets) error) error {
+	build, err := c.buildOf(m)
 	if err != nil {
 		return err
 	}
-	key, open := store.BuildIDKey(id), func() (*objfile.File, error) { return c.openByID(m, id) }
-	if len(id) == 0 {
-		path, err := c.pathByName(m)
-		if err != nil {
-			return err
-		}
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
-		}
-		key, open = store.FileKey(info), func() (*objfile.File, error) { return c.openSame(path, info) }
-	}
 	if c.store != nil {
-		return symbolize.WithContext(ctx, c.store.Module(key, open)).(*store.Module).Use(do)
+		module := symbolize.WithContext(ctx, c.store.ModuleOf(build)).(*store.Module)
+		return module.Use(func(f *objfile.File) error { return do(f, module) })
 	}
-	f, err := open()
+	f, err := build.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return do(f)
+	return do(f, f)
+}
+
+func (c *config) buildOf(m *profile.Mapping) (store.Build, error) {
+	id, err := buildID(m)
+	if err != nil {
+		return store.Build{}, err
+	}
+	if len(id) > 0 {
+		want := debugfind.Identity{BuildID: id, Name: baseName(m)}
+		return store.Build{Key: store.BuildIDKey(id), Open: func(ctx context.Context) (*objfile.File, error) {
+			return objfile.OpenBuild(ctx, want, c.candidates(m, want), c.fileOpts...)
+		}}, nil
+	}
+	path, err := c.pathByName(m)
+	if err != nil {
+		return store.Build{}, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return store.Build{}, err
+	}
+	open := func(context.Context) (*objfile.File, error) { return c.openSame(path, info) }
+	return store.Build{Key: store.FileKey(info), Open: open}, nil
 }
 
 func buildID(m *profile.Mapping) ([]byte, error) {
 	// On Windows, Go writes the file's path and time in place of an ID.
 	if strings.Contains(m.File, `\`) && strings.HasPrefix(m.BuildID, m.File) {
 		return nil, nil
+	}
+	if strings.Count(m.BuildID, "/") == 3 { // a Go build ID, which others write in hexadecimal
+		return []byte(m.BuildID), nil
 	}
 	id, err := hex.DecodeString(m.BuildID)
 	if err != nil {
@@ -68,36 +86,35 @@ func buildID(m *profile.Mapping) ([]byte, error) {
 
 // openSame keeps a file that was just replaced from getting the old one's key.
 func (c *config) openSame(path string, before fs.FileInfo) (*objfile.File, error) {
-	f, err := c.search.Open(path)
+	f, err := objfile.Open(path, c.fileOpts...)
 	if err != nil {
 		return nil, err
 	}
-	if now, err := os.Stat(path); err != nil || store.FileKey(now) != store.FileKey(before) {
+	if now, err := os.Stat(path); err != nil || !regular.Unchanged(now, before) {
 		f.Close()
 		return nil, fmt.Errorf("%s changed while it was opened", path)
 	}
 	return f, nil
 }
 
-func (c *config) openByID(m *profile.Mapping, id []byte) (*objfile.File, error) {
-	var cause error
+// candidates offers the caller's files, and then the mapped path.
+func (c *config) candidates(m *profile.Mapping, want debugfind.Identity) debugfind.Finder {
+	var paths []debugfind.Finder
 	for _, path := range c.files {
-		f, err := c.search.OpenBuild(path, id)
-		if err == nil {
-			return f, nil
-		}
-		if sameBase(path, m) { // the others are meant for other mappings
-			cause = locate.MoreTelling(cause, err)
+		// The files that are meant for other mappings would only cloud the error.
+		if sameBase(path, m) || c.holds(path, want) {
+			paths = append(paths, debugfind.Path("", path))
 		}
 	}
-	path, err := c.mappedPath(m)
-	if err == nil {
-		var f *objfile.File
-		if f, err = c.search.OpenBuild(path, id); err == nil {
-			return f, nil
-		}
+	if !m.Unsymbolizable() {
+		paths = append(paths, debugfind.Path(c.root, m.File))
 	}
-	return c.search.ByBuildID(id, locate.MoreTelling(cause, err))
+	return debugfind.Chain(paths...)
+}
+
+func (c *config) holds(path string, want debugfind.Identity) bool {
+	ids, _ := objfile.Identify(path, c.fileOpts...) // what cannot be read holds nothing
+	return slices.ContainsFunc(ids, func(has debugfind.Identity) bool { return debugfind.Match(want, has) == nil })
 }
 
 func (c *config) pathByName(m *profile.Mapping) (string, error) {
@@ -106,16 +123,12 @@ func (c *config) pathByName(m *profile.Mapping) (string, error) {
 			return path, nil
 		}
 	}
-	return c.mappedPath(m)
-}
-
-func sameBase(path string, m *profile.Mapping) bool {
-	return filepath.Base(path) == filepath.Base(strings.ReplaceAll(m.File, `\`, "/"))
-}
-
-func (c *config) mappedPath(m *profile.Mapping) (string, error) {
 	if m.Unsymbolizable() {
 		return "", fs.ErrNotExist
 	}
-	return regular.HostPath(c.search.Root, m.File)
+	return regular.HostPath(c.root, m.File)
 }
+
+func sameBase(path string, m *profile.Mapping) bool { return filepath.Base(path) == baseName(m) }
+
+func baseName(m *profile.Mapping) string { return m.File[strings.LastIndexAny(m.File, `/\`)+1:] }

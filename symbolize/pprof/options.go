@@ -1,10 +1,7 @@
 package pprof
 
 import (
-	"slices"
-
-	"github.com/symkit/symkit/internal/debugdir"
-	"github.com/symkit/symkit/symbolize/internal/locate"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -13,13 +10,14 @@ import (
 type Option func(*config)
 
 type config struct {
-	search locate.Search
-	store  *store.Store
-	files  []string
+	root     string
+	fileOpts []objfile.Option
+	store    *store.Store
+	files    []string
 }
 
 func newConfig(opts []Option) *config {
-	c := &config{search: locate.Search{DebugDirs: []string{debugdir.Default}}}
+	c := new(config)
 	for _, opt := range opts {
 		opt(c)
 	}
@@ -33,22 +31,24 @@ func Store(s *store.Store) Option { return func(c *config) { c.store = s } }
 // FileOptions gives options for each file that is opened, such as
 // [objfile.NamesOnly].
 func FileOptions(opts ...objfile.Option) Option {
-	return func(c *config) { c.search.Options = append(c.search.Options, opts...) }
+	return func(c *config) { c.fileOpts = append(c.fileOpts, opts...) }
 }
 
 // Root makes the paths in mappings and the debug folders count from dir.
 // Neither they nor symbolic links lead outside.
-func Root(dir string) Option { return func(c *config) { c.search.Root = dir } }
+func Root(dir string) Option {
+	return func(c *config) { c.root, c.fileOpts = dir, append(c.fileOpts, objfile.Root(dir)) }
+}
 
 // DebugDirs sets the folders in which to look for debug files, in place of
 // /usr/lib/debug. Their .build-id trees also stand in for missing binaries.
 func DebugDirs(dirs ...string) Option {
-	return func(c *config) { c.search.DebugDirs = slices.Clone(dirs) }
+	return FileOptions(objfile.DebugDirs(dirs...))
 }
 
 // Files adds binaries or debug files to try first, for a profile from another
-// machine. One serves the mappings that have its build ID, and those without a
-// build ID that have its base name.
+// machine. One serves the mappings that have its build ID, Go build ID or file
+// hash, and those without an ID that have its base name.
 func Files(paths ...string) Option {
 	return func(c *config) { c.files = append(c.files, paths...) }
 }
@@ -56,5 +56,9 @@ func Files(paths ...string) Option {
 // Finder adds a last place to look for a mapping's binary or debug file, as
 // [objfile.Finder] does. The build ID of the file that it names is checked.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
-	return func(c *config) { c.search.Finder = find }
+	return FileOptions(objfile.Finder(find))
 }
+
+// Finders adds places to look for a mapping's binary or debug file, as
+// [objfile.Finders] does.
+func Finders(finders ...debugfind.Finder) Option { return FileOptions(objfile.Finders(finders...)) }

@@ -126,10 +126,10 @@ func byFile(groups []group) (files [][]group) {
 }
 
 func (c *config) resolveFile(ctx context.Context, groups []group, found answers) (failures []error) {
-	openErr := c.use(ctx, groups[0].mapping, func(file *objfile.File) error {
+	openErr := c.use(ctx, groups[0].mapping, func(file *objfile.File, offsets convert.Offsets) error {
 		file = symbolize.WithContext(ctx, file).(*objfile.File)
 		for _, g := range groups {
-			linkAddr, err := convert.LinkAddrs(file, g.mapping)
+			linkAddr, err := convert.LinkAddrs(file, offsets, g.mapping)
 			if err == nil {
 				err = g.resolve(ctx, file, linkAddr, found)
 			}

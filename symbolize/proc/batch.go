@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"slices"
 
 	"github.com/symkit/symkit/internal/parallel"
 	"github.com/symkit/symkit/symbolize"
@@ -20,7 +21,7 @@ func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 			return nil, err
 		}
 		if r := v.find(addr); r != nil && r.file != nil {
-			work.add(r.file, i, r.offsetOf(addr))
+			work.add(r.file, i, r.positionOf(addr))
 		} else {
 			results[i].Frames, results[i].Err = s.fallBack(jit, nil, v, r, addr, nil)
 		}
@@ -41,7 +42,7 @@ func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	return results, nil
 }
 
-// A batch sorts file offsets by their file.
+// A batch sorts positions by their file.
 type batch struct {
 	groups  []*group
 	byFile  map[*file]*group
@@ -49,12 +50,12 @@ type batch struct {
 }
 
 type group struct {
-	file    *file
-	places  []int // in the caller's input
-	offsets []uint64
+	file      *file
+	places    []int // in the caller's input
+	positions []position
 }
 
-func (b *batch) add(f *file, place int, offset uint64) {
+func (b *batch) add(f *file, place int, at position) {
 	g := b.byFile[f]
 	if g == nil {
 		if b.byFile == nil {
@@ -63,10 +64,10 @@ func (b *batch) add(f *file, place int, offset uint64) {
 		g = &group{file: f}
 		b.byFile[f], b.groups = g, append(b.groups, g)
 	}
-	g.places, g.offsets = append(g.places, place), append(g.offsets, offset)
+	g.places, g.positions = append(g.places, place), append(g.positions, at)
 }
 
-// A report takes the result for one place, with its link-time address.
+// A report takes the result for one place, with the address that was looked up.
 type report func(place int, linked uint64, r symbolize.Result)
 
 // run works on several files at once, since opening one keeps few cores busy.
@@ -85,25 +86,40 @@ func (g *group) run(ctx context.Context, unshare bool, done report) {
 	if found.err == nil {
 		found.module = symbolize.WithContext(ctx, found.module).(*store.Module)
 	}
-	places, addrs := g.places[:0], g.offsets[:0]
-	rising := true
+	linked, relative := lookups{r: found.module}, lookups{r: found.relative}
 	for i, place := range g.places {
 		if ctx.Err() != nil {
 			return
 		}
-		linked, err := found.addrOfOffset(g.offsets[i])
-		if err != nil {
+		switch addr, isRelative, err := found.convert(g.positions[i]); {
+		case err != nil:
 			done(place, 0, symbolize.Result{Err: err})
-			continue
+		case isRelative:
+			relative.add(place, addr)
+		default:
+			linked.add(place, addr)
 		}
-		rising = rising && (len(addrs) == 0 || addrs[len(addrs)-1] < linked)
-		places, addrs = append(places, place), append(addrs, linked)
 	}
-	if len(addrs) == 0 {
-		return
-	}
-	results, err := symbolize.Batch(ctx, found.module, addrs)
-	for i, place := range places {
+	linked.run(ctx, unshare, done)
+	relative.run(ctx, unshare, done)
+}
+
+// lookups are the addresses of one kind in one file.
+type lookups struct {
+	r         symbolize.Resolver
+	places    []int
+	addrs     []uint64
+	mayRepeat bool
+}
+
+func (l *lookups) add(place int, addr uint64) {
+	l.mayRepeat = l.mayRepeat || len(l.addrs) > 0 && l.addrs[len(l.addrs)-1] >= addr
+	l.places, l.addrs = append(l.places, place), append(l.addrs, addr)
+}
+
+func (l *lookups) run(ctx context.Context, unshare bool, done report) {
+	results, err := symbolize.Batch(ctx, l.r, l.addrs)
+	for i, place := range l.places {
 		if ctx.Err() != nil {
 			return
 		}
@@ -111,9 +127,9 @@ func (g *group) run(ctx context.Context, unshare bool, done report) {
 		if err == nil {
 			r = results[i]
 		}
-		if unshare && !rising {
-			r.Frames = append([]symbolize.Frame(nil), r.Frames...)
+		if unshare && l.mayRepeat {
+			r.Frames = slices.Clone(r.Frames)
 		}
-		done(place, addrs[i], r)
+		done(place, l.addrs[i], r)
 	}
 }

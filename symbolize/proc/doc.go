@@ -5,7 +5,7 @@
 // mappings, on any system.
 //
 // To resolve later or elsewhere, [Space.Normalize] turns an address into a
-// [Location], a build ID and a file offset, without reading debug information.
+// [Location], a build ID and the addresses in that build, without reading debug information.
 // An [Offline] resolves those.
 //
 // A path is only a hint. A file is used if it has the mapping's build ID, or

@@ -1,17 +1,19 @@
 package proc
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
@@ -21,6 +23,7 @@ import (
 type fileID struct {
 	path, buildID string
 	device, inode uint64
+	base          uint64 // of the image at link time, if a location tells it
 }
 
 func idOf(m *Mapping) fileID {
@@ -41,13 +44,15 @@ type file struct {
 type identity struct {
 	buildID []byte
 	hexID   string
-	at      source      // where it was found, if on disk
-	info    fs.FileInfo // of at
-	image   []byte      // its contents, if it is the vDSO
+	layout  *objfile.Layout // nil unless its headers were read
+	at      regular.Path    // where it was found, if on disk
+	info    fs.FileInfo     // of at
+	image   []byte          // its contents, if it is the vDSO
 
-	module *store.Module
-	err    error
-	until  time.Time // when err is worth another try; zero for never
+	module   *store.Module
+	relative symbolize.Resolver // the module, over relative addresses
+	err      error
+	until    time.Time // when err is worth another try; zero for never
 }
 
 const retryAfter = time.Second
@@ -75,12 +80,16 @@ func (f *file) identify() *identity {
 		id = &identity{err: err, until: time.Now().Add(retryAfter)}
 	default:
 		id.hexID = hex.EncodeToString(id.buildID)
-		open := func() (*objfile.File, error) { return f.open(id) }
-		if len(id.buildID) > 0 {
-			id.module = f.config.store.Module(store.BuildIDKey(id.buildID), open)
-		} else {
-			id.module = f.config.store.Module(store.FileKey(id.info), open)
+		key := store.BuildIDKey(id.buildID)
+		if len(id.buildID) == 0 {
+			key = store.FileKey(id.info)
 		}
+		if f.base != 0 && id.layout == nil {
+			id.layout = &objfile.Layout{Base: f.base}
+		}
+		open := func(ctx context.Context) (*objfile.File, error) { return f.open(ctx, id) }
+		id.module = f.config.store.ModuleOf(store.Build{Key: key, Open: open, Layout: id.layout})
+		id.relative = id.module.Relative()
 	}
 	f.found.Store(id)
 	return id
@@ -99,7 +108,7 @@ func (f *file) search() (*identity, error) {
 	case f.path == "" || f.path == vdsoName:
 		return nil, fmt.Errorf("%w: its build ID was not recorded", ErrNoFile)
 	}
-	id, err := f.examine(source{root: f.config.root, path: f.path})
+	id, err := f.examine(regular.Path{Root: f.config.root, Name: f.path})
 	if err != nil && err != errNotELF {
 		return nil, explain(err)
 	}
@@ -108,9 +117,9 @@ func (f *file) search() (*identity, error) {
 
 var errOtherFile = errors.New("another file has taken its place")
 
-// examine reads the build ID at s, if that is the file that was mapped.
-func (id fileID) examine(s source) (*identity, error) {
-	r, info, err := s.open()
+// examine reads the build ID and the layout at s, if that is the file that was mapped.
+func (id fileID) examine(s regular.Path) (*identity, error) {
+	r, info, err := s.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -118,14 +127,28 @@ func (id fileID) examine(s source) (*identity, error) {
 	if id.inode != 0 && !isFile(r, info, id.device, id.inode) {
 		return nil, errOtherFile
 	}
-	elf, err := elffile.Open(r, info.Size())
-	if errors.Is(err, elffile.ErrNotELF) {
-		return nil, errNotELF
-	} else if err != nil {
+	found, err := readHeaders(r, info.Size())
+	if err != nil {
 		return nil, err
 	}
-	buildID, _ := elfnote.BuildID(elf, info.Size()) // without one, the file is known by info
-	return &identity{buildID: buildID, at: s, info: info}, nil
+	found.at, found.info = s, info
+	return found, nil
+}
+
+// readHeaders identifies an ELF file. One without a build ID is known by its inode.
+func readHeaders(r io.ReaderAt, size int64) (*identity, error) {
+	magic := make([]byte, len(elffile.Magic))
+	if _, err := r.ReadAt(magic, 0); err != nil && err != io.EOF {
+		return nil, err
+	}
+	if string(magic) != elffile.Magic {
+		return nil, errNotELF
+	}
+	obj, err := objfile.OpenReader(r, size, objfile.NoSearch())
+	if err != nil {
+		return nil, err
+	}
+	return &identity{buildID: obj.BuildID(), layout: obj.Layout()}, nil
 }
 
 // explain makes a miss of a file's absence, and leaves other failures alone.
@@ -150,19 +173,34 @@ func (f *file) location(offset uint64) Location {
 	return loc
 }
 
-func (id *identity) addrOfOffset(offset uint64) (uint64, error) {
-	if id.err != nil {
-		return 0, id.err
+// convert returns the address to look up for a position, and whether it is relative.
+func (id *identity) convert(at position) (addr uint64, isRelative bool, err error) {
+	switch {
+	case id.err != nil:
+		return 0, false, id.err
+	case at.addr != 0:
+		return at.addr, false, nil
+	case at.relative != 0 && at.offset == 0:
+		return at.relative, true, nil
 	}
-	return id.module.AddrOfOffset(offset)
+	addr, err = id.module.AddrOfOffset(at.offset)
+	if err == objfile.ErrNoLayout && at.relative != 0 {
+		return at.relative, true, nil
+	}
+	return addr, false, err
 }
 
-// resolve also returns the link-time address of offset.
-func (f *file) resolve(dst []symbolize.Frame, offset uint64) (frames []symbolize.Frame, linked uint64, err error) {
+// resolve also returns the address that it looked up, which Entry is in terms of.
+func (f *file) resolve(dst []symbolize.Frame, at position) (frames []symbolize.Frame, asked uint64, err error) {
 	id := f.identify()
-	if linked, err = id.addrOfOffset(offset); err != nil {
+	asked, isRelative, err := id.convert(at)
+	switch {
+	case err != nil:
 		return dst, 0, err
+	case isRelative:
+		frames, err = id.relative.Resolve(dst, asked)
+	default:
+		frames, err = id.module.Resolve(dst, asked)
 	}
-	frames, err = id.module.Resolve(dst, linked)
-	return frames, linked, err
+	return frames, asked, err
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
@@ -31,7 +32,7 @@ type jitFiles struct {
 }
 
 type jitFile struct {
-	at source
+	at regular.Path
 	follower
 }
 
@@ -122,7 +123,7 @@ func (j *jitFiles) read(ctx context.Context) (files []*jitFile, err error) {
 	known := j.known()
 	p := j.process
 	at := p.place.Load()
-	add := func(s source, follow func() follower) {
+	add := func(s regular.Path, follow func() follower) {
 		var f *jitFile
 		for _, k := range known {
 			if k.at == s {
@@ -143,12 +144,12 @@ func (j *jitFiles) read(ctx context.Context) (files []*jitFile, err error) {
 	for _, r := range p.space.view.Load().regions {
 		if isDump, _ := path.Match("jit-*.dump", path.Base(r.Path)); isDump {
 			s := at.inside(r.Path)
-			add(s, func() follower { return jitdump.FollowIn(s.root, s.path) })
+			add(s, func() follower { return jitdump.FollowIn(s.Root, s.Name) })
 			break
 		}
 	}
-	s := source{at.root, perfmap.Path(p.innerPID())}
-	add(s, func() follower { return perfmap.FollowIn(s.root, s.path) })
+	s := regular.Path{Root: at.root, Name: perfmap.Path(p.innerPID())}
+	add(s, func() follower { return perfmap.FollowIn(s.Root, s.Name) })
 	if err := ctx.Err(); err != nil {
 		j.begun.Store(new(files))
 		return nil, err
@@ -169,8 +170,8 @@ func (p *process) innerPID() int {
 
 // mayHaveWritten is false for a file that is missing, or older than the
 // process: nothing removes the perf maps of earlier processes with its PID.
-func (p *process) mayHaveWritten(s source) bool {
-	r, info, err := s.open()
+func (p *process) mayHaveWritten(s regular.Path) bool {
+	r, info, err := s.Open()
 	if err != nil {
 		return !errors.Is(err, os.ErrNotExist) // lookups will tell of the error
 	}

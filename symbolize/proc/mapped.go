@@ -13,6 +13,7 @@ import (
 	"strconv"
 
 	"github.com/symkit/symkit/elfnote"
+	"github.com/symkit/symkit/internal/regular"
 )
 
 // identify finds a file that the process has mapped.
@@ -45,8 +46,9 @@ func (p *process) search(id fileID) (*identity, error) {
 	if first.Offset == 0 {
 		head, _ := readMemory(p.place.Load().dir, &first.Mapping, maxHeaders)
 		dropSectionTable(head)
-		if buildID, err := elfnote.BuildID(bytes.NewReader(head), int64(len(head))); err == nil {
-			return &identity{buildID: buildID}, nil
+		if found, err := readHeaders(bytes.NewReader(head), int64(len(head))); err == nil && found.buildID != nil {
+			found.layout.FileSize = 0 // which the headers do not tell
+			return found, nil
 		}
 	}
 	if first.Deleted && !errors.Is(cause, fs.ErrPermission) {
@@ -82,19 +84,19 @@ func (p *process) firstRegion(id fileID) *region {
 
 // sources returns the paths that may lead to a file. Its own comes first,
 // since a debug link is looked for beside the path that is opened.
-func (p *process) sources(id fileID) []source {
+func (p *process) sources(id fileID) []regular.Path {
 	at := p.place.Load()
-	sources := []source{at.inside(id.path)}
+	sources := []regular.Path{at.inside(id.path)}
 	if id.inode == 0 { // nothing would tell a wrong file from the right one
 		return sources
 	}
 	if at.root != "" {
-		sources = append(sources, source{path: id.path})
+		sources = append(sources, regular.Path{Name: id.path})
 	}
 	if r := p.firstRegion(id); r != nil {
-		sources = append(sources, source{path: filepath.Join(at.dir, "map_files", fmt.Sprintf("%x-%x", r.Start, r.End))})
+		sources = append(sources, regular.Path{Name: filepath.Join(at.dir, "map_files", fmt.Sprintf("%x-%x", r.Start, r.End))})
 	}
-	return append(sources, source{path: filepath.Join(at.dir, "exe")})
+	return append(sources, regular.Path{Name: filepath.Join(at.dir, "exe")})
 }
 
 const (
@@ -117,11 +119,15 @@ func (p *process) readVDSO(r *region) (*identity, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	buildID, err := elfnote.BuildID(bytes.NewReader(image), int64(len(image)))
+	found, err := readHeaders(bytes.NewReader(image), int64(len(image)))
+	if err == nil && found.buildID == nil {
+		err = elfnote.ErrNoBuildID
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoFile, err)
 	}
-	return &identity{buildID: buildID, image: image}, nil
+	found.image = image
+	return found, nil
 }
 
 // readMemory reads the start of a mapping, up to limit bytes.

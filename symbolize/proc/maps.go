@@ -26,6 +26,9 @@ type Mapping struct {
 	Inode      uint64 `json:"inode,omitempty"`
 	Executable bool   `json:"executable,omitempty"`
 	Deleted    bool   `json:"deleted,omitempty"` // Path no longer names the file
+	// ImageStart is the address at which the file's image starts, or 0. With it,
+	// a Breakpad file can answer without the binary.
+	ImageStart uint64 `json:"image_start,omitempty"`
 }
 
 const (

@@ -10,7 +10,8 @@ import (
 )
 
 // An Offline resolves locations without their process. It looks for each file
-// at its path, then by build ID in the [DebugDirs], and then asks the [Finder].
+// at its path, then by build ID in the [DebugDirs], and then asks the [Finders].
+// Where there is none, an index in the [Store]'s cache answers.
 // It is safe for concurrent use.
 type Offline struct {
 	config *config
@@ -30,12 +31,13 @@ func NewOffline(opts ...Option) *Offline {
 }
 
 // Resolve appends the frames at loc to dst, as a [symbolize.Resolver] does.
-// Their Entry is a link-time address. Its errors are of type [*AddrError].
+// Their Entry is a link-time address, or a relative one where that was looked up.
+// Its errors are of type [*AddrError].
 func (o *Offline) Resolve(dst []symbolize.Frame, loc Location) ([]symbolize.Frame, error) {
 	if o.closed.Load() {
 		return dst, &AddrError{Location: loc, Err: fs.ErrClosed}
 	}
-	frames, _, err := o.file(loc).resolve(dst, loc.Offset)
+	frames, _, err := o.file(loc).resolve(dst, loc.position())
 	if err != nil {
 		return dst, &AddrError{Location: loc, Err: err}
 	}
@@ -49,7 +51,7 @@ func (o *Offline) Batch(ctx context.Context, locs []Location) ([]symbolize.Resul
 	}
 	var work batch
 	for i, loc := range locs {
-		work.add(o.file(loc), i, loc.Offset)
+		work.add(o.file(loc), i, loc.position())
 	}
 	results := make([]symbolize.Result, len(locs))
 	err := work.run(ctx, func(i int, _ uint64, r symbolize.Result) {
@@ -74,6 +76,9 @@ func (o *Offline) Close() error {
 
 func (o *Offline) file(loc Location) *file {
 	id := fileID{path: loc.Path, buildID: loc.BuildID, device: loc.Device, inode: loc.Inode}
+	if at := loc.position(); at.addr != 0 && at.relative != 0 {
+		id.base = at.addr - at.relative
+	}
 	o.mu.RLock()
 	f := o.files[id]
 	o.mu.RUnlock()

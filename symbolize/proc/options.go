@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/symkit/symkit/internal/debugdir"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -20,7 +20,6 @@ type config struct {
 	fileOpts  []objfile.Option
 	root      string
 	debugDirs []string
-	finder    func(buildID []byte) (string, error)
 	procDir   string
 	interval  time.Duration
 	jit       symbolize.Resolver
@@ -29,7 +28,7 @@ type config struct {
 const systemProcDir = "/proc"
 
 func newConfig(opts []Option) *config {
-	c := &config{debugDirs: []string{debugdir.Default}, procDir: systemProcDir, interval: 100 * time.Millisecond}
+	c := &config{debugDirs: []string{debugfind.DefaultDir}, procDir: systemProcDir, interval: 100 * time.Millisecond}
 	for _, opt := range opts {
 		opt(c)
 	}
@@ -75,8 +74,12 @@ func DebugDirs(dirs ...string) Option {
 // missing. It may answer with the binary or with its debug-only file. Calls
 // may be concurrent.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
-	return func(c *config) { c.finder = find }
+	return FileOptions(objfile.Finder(find))
 }
+
+// Finders is like [objfile.Finders]. They are also asked for a binary that is
+// missing, and may answer with it or with its debug file in any format.
+func Finders(finders ...debugfind.Finder) Option { return FileOptions(objfile.Finders(finders...)) }
 
 // Interval sets the least time between the refreshes that lookups in a live
 // process make, which is 100 ms by default. If it is negative they make none:

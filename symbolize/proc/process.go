@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/symkit/symkit/internal/regular"
 )
 
 // A process keeps a Space up to date with a folder of the proc file system.
@@ -194,11 +196,11 @@ func placeOf(dir string) *place {
 }
 
 // inside takes a path from the maps.
-func (at *place) inside(path string) source {
+func (at *place) inside(path string) regular.Path {
 	if strings.HasPrefix(path, at.jail+"/") {
 		path = path[len(at.jail):]
 	}
-	return source{at.root, path}
+	return regular.Path{Root: at.root, Name: path}
 }
 
 func sameFile(a, b string) bool {

@@ -70,7 +70,7 @@ func (s *Space) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 	if r == nil || r.file == nil {
 		return s.fallBack(s.jit, dst, v, r, addr, nil)
 	}
-	frames, linked, err := r.file.resolve(dst, r.offsetOf(addr))
+	frames, linked, err := r.file.resolve(dst, r.positionOf(addr))
 	if err != nil {
 		return s.fallBack(s.jit, dst, v, r, addr, err)
 	}
@@ -141,8 +141,9 @@ func (s *Space) failure(v *view, r *region, addr uint64, cause error) error {
 // sameError avoids ==, which panics on some types of error.
 func sameError(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }
 
-// Normalize returns the file and offset that addr comes from. It reads no more
-// than a file's headers and notes, once. Its errors are of type [*AddrError];
+// Normalize returns the build and the addresses in it that addr stands for. It reads no more
+// than a file's headers and notes, once. Only a live process vouches for the file
+// that gives [Location.Addr]. Its errors are of type [*AddrError];
 // for JIT code, which only the process can name, that matches [ErrAnonymous].
 func (s *Space) Normalize(addr uint64) (Location, error) {
 	v := s.fresh(context.Background())
@@ -150,10 +151,17 @@ func (s *Space) Normalize(addr uint64) (Location, error) {
 	if r == nil || r.file == nil {
 		return Location{}, s.failure(v, r, addr, nil)
 	}
-	if found := r.file.identify(); found.err != nil {
+	found := r.file.identify()
+	if found.err != nil {
 		return Location{}, s.failure(v, r, addr, found.err)
 	}
-	return r.file.location(r.offsetOf(addr)), nil
+	loc := r.file.location(r.offsetOf(addr))
+	if s.live == nil {
+		loc.Relative = r.positionOf(addr).relative
+	} else if linked, err := found.layout.AddrOfOffset(loc.Offset); err == nil {
+		loc.Addr, loc.Relative = linked, linked-found.layout.Base
+	}
+	return loc, nil
 }
 
 // Mappings returns the mappings in rising order, to be saved and given to
@@ -166,9 +174,18 @@ func (s *Space) Mappings() []Mapping {
 		}
 	}
 	mappings := make([]Mapping, len(v.regions))
+	var imageStart uint64
 	for i, r := range v.regions {
-		if mappings[i] = r.Mapping; r.file != nil {
-			mappings[i].BuildID = r.file.location(0).BuildID
+		mappings[i] = r.Mapping
+		if r.file == nil {
+			continue
+		}
+		mappings[i].BuildID = r.file.location(0).BuildID
+		if i == 0 || v.regions[i-1].file != r.file {
+			imageStart = r.imageStart()
+		}
+		if s.live != nil {
+			mappings[i].ImageStart = imageStart
 		}
 	}
 	return mappings

@@ -21,6 +21,14 @@ type region struct {
 
 func (r *region) offsetOf(addr uint64) uint64 { return addr - r.Start + r.Offset }
 
+func (r *region) positionOf(addr uint64) position {
+	at := position{offset: r.offsetOf(addr)}
+	if r.ImageStart != 0 {
+		at.relative = addr - r.ImageStart
+	}
+	return at
+}
+
 // newView lets a later mapping cover an earlier one, as mmap does.
 func newView(mappings []Mapping, fileOf func(fileID) *file) *view {
 	var ranges rangetab.Builder
@@ -62,4 +70,18 @@ func (v *view) withFailure(err error) *view {
 	next := *v
 	next.failure = err
 	return &next
+}
+
+// imageStart returns where a file's image starts, given the first of the regions
+// in a row that map it, or 0 if that is not the first segment.
+func (r *region) imageStart() uint64 {
+	id := r.file.found.Load()
+	if id == nil || id.layout == nil || r.Offset != 0 {
+		return 0
+	}
+	offset, err := id.layout.OffsetOfAddr(id.layout.Base)
+	if err != nil {
+		return 0
+	}
+	return r.Start + offset
 }

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"os"
 
+	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/pclntab"
@@ -22,19 +23,8 @@ type quality struct {
 
 const dwarfWeight = 64
 
-// weight tells how much a source counts. Any that has lines for all the code
-// counts as DWARF does.
-func weight(source objfile.Source) uint32 {
-	switch {
-	case source.Name == pclntab.Source:
-		return 32
-	case source.HasLines:
-		return dwarfWeight
-	case source.Name == symtab.StaticSource:
-		return 16
-	}
-	return 1
-}
+// weights has the sources that count for more than 1.
+var weights = map[string]uint32{dwarfidx.Source: dwarfWeight, pclntab.Source: 32, symtab.StaticSource: 16}
 
 // assess tells how good an index of f would be, but for damage deep in it.
 func assess(ctx context.Context, f *objfile.File) quality {
@@ -46,8 +36,11 @@ func assess(ctx context.Context, f *objfile.File) quality {
 	}
 	q := quality{problems: uint32(len(info.Problems))}
 	for _, source := range info.Sources {
-		q.rank += weight(source)
+		q.rank += max(weights[source.Name], 1)
 		note(source.Path)
+	}
+	if info.HasLines && q.rank < dwarfWeight { // any source of lines counts as DWARF does
+		q.rank += dwarfWeight - 1
 	}
 	found := map[string]bool{} // by kind, since a missing dwz file is no problem until a lookup needs it
 	for _, search := range info.Searches {

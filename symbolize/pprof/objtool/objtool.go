@@ -34,7 +34,7 @@ func (t tool) Open(path string, start, limit, offset uint64, relocationSymbol st
 	if err != nil {
 		return nil, err
 	}
-	linkAddr, err := convert.LinkAddrs(f, &profile.Mapping{Start: start, Limit: limit, Offset: offset, KernelRelocationSymbol: relocationSymbol})
+	linkAddr, err := convert.LinkAddrs(f, f, &profile.Mapping{Start: start, Limit: limit, Offset: offset, KernelRelocationSymbol: relocationSymbol})
 	if err != nil {
 		f.Close()
 		return nil, err

@@ -12,9 +12,15 @@ import (
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
+// Offsets converts the offsets of the very file that was mapped, which may be
+// another copy of the build than the one that is open.
+type Offsets interface {
+	AddrOfOffset(offset uint64) (uint64, error)
+}
+
 // LinkAddrs returns the function that turns an address in m into a link-time
 // address of file.
-func LinkAddrs(file *objfile.File, m *profile.Mapping) (func(addr uint64) (uint64, error), error) {
+func LinkAddrs(file *objfile.File, offsets Offsets, m *profile.Mapping) (func(addr uint64) (uint64, error), error) {
 	switch {
 	case m.KernelRelocationSymbol != "":
 		// A kernel's mapping starts at a symbol, and its offset means nothing.
@@ -28,7 +34,8 @@ func LinkAddrs(file *objfile.File, m *profile.Mapping) (func(addr uint64) (uint6
 		return func(addr uint64) (uint64, error) { return addr, nil }, nil
 	}
 	// Windows and macOS list a module from its header on, which is how pprof takes it too.
-	whole := file.Format() == "Mach-O" || file.Format() == "PE" && m.Offset == 0
+	id, _ := file.Identity() // which tells the format of the build, also for a debug file
+	whole := id.Format == "Mach-O" || id.Format == "PE" && m.Offset == 0
 	// Otherwise each address goes through its own file offset, because lld starts
 	// several segments in one page, so that a mapping's offset identifies none of them.
 	return func(addr uint64) (uint64, error) {
@@ -36,8 +43,8 @@ func LinkAddrs(file *objfile.File, m *profile.Mapping) (func(addr uint64) (uint6
 			return 0, symbolize.ErrUnmapped
 		}
 		if whole {
-			return addr - m.Start + file.ImageBase(), nil
+			return file.AddrOfRelative(addr - m.Start)
 		}
-		return file.AddrOfOffset(addr - m.Start + m.Offset)
+		return offsets.AddrOfOffset(addr - m.Start + m.Offset)
 	}, nil
 }
