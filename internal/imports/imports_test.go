@@ -21,7 +21,7 @@ var uses = map[string][]string{
 	"symbolize/gsym":          {},
 	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest":  {"github.com/google/go-cmp"},
-	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/arch"},
+	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz"},
 	"symbolize/store":         {"symbolize/objfile", "symbolize/gsym"},
 	"symbolize/kernel":        {"symbolize/objfile"},
 	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump"},

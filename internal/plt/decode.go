@@ -3,48 +3,43 @@ package plt
 import (
 	"bytes"
 	"encoding/binary"
-
-	"golang.org/x/arch/arm64/arm64asm"
-	"golang.org/x/arch/x86/x86asm"
 )
 
 // The most bytes that a stub has.
 const maxAMD64, maxARM64 = 16, 24
 
-// findAMD64 looks for "jmp *slot(%rip)". With branch tracking a stub starts
-// with endbr64, and its lazy half is "endbr64; push $place" in another section.
+// findAMD64 looks for the two kinds of stub. Parts in brackets are optional.
+//
+//	[endbr64] [mov $place, %r11d] [bnd] jmp *slot(%rip)
+//	endbr64; push $place
+//
+// The mov is mold's. The second kind is the lazy half of a stub in another
+// section. Stubs start at multiples of 8, so no operand is taken for one.
 func findAMD64(code []byte, addr uint64) (stubs []stub) {
-	const endbr64 = "\xf3\x0f\x1e\xfa" // which x86asm does not know
-	marked := -1                       // where this stub starts, if before the current instruction
-	for at := 0; at < len(code); {
-		if bytes.HasPrefix(code[at:], []byte(endbr64)) {
-			marked, at = at, at+len(endbr64)
-			continue
-		}
-		inst, err := x86asm.Decode(code[at:], 64)
-		if err != nil {
-			marked, at = -1, at+1
-			continue
-		}
-		start := at
-		if marked >= 0 {
-			start = marked
-		}
-		at += inst.Len
-		switch arg := inst.Args[0].(type) {
-		case x86asm.Mem:
-			if inst.Op == x86asm.JMP && arg.Base == x86asm.RIP {
-				stubs = append(stubs, stub{addr: addr + uint64(start), size: maxAMD64, slot: addr + uint64(at) + uint64(int32(arg.Disp))})
+	const endbr64, movR11, bnd, jmp, push = "\xf3\x0f\x1e\xfa", "\x41\xbb", "\xf2", "\xff\x25", "\x68"
+	for start := 0; start < len(code); start += 8 {
+		at := start
+		// take steps over an instruction, if it has this opcode.
+		take := func(opcode string, operandSize int) bool {
+			end := at + len(opcode) + operandSize
+			found := end <= len(code) && bytes.HasPrefix(code[at:], []byte(opcode))
+			if found {
+				at = end
 			}
-		case x86asm.Imm:
-			if inst.Op == x86asm.PUSH && marked >= 0 {
-				stubs = append(stubs, stub{addr: addr + uint64(start), size: maxAMD64, place: uint64(arg)})
+			return found
+		}
+		s := stub{addr: addr + uint64(start), size: maxAMD64}
+		if take(endbr64, 0) && take(push, 4) {
+			s.place = uint64(binary.LittleEndian.Uint32(code[at-4:]))
+		} else {
+			take(movR11, 4)
+			if !take(jmp, 4) && !take(bnd+jmp, 4) {
+				continue
 			}
+			s.slot = addr + uint64(at) + uint64(int32(binary.LittleEndian.Uint32(code[at-4:])))
 		}
-		// mold first loads the place, and has endbr64 only where the address is taken.
-		if marked = -1; inst.Op == x86asm.MOV && inst.Args[0] == x86asm.R11L {
-			marked = start
-		}
+		stubs = append(stubs, s)
+		start = (at - 1) &^ 7 // a stub may reach into the next 8 bytes
 	}
 	return stubs
 }
@@ -53,29 +48,28 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 // "bti c". A stub ends with "br x17" and its padding: the trampoline for
 // thread-local storage may follow.
 func findARM64(code []byte, addr uint64) (stubs []stub) {
-	const btiC, brX17, nop = 0xd503245f, 0xd61f0220, 0xd503201f
+	const (
+		adrpX16, adrpMask = 0x90000010, 0x9f00001f
+		ldrX17, ldrMask   = 0xf9400211, 0xffc003ff
+		btiC, brX17, nop  = 0xd503245f, 0xd61f0220, 0xd503201f
+	)
+	word := func(at int) uint32 { return binary.LittleEndian.Uint32(code[at:]) }
 	for at := 0; at+8 <= len(code); at += 4 {
-		page, err := arm64asm.Decode(code[at:])
-		if err != nil || page.Op != arm64asm.ADRP {
+		adrp, ldr := word(at), word(at+4)
+		if adrp&adrpMask != adrpX16 || ldr&ldrMask != ldrX17 {
 			continue
 		}
-		load, err := arm64asm.Decode(code[at+4:])
-		from, ok := load.Args[1].(arm64asm.MemImmediate)
-		if err != nil || load.Op != arm64asm.LDR || !ok || from.Mode != arm64asm.AddrOffset {
-			continue
-		}
+		// The signed count of pages has its high part in bits 5 to 23, and its low part in 29 and 30.
+		pages := int32(adrp<<8)>>13<<2 | int32(adrp>>29&3)
 		s := stub{addr: addr + uint64(at), size: 8}
-		offset := 8 * uint64(load.Enc>>10&0xfff) // which arm64asm does not export
-		s.slot = s.addr&^0xfff + uint64(page.Args[1].(arm64asm.PCRel)) + offset
-		if at >= 4 && binary.LittleEndian.Uint32(code[at-4:]) == btiC {
+		s.slot = s.addr&^0xfff + uint64(pages)<<12 + 8*uint64(ldr>>10&0xfff)
+		if at >= 4 && word(at-4) == btiC {
 			s.addr -= 4
 		}
-		for end, left := at+8, false; end+4 <= min(len(code), at+maxARM64); end += 4 {
-			word := binary.LittleEndian.Uint32(code[end:])
-			if left && word != nop {
-				break
-			}
-			left, s.size = left || word == brX17, addr+uint64(end)+4-s.addr
+		branched := false
+		for end := at + 8; end+4 <= min(len(code), at+maxARM64) && (!branched || word(end) == nop); end += 4 {
+			branched = branched || word(end) == brX17
+			s.size = addr + uint64(end) + 4 - s.addr
 		}
 		stubs = append(stubs, s)
 	}

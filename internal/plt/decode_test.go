@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/symkit/symkit/internal/fixture"
 )
 
@@ -23,12 +25,72 @@ func checkStubsRise(t *testing.T, code []byte) {
 	}
 }
 
-func TestRandomCode(t *testing.T) {
-	rng := rand.NewChaCha8([32]byte{})
-	for size := range 20_000 {
-		code := make([]byte, size%20)
-		rng.Read(code)
-		checkStubsRise(t, code)
+// operand returns 32 random bits, whose halves often look like a jump.
+func operand(rng *rand.Rand) uint32 {
+	half := func() uint32 { return []uint32{0x25ff, rng.Uint32N(1 << 16)}[rng.IntN(2)] }
+	return half()<<16 | half()
+}
+
+func TestAMD64StubsOfEveryLinker(t *testing.T) {
+	const base, endbr64 = 0x1_0000_0000, "\xf3\x0f\x1e\xfa"
+	shapes := []struct {
+		before, after string // the operand
+		lazy          bool
+	}{
+		{before: "\xff\x25", after: "\x68\xff\x25\x00\x00\xe9\xe0\xff\xff\xff"}, // .plt, at place 0x25ff
+		{before: "\xff\x25", after: "\x66\x90"},                                 // .plt.got
+		{before: "\xf2\xff\x25", after: "\x90"},                                 // .plt.bnd
+		{before: endbr64 + "\xff\x25", after: "\x66\x0f\x1f\x44\x00\x00"},       // .plt.sec
+		{before: endbr64 + "\xf2\xff\x25", after: "\x0f\x1f\x44\x00\x00"},       // .plt.sec of older GNU ld
+		{before: endbr64 + "\x41\xbb\xff\x25\x00\x00\xff\x25"},                  // mold
+		{before: endbr64 + "\x68", after: "\xe9\xe2\xff\xff\xff\x66\x90", lazy: true},
+	}
+	rng := rand.New(rand.NewPCG(1, 2))
+	var code []byte
+	var want []stub
+	for range 2000 {
+		shape, n := shapes[rng.IntN(len(shapes))], operand(rng)
+		s := stub{addr: base + uint64(len(code)), size: 16}
+		code = binary.LittleEndian.AppendUint32(append(code, shape.before...), n)
+		if shape.lazy {
+			s.place = uint64(n)
+		} else {
+			s.slot = uint64(base + int64(len(code)) + int64(int32(n)))
+		}
+		code, want = append(code, shape.after...), append(want, s)
+	}
+	expectStubs(t, findAMD64(code, base), want)
+}
+
+func TestARM64StubsReachAnySlot(t *testing.T) {
+	const base = 0x2_0000_0000
+	rng := rand.New(rand.NewPCG(1, 2))
+	var code []byte
+	var want []stub
+	for range 2000 {
+		pages, index := rng.Int64N(1<<21)-1<<20, rng.Uint32N(512)
+		words := []uint32{
+			0x90000010 | uint32(pages&3)<<29 | uint32(pages>>2&0x7ffff)<<5, // adrp x16
+			0xf9400211 | index<<10, // ldr x17
+			0x91000210 | index<<13, // add x16
+			0xd61f0220,             // br x17
+		}
+		start := base + uint64(len(code))
+		pc := start
+		if rng.IntN(2) == 0 {
+			words = slices.Concat([]uint32{0xd503245f}, words, []uint32{0xd503201f}) // bti c, and nop
+			pc += 4
+		}
+		code, _ = binary.Append(code, binary.LittleEndian, words)
+		want = append(want, stub{addr: start, size: 4 * uint64(len(words)), slot: uint64(int64(pc/4096)+pages)*4096 + 8*uint64(index)})
+	}
+	expectStubs(t, findARM64(code, base), want)
+}
+
+func expectStubs(t *testing.T, got, want []stub) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(stub{})); diff != "" {
+		t.Errorf("-want +got:\n%.2000s", diff)
 	}
 }
 

@@ -61,7 +61,7 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) (symbols []sym
 		if err != nil {
 			return nil, err
 		}
-		// Each few bytes may be a stub, and decoding an instruction is slow.
+		// Each 8 bytes may be a stub, which needs a relocation and a name.
 		if err := cmp.Or(account.Fits(32*int64(len(code))), account.Afford(16*int64(len(code)))); err != nil {
 			return nil, section.Exceeded(s.Name, 0, err)
 		}
