@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -75,16 +74,14 @@ type File struct {
 	next    atomic.Pointer[reading] // of a file that replaced it, until that is whole
 	failure atomic.Pointer[error]   // of the last refresh, as a lookup gives it
 
-	// These are nanoseconds. checked counts from epoch, and is 0 before the first refresh.
-	interval, checked atomic.Int64
-	interrupted       atomic.Bool // a context ended the last refresh
+	timer       Timer
+	interval    atomic.Int64 // a time.Duration
+	interrupted atomic.Bool  // a context ended the last refresh
 
 	refreshing once.Lock
 	spent      int64     // of maxCredit
 	idleSince  time.Time // from when credit comes back
 }
-
-var epoch = time.Now()
 
 // Path follows path, as seen from root unless that is "". It reads nothing yet.
 func Path(format Format, root, path string) *File {
@@ -113,12 +110,7 @@ func Read(format Format, src io.Reader) (*File, error) {
 
 // SetInterval sets the least time between the refreshes that lookups make. If
 // it is negative, they make none but the first.
-func (f *File) SetInterval(d time.Duration) {
-	if d < 0 {
-		d = math.MaxInt64
-	}
-	f.interval.Store(int64(d))
-}
+func (f *File) SetInterval(d time.Duration) { f.interval.Store(int64(d)) }
 
 // Refresh reads what is new, until ctx ends.
 func (f *File) Refresh(ctx context.Context) error {
@@ -133,8 +125,7 @@ func (f *File) Refresh(ctx context.Context) error {
 }
 
 func (f *File) due() bool {
-	checked := f.checked.Load()
-	return checked == 0 || int64(time.Since(epoch))-checked >= f.interval.Load()
+	return !f.timer.started() || f.timer.Elapsed(time.Duration(f.interval.Load()))
 }
 
 // fresh refreshes if that is due. Only the first refresh, and one that goes on
@@ -143,7 +134,7 @@ func (f *File) fresh(ctx context.Context) (*reading, error) {
 	if f.fixed || !f.due() {
 		return f.current.Load(), nil
 	}
-	if f.checked.Load() == 0 || f.interrupted.Load() {
+	if !f.timer.started() || f.interrupted.Load() {
 		if err := f.refreshing.Lock(ctx); err != nil {
 			return f.current.Load(), err
 		}
@@ -172,7 +163,7 @@ func (f *File) refresh(ctx context.Context) error {
 	default:
 		f.failure.Store(new(err))
 	}
-	f.checked.Store(max(int64(time.Since(epoch)), 1))
+	f.timer.Reset()
 	return err
 }
 

@@ -13,9 +13,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/symkit/symkit/internal/regular"
+
+	"github.com/symkit/symkit/internal/follow"
 )
 
 // A process keeps a Space up to date with a folder of the proc file system.
@@ -28,7 +29,7 @@ type process struct {
 	jit     jitFiles
 
 	refreshing sync.Mutex
-	checked    atomic.Int64 // nanoseconds from epoch to the last refresh
+	timer      follow.Timer
 	lastMaps   string
 }
 
@@ -38,8 +39,6 @@ type place struct {
 	root string // "" if the process sees the files that we do
 	jail string // what maps puts before the paths of a process in a chroot
 }
-
-var epoch = time.Now()
 
 func newProcess(s *Space, pid int) (*process, error) {
 	if runtime.GOOS != "linux" && s.config.procDir == systemProcDir {
@@ -126,15 +125,13 @@ func (p *process) check() (dir string, err error) {
 	return "", p.failed(ErrExited)
 }
 
-func (p *process) due() bool {
-	return time.Since(epoch)-time.Duration(p.checked.Load()) >= p.space.config.interval
-}
+func (p *process) due() bool { return p.timer.Elapsed(p.space.config.interval) }
 
 // refresh is called with p.refreshing held. If ctx ends it, it stays due.
 func (p *process) refresh(ctx context.Context) {
 	defer func() {
 		if ctx.Err() == nil {
-			p.checked.Store(int64(time.Since(epoch)))
+			p.timer.Reset()
 		}
 	}()
 	old := p.space.view.Load()
