@@ -11,4 +11,5 @@ require (
 	github.com/ulikunitz/xz v0.5.17
 	golang.org/x/arch v0.33.0
 	golang.org/x/sys v0.44.0
+	golang.org/x/text v0.45.0
 )

@@ -1,7 +1,6 @@
 package wasmmap
 
 import (
-	"bufio"
 	"io"
 	"strings"
 
@@ -36,35 +35,20 @@ type Rewriter struct {
 // Rewrite copies src to dst and rewrites the frames in it. It writes each line
 // before it waits for the next, and fails only if reading or writing does.
 func (r *Rewriter) Rewrite(dst io.Writer, src io.Reader) error {
-	out := bufio.NewWriter(dst)
-	lines := textio.NewVerbatim(flushFirst{out, src})
-	line := traceLine{lineEnd: lines.LineEnd}
-	var copied int
-	write := func(text string) { out.Write(lines.Encode(out.AvailableBuffer(), text)) }
-	line.replace = func(start, end int, text string) {
-		write(line.text[copied:start])
-		write(text)
-		copied = end
-	}
 	var answer []symbolize.Frame
 	scanner := traceScanner{found: func(f *foundFrame, line *traceLine) {
 		if answer = r.locate(answer[:0], f); len(answer) > 0 {
 			f.rewrite(line, answer)
 		}
 	}}
-	for {
-		if _, err := lines.Next(); err != nil {
-			if failed := out.Flush(); err == io.EOF {
-				return failed
-			}
-			return err
+	var line traceLine
+	return textio.Rewrite(dst, src, func(l *textio.Line) {
+		if line.replace == nil {
+			line.replace, line.lineEnd = l.Replace, l.End
 		}
-		text, rest := lines.Text()
-		line.text, line.frames, copied = text, 0, 0
+		line.text, line.frames = l.Text, 0
 		scanner.scanLine(&line)
-		write(text[copied:])
-		out.Write(rest)
-	}
+	})
 }
 
 // RewriteString is like [Rewriter.Rewrite] for a trace in memory.
@@ -72,20 +56,6 @@ func (r *Rewriter) RewriteString(trace string) string {
 	var out strings.Builder
 	r.Rewrite(&out, strings.NewReader(trace)) // neither can fail
 	return out.String()
-}
-
-// flushFirst empties a buffer before each read, since a read may wait for
-// someone who waits for that output.
-type flushFirst struct {
-	out *bufio.Writer
-	src io.Reader
-}
-
-func (f flushFirst) Read(p []byte) (int, error) {
-	if err := f.out.Flush(); err != nil {
-		return 0, err
-	}
-	return f.src.Read(p)
 }
 
 // locate appends the frames to show for f, if there is anything to add to it.

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/symkit/symkit/internal/textio"
 )
 
 // parseLines reads a map of "index:name" lines.
@@ -35,10 +37,13 @@ func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 	}
 	t.reserve(int(min(count+count/8, uint64(len(text)/4))))
 
-	lines := lineScanner{text: text}
-	for lines.next() && t.step(1) {
-		start, end := lines.start, lines.end
-		line := text[start:end]
+	number := 0
+	for start, line := range textio.Lines(text) {
+		if !t.step(1) {
+			return
+		}
+		number++
+		end := start + len(line)
 		index, digits := readShortNumber(line)
 		if digits > 0 && digits+1 < len(line) && line[digits] == ':' && line[digits+1] > '9' && !prefixed {
 			t.entries = append(t.entries, nameEntry{index: index, start: uint32(start + digits + 1), end: uint32(end)})
@@ -47,7 +52,7 @@ func (t *symbolTable) scanLines(text []byte, prefixed bool) {
 		} else if index, name, ok := findEntry(line, prefixed); ok {
 			t.add(index, len(name), end)
 		} else if len(bytes.Trim(line, " \t\x00\x1a\ufeff")) > 0 {
-			t.skip(lines.number, start, line)
+			t.skip(number, start, line)
 		}
 	}
 }
@@ -58,6 +63,7 @@ func readShortNumber(text []byte) (value FuncIndex, digits int) {
 	if len(text) < 8 {
 		return 0, 0
 	}
+	const each = 0x0101010101010101                     // a 1 in each byte
 	word := binary.LittleEndian.Uint64(text) ^ '0'*each // a digit is now its value
 	digits = bits.TrailingZeros64((word|(word+6*each))&(0xf0*each)) / 8
 	word <<= 64 - 8*digits

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
 )
 
 // isObject recognizes Unity's maps by a quoted name soon after a brace.
@@ -72,9 +74,13 @@ func closingQuote(text []byte, quote int) int {
 // where encoding/json would give up, and it is many times faster.
 func (t *symbolTable) parseObject(text []byte) {
 	t.reserve(min(bytes.Count(text, []byte{','})+1, len(text)/6))
-	lines := lineScanner{text: text}
-	for lines.next() && t.task.Spend(workPerOddLine) {
-		t.parseObjectLine(text[:lines.end], lines.start, lines.number)
+	number := 0
+	for start, line := range textio.Lines(text) {
+		if !t.task.Spend(workPerOddLine) {
+			return
+		}
+		number++
+		t.parseObjectLine(text[:start+len(line)], start, number)
 	}
 }
 

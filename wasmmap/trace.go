@@ -33,16 +33,8 @@ func ParseTrace(text io.Reader) (frames []TraceFrame, err error) {
 		// Clones, so that a frame does not keep its whole line alive.
 		frames = append(frames, TraceFrame{strings.Clone(f.Module), strings.Clone(f.Function), f.Location})
 	}}
-	lines := textio.NewVerbatim(text)
-	for {
-		if _, err := lines.Next(); err == io.EOF {
-			return frames, nil
-		} else if err != nil {
-			return frames, err
-		}
-		line, _ := lines.Text()
-		scanner.scanLine(&traceLine{text: line})
-	}
+	err = textio.Rewrite(io.Discard, text, func(l *textio.Line) { scanner.scanLine(&traceLine{text: l.Text}) })
+	return frames, err
 }
 
 const v8Scheme = "wasm://wasm/"

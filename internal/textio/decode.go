@@ -2,83 +2,87 @@ package textio
 
 import (
 	"bytes"
-	"encoding/binary"
-	"unicode/utf16"
-	"unicode/utf8"
+	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// A decoder turns chunks of input, cut anywhere, into UTF-8 with "\n" line ends.
-type decoder struct {
-	detected bool
-	utf16    binary.ByteOrder // nil for UTF-8
-	held     []byte           // too little to decode yet
-	afterCR  bool
+const byteOrderMark = "\uFEFF"
+
+// A charset converts between the bytes of a file and UTF-8. It keeps byte-order
+// marks, and passes on invalid UTF-8, since paths and symbols need not be valid.
+type charset struct {
+	decoder transform.Transformer
+	utf16   encoding.Encoding // nil for UTF-8
 }
 
-func (d *decoder) decode(text, chunk []byte, last bool) []byte {
-	if len(d.held) > 0 {
-		chunk, d.held = append(d.held, chunk...), nil
+// detect goes by the first two bytes: a mark, or else the zero byte that an
+// ASCII character has in UTF-16.
+func detect(head []byte) charset {
+	if len(head) < 2 {
+		return charset{decoder: transform.Nop}
 	}
-	if !d.detected {
-		// A lone line end is a whole line, whose sender may be waiting.
-		if len(chunk) < 2 && !last && !bytes.ContainsAny(chunk, "\r\n") {
+	// In both cases, little-endian text starts with the greater byte.
+	utf16 := unicode.UTF16(unicode.Endianness(head[0] > head[1]), unicode.IgnoreBOM)
+	if (head[0] == 0) != (head[1] == 0) {
+		return charset{utf16.NewDecoder(), utf16}
+	}
+	// This makes the decoder choose now. It would wait for a third byte, which
+	// a dialogue may never send.
+	decoder := unicode.BOMOverride(transform.Nop)
+	if _, markSize, _ := decoder.Transform(nil, head[:2], true); markSize == 0 {
+		utf16 = nil
+	}
+	return charset{decoder, utf16}
+}
+
+// A Decoder turns chunks of a file into UTF-8 with "\n" line ends. The zero
+// value is ready for the first chunk.
+type Decoder struct {
+	charset charset
+	held    []byte // too little to decode yet
+	afterCR bool
+}
+
+// Append appends the text of the next chunk, which may be cut anywhere.
+func (d *Decoder) Append(text, chunk []byte) []byte { return d.decode(text, chunk, false) }
+
+func (d *Decoder) decode(text, chunk []byte, last bool) []byte {
+	if len(d.held) > 0 {
+		chunk = append(d.held, chunk...)
+	}
+	if d.charset.decoder == nil {
+		if len(chunk) < 2 && !last {
 			d.held = bytes.Clone(chunk)
 			return text
 		}
-		d.detected, d.utf16 = true, detect(chunk)
+		d.charset = detect(chunk)
+	}
+	room := len(chunk)
+	if d.charset.utf16 != nil {
+		room = (room + 1) / 2 * 3 // two bytes may become three
 	}
 	start := len(text)
-	if d.utf16 == nil {
-		text = append(text, chunk...)
-	} else {
-		text = d.appendUTF16(text, chunk, last)
-	}
-	return text[:start+d.unifyLineEnds(text[start:])]
-}
-
-// detect knows UTF-16 by its mark, or by the zero byte of an ASCII character.
-func detect(head []byte) binary.ByteOrder {
-	switch {
-	case len(head) < 2:
-		return nil
-	case head[0] == 0xFF && head[1] == 0xFE, head[0] != 0 && head[1] == 0:
-		return binary.LittleEndian
-	case head[0] == 0xFE && head[1] == 0xFF, head[0] == 0 && head[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
-}
-
-func (d *decoder) appendUTF16(text, chunk []byte, last bool) []byte {
-	for len(chunk) >= 2 {
-		r, size := rune(d.utf16.Uint16(chunk)), 2
-		if startsPair := 0xD800 <= r && r < 0xDC00; startsPair {
-			if len(chunk) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(d.utf16.Uint16(chunk[2:]))); r != utf8.RuneError {
-				size = 4
-			}
-		}
-		text, chunk = utf8.AppendRune(text, r), chunk[size:]
-	}
-	if last && len(chunk) > 0 {
-		return utf8.AppendRune(text, utf8.RuneError)
-	}
-	d.held = bytes.Clone(chunk)
-	return text
+	text = slices.Grow(text, room)[:start+room]
+	// The only error is that the chunk ends within a character.
+	n, used, _ := d.charset.decoder.Transform(text[start:], chunk, last)
+	d.held = bytes.Clone(chunk[used:])
+	return text[:start+d.unifyLineEnds(text[start:start+n])]
 }
 
 // unifyLineEnds rewrites text in place and returns its new length. A "\r" ends
 // its line at once, since waiting to see a "\n" could stall a dialogue.
-func (d *decoder) unifyLineEnds(text []byte) int {
+func (d *Decoder) unifyLineEnds(text []byte) int {
 	if !d.afterCR && bytes.IndexByte(text, '\r') < 0 {
 		return len(text)
 	}
 	n := 0
 	for _, c := range text {
 		secondHalf := d.afterCR && c == '\n'
-		if d.afterCR = c == '\r'; d.afterCR {
+		d.afterCR = c == '\r'
+		if d.afterCR {
 			c = '\n'
 		}
 		if !secondHalf {

@@ -1,6 +1,11 @@
 // Package textio reads lines of text as people save it: in UTF-8 or UTF-16,
 // with or without byte-order marks, and with any system's line ends.
 //
+//   - For a stream, use a [Reader].
+//   - For a whole text in memory, use [Unpack] and then [Lines].
+//   - To change some lines and keep all other bytes, use [Rewrite].
+//   - For a file that grows, or a rule of your own for long lines, use a [Splitter].
+//
 // It never waits for input past the end of a line, so it suits a dialogue
 // over a pipe as well as a file.
 package textio
@@ -9,7 +14,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 )
 
 // MaxLine is the length of the longest line, in bytes of UTF-8.
@@ -18,77 +22,144 @@ const MaxLine = 1 << 20
 // ErrTooLong stands in for a line longer than [MaxLine]. Reading can go on.
 var ErrTooLong = errors.New("line is longer than 1 MiB")
 
-const (
-	byteOrderMark = "\uFEFF"
-	// Reads start small for a dialogue, and grow while the source fills them.
-	minRead, maxRead = 64 << 10, 1 << 20
-)
+// A Reader's reads start small for a dialogue, and grow if the source fills one.
+const minRead, maxRead = 64 << 10, 1 << 20
+
+// A Splitter finds the lines in the chunks of a file. It holds all text that has
+// not been discarded. The zero value is ready for the first chunk.
+type Splitter struct {
+	decoder Decoder
+	text    []byte
+	start   int // of the text that has not been discarded
+	scanned int // text[start:scanned] holds no line end
+	ends    int // how many line ends were discarded
+	offset  uint64
+}
+
+// Add takes the next chunk, which may be cut anywhere.
+func (s *Splitter) Add(chunk []byte) {
+	if s.start > 0 {
+		s.text = s.text[:copy(s.text, s.text[s.start:])]
+		s.start, s.scanned = 0, s.scanned-s.start
+	}
+	s.text = s.decoder.Append(s.text, chunk)
+}
+
+// Fill adds what one read of src into buffer gives.
+func (s *Splitter) Fill(src io.Reader, buffer []byte) (n int, err error) {
+	n, err = src.Read(buffer)
+	s.Add(buffer[:n])
+	// A lone line end is a whole line, whose sender may be waiting.
+	if s.decoder.charset.decoder == nil && bytes.ContainsAny(buffer[:n], "\r\n") {
+		s.Flush()
+	}
+	return n, err
+}
+
+// Flush decodes the bytes that wait for the rest of their character.
+func (s *Splitter) Flush() { s.text = s.decoder.decode(s.text, nil, true) }
+
+// Peek returns what has arrived of the current line, without its end, and
+// whether that has arrived too. The bytes are valid until more are added.
+func (s *Splitter) Peek() (line []byte, ended bool) {
+	i := bytes.IndexByte(s.text[s.scanned:], '\n')
+	if i < 0 {
+		s.scanned = len(s.text)
+	} else {
+		s.scanned += i
+	}
+	return s.text[s.start:s.scanned], i >= 0
+}
+
+// Discard drops the first n bytes of what Peek returned.
+func (s *Splitter) Discard(n int) {
+	s.start += n
+	s.offset += uint64(n)
+}
+
+// Advance drops all that Peek returned, and the line end if that has arrived.
+func (s *Splitter) Advance() {
+	if s.scanned < len(s.text) && s.text[s.scanned] == '\n' {
+		s.scanned++
+		s.ends++
+	}
+	s.Discard(s.scanned - s.start)
+}
+
+// Number returns the number of the current line, counting from 1.
+func (s *Splitter) Number() int { return s.ends + 1 }
+
+// Offset returns how much was dropped, in UTF-8 with one-byte line ends.
+func (s *Splitter) Offset() uint64 { return s.offset }
+
+// Memory returns the size of the buffer.
+func (s *Splitter) Memory() int { return cap(s.text) }
+
+// Shrink frees the room for chunks, which an idle file does not need.
+func (s *Splitter) Shrink() {
+	s.text = append([]byte(nil), s.text[s.start:]...)
+	s.start, s.scanned = 0, s.scanned-s.start
+}
 
 // A Reader splits its source into lines of UTF-8. It passes on bytes that are
 // not valid UTF-8, since paths and symbols need not be.
 type Reader struct {
-	src     io.Reader
-	err     error // from src, reported once text is used up
-	decoder decoder
-	raw     []byte // the buffer for reads
-	text    []byte // decoded, with every line end made "\n"
-	start   int    // of the next line in text
-	scanned int    // text[start:scanned] holds no line end
-	tooLong bool   // the start of the next line was dropped
-	number  int
+	src    io.Reader
+	err    error // from src, reported once the lines are used up
+	buffer []byte
+	lines  Splitter
+	number int
 }
 
 // NewReader returns a Reader that reads from src.
 func NewReader(src io.Reader) *Reader {
-	return &Reader{src: src, raw: make([]byte, minRead)}
+	return &Reader{src: src, buffer: make([]byte, minRead)}
 }
 
 // Line returns the next line without its end, or [io.EOF] after the last.
 // Blank lines are returned too. The bytes are valid until the next call.
 func (r *Reader) Line() ([]byte, error) {
-	for !r.Ready() {
+	line, ended := r.lines.Peek()
+	tooLong := false
+	for !ended && r.err == nil {
+		if len(line) > MaxLine {
+			r.lines.Advance()
+			tooLong = true
+		}
 		r.fill()
+		line, ended = r.lines.Peek()
 	}
 	// After a failed read, an unfinished line may be only part of one.
-	if r.scanned == len(r.text) && (r.err != io.EOF || r.start == r.scanned && !r.tooLong) {
+	if !ended && (r.err != io.EOF || len(line) == 0 && !tooLong) {
 		return nil, r.err
 	}
-	line, tooLong := r.text[r.start:r.scanned], r.tooLong
-	r.start = min(r.scanned+1, len(r.text))
-	r.scanned, r.tooLong = r.start, false
-	r.number++
+	r.number = r.lines.Number()
+	r.lines.Advance()
 	if tooLong || len(line) > MaxLine {
 		return nil, ErrTooLong
 	}
-	// Files joined with cat have a mark on later lines too.
-	return bytes.TrimPrefix(line, []byte(byteOrderMark)), nil
+	return TrimMark(line), nil
 }
 
 // Ready reports whether Line would return without reading from the source.
 func (r *Reader) Ready() bool {
-	if i := bytes.IndexByte(r.text[r.scanned:], '\n'); i >= 0 {
-		r.scanned += i
-		return true
-	}
-	r.scanned = len(r.text)
-	return r.err != nil
+	_, ended := r.lines.Peek()
+	return ended || r.err != nil
 }
 
 // Number returns the number of the last line read, counting from 1.
 func (r *Reader) Number() int { return r.number }
 
 func (r *Reader) fill() {
-	if len(r.text)-r.start > MaxLine {
-		r.start, r.tooLong = len(r.text), true
-	}
-	if r.start > 0 {
-		r.text = slices.Delete(r.text, 0, r.start)
-		r.start, r.scanned = 0, len(r.text)
-	}
 	var n int
-	n, r.err = r.src.Read(r.raw)
-	r.text = r.decoder.decode(r.text, r.raw[:n], r.err != nil)
-	if n == len(r.raw) && n < maxRead {
-		r.raw = make([]byte, maxRead)
+	n, r.err = r.lines.Fill(r.src, r.buffer)
+	if r.err != nil {
+		r.lines.Flush()
+	} else if n == len(r.buffer) && n < maxRead {
+		r.buffer = make([]byte, maxRead)
 	}
 }
+
+// TrimMark returns line without a byte-order mark. Files that were joined with
+// cat have one on later lines too.
+func TrimMark(line []byte) []byte { return bytes.TrimPrefix(line, []byte(byteOrderMark)) }

@@ -95,8 +95,8 @@ func TestOddInput(t *testing.T) {
 
 func TestLongLinesAreNotKept(t *testing.T) {
 	r := NewReader(bytes.NewReader(bytes.Repeat([]byte("x"), 20*MaxLine)))
-	if _, err := r.Line(); err != ErrTooLong || cap(r.text) > 4*MaxLine {
-		t.Errorf("got error %v with a buffer of %d bytes", err, cap(r.text))
+	if _, err := r.Line(); err != ErrTooLong || r.lines.Memory() > 4*MaxLine {
+		t.Errorf("got error %v with a buffer of %d bytes", err, r.lines.Memory())
 	}
 }
 

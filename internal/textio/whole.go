@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/symkit/symkit/internal/budget"
 )
@@ -58,7 +59,7 @@ func (t *Task) Unpack(data []byte) (text []byte, err error) {
 	} else {
 		t.Spend(len(data))
 	}
-	if detect(data) != nil {
+	if detect(data).utf16 != nil {
 		data = t.fromUTF16(data)
 	}
 	if t.err != nil {
@@ -67,14 +68,40 @@ func (t *Task) Unpack(data []byte) (text []byte, err error) {
 	if err != nil {
 		data = data[:bytes.LastIndexAny(data, "\r\n")+1]
 	}
-	return bytes.TrimPrefix(data, []byte(byteOrderMark)), err
+	return TrimMark(data), err
+}
+
+// Lines yields the offset of each line in text, and the line without its end.
+func Lines(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		hasCR := bytes.IndexByte(text, '\r') >= 0
+		next := 0
+		for line := range bytes.Lines(text) {
+			start := next
+			next += len(line)
+			if line[len(line)-1] == '\n' {
+				line = line[:len(line)-1]
+			}
+			for more := true; more; {
+				var rest []byte
+				if hasCR {
+					line, rest, _ = bytes.Cut(line, []byte{'\r'})
+				}
+				if !yield(start, line) {
+					return
+				}
+				start += len(line) + 1
+				line, more = rest, len(rest) > 0
+			}
+		}
+	}
 }
 
 func (t *Task) fromUTF16(data []byte) (text []byte) {
 	if !t.Borrow(int64(len(data)) * 3 / 2) { // two bytes may become three
 		return nil
 	}
-	var d decoder
+	var d Decoder
 	text = make([]byte, 0, len(data)/2)
 	for len(data) > 0 && t.check() {
 		n := min(len(data), workPerCheck)

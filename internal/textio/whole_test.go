@@ -53,3 +53,20 @@ func TestFlippedBitGivesNoWrongText(t *testing.T) {
 		}
 	}
 }
+
+func TestLines(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                  "",
+		"a\n\nbc":           "0a 2 3bc ",
+		"a\r\n\rb\r\r\nc\r": "0a 3 4b 6 8c ",
+		"\r\n\n\r":          "0 2 3 ",
+	} {
+		got := ""
+		for offset, line := range textio.Lines([]byte(text)) {
+			got += fmt.Sprintf("%d%s ", offset, line)
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
