@@ -23,14 +23,11 @@ type decoder struct {
 	loader   loader
 	problems *problems.List
 
-	first    []byte // the first bytes, until there are enough to tell the encoding
-	encoding textio.Decoder
-	text     []byte // between chunks, the line that has not ended
-	tooLong  bool   // the start of that line was dropped
-	tried    bool   // it has been tried as it stands
-	inGap    bool   // the last bytes were part of a gap
-	offset   uint64 // of the next line, in the decoded text
-	number   int    // of the last line that ended
+	lines   textio.Splitter
+	tooLong bool   // the start of the current line was dropped
+	tried   bool   // that line has been tried as it stands
+	inGap   bool   // the last bytes were part of a gap
+	skipped uint64 // the bytes of holes that lines has not seen
 
 	last        entry
 	prefixWords int     // on the line of last
@@ -49,87 +46,69 @@ func newDecoder(code *jit.Map, list *problems.List) follow.Decoder {
 }
 
 func (d *decoder) Decode(chunk []byte) error {
-	if len(d.first) < 2 {
-		if chunk = append(d.first, chunk...); len(chunk) < 2 {
-			d.first = chunk
+	held, _ := d.lines.Peek()
+	d.lines.Add(chunk)
+	var copies strings.Builder // of the lines, in one allocation
+	copies.Grow(len(chunk))
+	for searched := max(len(held)-len(gap), 0); ; searched = 0 {
+		line, ended := d.lines.Peek()
+		d.tried = d.tried && !ended && len(line) == len(held)
+		if d.inGap {
+			rest := bytes.TrimLeft(line, "\x00")
+			d.lines.Discard(len(line) - len(rest))
+			line, d.inGap = rest, len(rest) == 0 && !ended
+		}
+		if i := bytes.Index(line[searched:], gap[:]); i >= 0 {
+			d.startGap(line[:searched+i])
+			continue
+		}
+		if !ended {
+			if len(line) > textio.MaxLine {
+				d.lines.Advance()
+				d.tooLong = true
+			}
+			d.loader.endChunk()
 			return nil
 		}
-		d.first = bytes.Clone(chunk[:2])
+		copies.Write(line)
+		d.takeLine(copies.String()[copies.Len()-len(line):])
+		d.lines.Advance()
 	}
-	held := len(d.text)
-	d.text = d.encoding.Append(d.text, chunk)
-	d.tried = d.tried && len(d.text) == held
-	buffer := d.text
-	for {
-		if d.inGap {
-			rest := bytes.TrimLeft(d.text, "\x00")
-			d.offset += uint64(len(d.text) - len(rest))
-			d.text, d.inGap, held = rest, len(rest) == 0, 0
-		}
-		from := max(held-len(gap), 0)
-		i := bytes.Index(d.text[from:], gap[:])
-		if i < 0 {
-			break
-		}
-		d.startGap(from + i)
-	}
-	if i := bytes.LastIndexByte(d.text[held:], '\n'); i >= 0 {
-		d.takeLines(string(d.text[:held+i+1]))
-		d.text = d.text[held+i+1:]
-	}
-	if len(d.text) < len(buffer) {
-		d.text = buffer[:copy(buffer, d.text)]
-	}
-	if len(d.text) > textio.MaxLine {
-		d.offset += uint64(len(d.text))
-		d.text, d.tooLong = d.text[:0], true
-	}
-	return nil
 }
 
-// startGap takes the text before a gap that starts at d.text[start].
-func (d *decoder) startGap(start int) {
-	d.takeLines(string(d.text[:start]) + "\n")
+// startGap takes the part of a line that comes before a gap.
+func (d *decoder) startGap(before []byte) {
+	d.takeLine(string(before))
 	d.endEntry()
-	d.offset-- // the file has no line end here
+	d.lines.Discard(len(before))
 	if !d.problems.Full() {
-		d.report(d.number, d.offset, "a hole or a run of zeros is skipped")
+		d.report(d.lines.Number(), d.offset(), "a hole or a run of zeros is skipped")
 	}
-	d.number--
-	d.text, d.inGap = d.text[start:], true
+	d.inGap = true
 }
+
+func (d *decoder) offset() uint64 { return d.lines.Offset() + d.skipped }
 
 func (d *decoder) Skip(n int64) error {
 	// These make a gap in UTF-16 too, and keep its code units whole.
 	fed := min(n, int64(4*len(gap))+n%2)
 	err := d.Decode(make([]byte, fed))
-	d.offset += uint64(n - fed)
+	d.skipped += uint64(n - fed)
 	return err
 }
 
 func (d *decoder) Memory() int64 {
-	total := cap(d.text) + d.loader.batch.memory()
+	total := d.lines.Memory() + d.loader.batch.memory()
 	for _, s := range d.strays {
 		total += len(s.text)
 	}
 	return int64(total)
 }
 
-func (d *decoder) takeLines(lines string) {
-	for rest := lines; rest != ""; {
-		end := strings.IndexByte(rest, '\n')
-		d.number++
-		d.takeLine(rest[:end])
-		d.offset += uint64(end + 1)
-		rest = rest[end+1:]
-	}
-	d.loader.endChunk()
-}
-
 func (d *decoder) takeLine(line string) {
 	if d.tooLong || len(line) > textio.MaxLine {
 		d.endEntry()
-		d.report(d.number, d.offset, textio.ErrTooLong.Error())
+		d.report(d.lines.Number(), d.offset(), textio.ErrTooLong.Error())
 		d.tooLong = false
 		return
 	}
@@ -153,7 +132,7 @@ func (d *decoder) takeLine(line string) {
 		d.endEntry()
 		return
 	}
-	d.strays = append(d.strays, stray{text: strings.Clone(dropWords(line, d.prefixWords)), number: d.number, offset: d.offset})
+	d.strays = append(d.strays, stray{text: strings.Clone(dropWords(line, d.prefixWords)), number: d.lines.Number(), offset: d.offset()})
 	switch {
 	case !mayGoOn(d.last.name) || len(d.strays) > maxNameLines:
 		d.endEntry()
@@ -181,28 +160,30 @@ func (d *decoder) report(number int, offset uint64, cause string) {
 }
 
 func (d *decoder) Pause(state follow.State) error {
+	line, _ := d.lines.Peek()
 	switch {
 	case state == follow.Finished:
-		if len(d.first) < 2 {
-			d.text = bytes.Trim(d.first, "\r")
+		if len(line) == 0 && d.offset() == 0 { // the only byte waits for a second, to tell the encoding
+			d.lines.Flush()
+			line, _ = d.lines.Peek()
 		}
-		d.takeLines(string(d.text) + "\n")
+		d.takeLine(string(line))
 		d.endEntry()
-	case state == follow.Still && !d.tried && !d.tooLong && len(d.text) > 0:
-		d.tryUnended()
+	case state == follow.Still && !d.tried && !d.tooLong && len(line) > 0:
+		d.tryUnended(string(line))
 	}
 	d.loader.finish()
-	d.text = bytes.Clone(d.text) // an idle file needs no room for a chunk
+	d.lines.Shrink()
 	return nil
 }
 
 // tryUnended adds the last line, if it is an entry, and still awaits its rest.
 // A line that has begun its name has its final range, so the whole one will
 // evict exactly this.
-func (d *decoder) tryUnended() {
+func (d *decoder) tryUnended(line string) {
 	trial := decoder{problems: new(problems.List), last: d.last, prefixWords: d.prefixWords}
 	trial.strays = append(trial.strays, d.strays...)
-	trial.takeLine(string(d.text))
+	trial.takeLine(line)
 	if trial.loader.batch.len > 0 {
 		d.loader.add(trial.last)
 	}

@@ -53,7 +53,7 @@ func BenchmarkLongLog(b *testing.B) {
 				peak = max(peak, stats.HeapAlloc)
 			}
 		}
-		b.ReportMetric(float64(r.lines.consumed)/1e6, "log-MB")
+		b.ReportMetric(float64(r.lines.Offset())/1e6, "log-MB")
 	}
 	b.ReportMetric(float64(peak)/1e6, "peak-heap-MB")
 }

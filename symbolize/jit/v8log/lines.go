@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"regexp"
-	"slices"
 
 	"github.com/symkit/symkit/internal/textio"
 )
@@ -22,67 +21,44 @@ type place struct {
 	offset uint64
 }
 
-// lines splits a log. Unlike a textio.Reader it reads on after the end of its
+// lines reads a log. Unlike a textio.Reader it reads on after the end of its
 // source, and gives long lines in pieces.
 type lines struct {
+	textio.Splitter
 	src      io.Reader
+	buffer   []byte
+	err      error // from src, reported once the lines are used up
 	finished bool
-	decoder  textio.Decoder
-	raw      []byte
-	err      error // from src, reported once text is used up
 
-	text           []byte
-	start, scanned int // text[start:scanned] holds no line end
-	consumed       uint64
-	at             place // of the line last returned
-	continued      bool  // the piece last returned is not its line's first
-	open           bool  // nor its last
-	unended        bool  // the log stops in this line
+	at        place // of the line last returned
+	continued bool  // the piece last returned is not its line's first
+	open      bool  // nor its last
+	unended   bool  // the log stops in this line
 }
 
 // next returns a line, or a piece of one; ends says whether it is the last piece.
 func (l *lines) next() (text []byte, ends bool, err error) {
 	for {
-		if i := bytes.IndexByte(l.text[l.scanned:], '\n'); i >= 0 {
-			return l.take(l.scanned+i, true), true, nil
-		}
-		l.scanned = len(l.text)
-		held := l.text[l.start:]
+		text, ended := l.Peek()
+		isPiece := !ended && len(text) >= readSize && (l.open || len(text) > maxRecord || isScriptSource(text))
+		isLast := l.err == io.EOF && l.finished && (len(text) > 0 || l.open)
 		switch {
-		case len(held) >= readSize && (l.open || len(held) > maxRecord || isScriptSource(held)):
-			return l.take(len(l.text), false), false, nil
-		case l.err == io.EOF && l.finished && (len(held) > 0 || l.open):
-			return l.take(len(l.text), true), true, nil
+		case ended || isPiece || isLast:
+			l.continued, l.open, l.unended = l.open, isPiece, !ended
+			if !l.continued {
+				l.at = place{l.Number(), l.Offset()}
+				text = textio.TrimMark(text)
+			}
+			l.Advance()
+			return text, !isPiece, nil
 		case l.err != nil:
 			err, l.err = l.err, nil
 			return nil, false, err
+		case l.buffer == nil:
+			l.buffer = make([]byte, readSize)
 		}
-		l.fill()
+		_, l.err = l.Fill(l.src, l.buffer)
 	}
-}
-
-func (l *lines) take(end int, ends bool) []byte {
-	text := l.text[l.start:end]
-	if l.continued, l.open = l.open, !ends; !l.continued {
-		l.at = place{l.at.line + 1, l.consumed}
-		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	}
-	l.unended = end == len(l.text)
-	next := min(end+1, len(l.text))
-	l.consumed += uint64(next - l.start)
-	l.start, l.scanned = next, next
-	return text
-}
-
-func (l *lines) fill() {
-	if l.raw == nil {
-		l.raw = make([]byte, readSize)
-	}
-	l.text = slices.Delete(l.text, 0, l.start)
-	l.start, l.scanned = 0, len(l.text)
-	var n int
-	n, l.err = l.src.Read(l.raw)
-	l.text = l.decoder.Append(l.text, l.raw[:n])
 }
 
 func isScriptSource(line []byte) bool {

@@ -151,7 +151,7 @@ func (r *Reader) Next() (*Event, error) {
 }
 
 func (r *Reader) noteMemory() {
-	held := cap(r.lines.raw) + cap(r.lines.text) + cap(r.broken.text) + cap(r.frames)*frameSize + len(r.slides)*meter.MapEntry
+	held := cap(r.lines.buffer) + r.lines.Memory() + cap(r.broken.text) + cap(r.frames)*frameSize + len(r.slides)*meter.MapEntry
 	if r.script != nil {
 		held += 4 * cap(r.script.starts)
 	}
