@@ -7,8 +7,14 @@ import (
 	"unicode/utf8"
 )
 
-// Append appends s to out, with control characters and bytes that are not
-// UTF-8 written as \xNN.
+// IsUnsafe reports whether r is a control character, a line or paragraph
+// separator, or a mark that changes the direction of text.
+func IsUnsafe(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+}
+
+// Append appends s to out, with unsafe characters and bytes that are not UTF-8
+// written as \xNN.
 func Append(out []byte, s string) []byte {
 	const hexDigits = "0123456789abcdef"
 	for {
@@ -16,11 +22,12 @@ func Append(out []byte, s string) []byte {
 		for n < len(s) && s[n]-' ' <= '~'-' ' {
 			n++
 		}
-		if out, s = append(out, s[:n]...), s[n:]; s == "" {
+		out, s = append(out, s[:n]...), s[n:]
+		if s == "" {
 			return out
 		}
 		r, size := utf8.DecodeRuneInString(s)
-		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+		if r == utf8.RuneError && size == 1 || IsUnsafe(r) {
 			for _, c := range []byte(s[:size]) {
 				out = append(out, '\\', 'x', hexDigits[c>>4], hexDigits[c&15])
 			}

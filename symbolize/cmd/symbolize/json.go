@@ -1,145 +1,121 @@
 package main
 
-import "github.com/symkit/symkit/symbolize"
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"slices"
+	"unicode/utf8"
 
-// A jsonPrinter writes llvm-symbolizer's JSON, with its keys in its order. It
-// appends by hand because reflection would cost more than the lookups do.
+	"github.com/symkit/symkit/internal/escape"
+)
+
+const hexDigits = "0123456789abcdef"
+
+// writeJSON writes any value as indented JSON.
+func writeJSON(w io.Writer, v any) error { return encodeJSON(w, v, true) }
+
+// encodeJSON writes v and a line end. All of the command's JSON comes from here.
+func encodeJSON(w io.Writer, v any, indent bool) error {
+	encoder := json.NewEncoder(jsonEscaper{w})
+	encoder.SetEscapeHTML(false)
+	if indent {
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(v)
+}
+
+// A jsonEscaper escapes DEL, the C1 controls and the direction overrides, which
+// encoding/json lets through. A json.Encoder writes whole values, so no
+// character is cut between two calls.
+type jsonEscaper struct{ w io.Writer }
+
+func (e jsonEscaper) Write(text []byte) (int, error) {
+	if !slices.ContainsFunc(text, func(c byte) bool { return c > '~' }) {
+		return e.w.Write(text)
+	}
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r > '~' && escape.IsUnsafe(r) {
+			escaped = append(escaped, '\\', 'u', hexDigits[r>>12], hexDigits[r>>8&15], hexDigits[r>>4&15], hexDigits[r&15])
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	_, err := e.w.Write(escaped)
+	return len(text), err
+}
+
+// A jsonAnswer has llvm-symbolizer's keys, in its order.
+type jsonAnswer struct {
+	Address    string                             `json:",omitzero"`
+	Data       struct{ Name, Size, Start string } `json:",omitzero"`
+	Error      struct{ Message string }           `json:",omitzero"`
+	Frame      []struct{}                         `json:",omitzero"`
+	ModuleName string
+	Symbol     []jsonFrame `json:",omitzero"`
+}
+
+type jsonFrame struct {
+	Column, Discriminator       int
+	FileName, FunctionName      string
+	Line                        int
+	StartAddress, StartFileName string
+	StartLine                   int
+}
+
+func newJSONAnswer(r *request) *jsonAnswer {
+	a := &jsonAnswer{ModuleName: r.module}
+	if r.hasAddr {
+		a.Address = hexString(r.addr)
+	}
+	if r.err != nil {
+		a.Error.Message = r.err.Error()
+	}
+	switch {
+	case r.kind == dataRequest:
+		a.Data.Name, a.Data.Size, a.Data.Start = r.variable.name, hexString(r.variable.size), hexString(r.variable.start)
+	case r.kind == frameRequest:
+		a.Frame = []struct{}{}
+	case r.err == nil || !r.hasAddr: // as in LLVM, a line that is no address has a frame and a bad file has none
+		a.Symbol = make([]jsonFrame, len(r.frames))
+		for i, f := range r.frames {
+			a.Symbol[i] = jsonFrame{Column: f.Column, FileName: f.File, FunctionName: f.Function, Line: f.Line, StartLine: f.StartLine}
+			if hasStartAddress(&f) {
+				a.Symbol[i].StartAddress = hexString(f.Entry)
+			}
+		}
+	}
+	return a
+}
+
+func hexString(n uint64) string { return string(appendHex(make([]byte, 0, 18), n)) }
+
+// A jsonPrinter writes llvm-symbolizer's JSON.
 type jsonPrinter struct {
 	pretty  bool
 	inArray bool // the answers form one array, instead of one object a line
-
-	out   []byte
-	depth int
-	empty bool // the innermost array or object has no element yet
+	array   []*jsonAnswer
 }
 
 func (p *jsonPrinter) print(out []byte, r *request) []byte {
-	p.out = out
 	if p.inArray {
-		if p.depth == 0 {
-			p.open('[')
-		}
-		p.element()
+		p.array = append(p.array, newJSONAnswer(r))
+		return out
 	}
-	p.answer(r)
-	if !p.inArray {
-		p.out = append(p.out, '\n')
-	}
-	return p.out
+	return p.encode(out, newJSONAnswer(r))
 }
 
-// finish returns what ends the array, if one was begun.
+// finish returns the array, if it has any answers.
 func (p *jsonPrinter) finish() []byte {
-	if p.depth == 0 {
+	if p.array == nil {
 		return nil
 	}
-	p.out = nil
-	p.close(']')
-	return append(p.out, '\n')
+	return p.encode(nil, p.array)
 }
 
-func (p *jsonPrinter) answer(r *request) {
-	p.open('{')
-	if r.hasAddr {
-		p.hex("Address", r.addr)
-	}
-	if r.kind == dataRequest {
-		p.key("Data").open('{')
-		p.text("Name", r.variable.name)
-		p.hex("Size", r.variable.size)
-		p.hex("Start", r.variable.start)
-		p.close('}')
-	}
-	if r.err != nil {
-		p.key("Error").open('{')
-		p.text("Message", r.err.Error())
-		p.close('}')
-	}
-	if r.kind == frameRequest {
-		p.key("Frame").open('[')
-		p.close(']')
-	}
-	p.text("ModuleName", r.module)
-	// As in LLVM, a line that is no address has a frame and a bad file has none.
-	if r.kind == codeRequest && (r.err == nil || !r.hasAddr) {
-		p.key("Symbol").open('[')
-		for i := range r.frames {
-			p.frame(&r.frames[i])
-		}
-		p.close(']')
-	}
-	p.close('}')
-}
-
-func (p *jsonPrinter) frame(f *symbolize.Frame) {
-	p.element()
-	p.open('{')
-	p.number("Column", f.Column)
-	p.number("Discriminator", 0)
-	p.text("FileName", f.File)
-	p.text("FunctionName", f.Function)
-	p.number("Line", f.Line)
-	if hasStartAddress(f) {
-		p.hex("StartAddress", f.Entry)
-	} else {
-		p.text("StartAddress", "")
-	}
-	p.text("StartFileName", "")
-	p.number("StartLine", f.StartLine)
-	p.close('}')
-}
-
-func (p *jsonPrinter) text(key, value string) {
-	p.key(key)
-	p.out = appendJSONString(p.out, value)
-}
-
-func (p *jsonPrinter) number(key string, value int) {
-	p.key(key)
-	p.out = appendInt(p.out, value)
-}
-
-func (p *jsonPrinter) hex(key string, value uint64) {
-	p.key(key)
-	p.out = append(appendHex(append(p.out, '"'), value), '"')
-}
-
-func (p *jsonPrinter) key(name string) *jsonPrinter {
-	p.element()
-	p.out = append(append(append(p.out, '"'), name...), '"', ':')
-	if p.pretty {
-		p.out = append(p.out, ' ')
-	}
-	return p
-}
-
-func (p *jsonPrinter) element() {
-	if !p.empty {
-		p.out = append(p.out, ',')
-	}
-	p.empty = false
-	p.indent()
-}
-
-func (p *jsonPrinter) open(bracket byte) {
-	p.out = append(p.out, bracket)
-	p.depth++
-	p.empty = true
-}
-
-func (p *jsonPrinter) close(bracket byte) {
-	if p.depth--; !p.empty {
-		p.indent()
-	}
-	p.out = append(p.out, bracket)
-	p.empty = false
-}
-
-func (p *jsonPrinter) indent() {
-	if p.pretty {
-		p.out = append(p.out, '\n')
-		for range p.depth {
-			p.out = append(p.out, "  "...)
-		}
-	}
+func (p *jsonPrinter) encode(out []byte, answers any) []byte {
+	buffer := bytes.NewBuffer(out)
+	encodeJSON(buffer, answers, p.pretty) // strings and integers cannot fail
+	return buffer.Bytes()
 }

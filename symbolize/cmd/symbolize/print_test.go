@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand"
+	"slices"
 	"strings"
 	"testing"
 	"testing/quick"
@@ -25,9 +26,37 @@ func TestJSONHoldsAnyBytes(t *testing.T) {
 	check(t, func(raw []byte, text string) bool {
 		var got string
 		name := string(raw) + text
-		quoted := appendJSONString(nil, name)
+		quoted := new(jsonPrinter).encode(nil, name)
 		return utf8.Valid(quoted) && json.Unmarshal(quoted, &got) == nil && got == string([]rune(name))
 	})
+}
+
+func TestJSONOfAnyValueCannotTakeOverATerminal(t *testing.T) {
+	var out strings.Builder
+	err := writeJSON(&out, map[string][]string{"\x7f": {"<größe>\x1b\u009b\u202e\u2066\u2028"}})
+	const want = "{\n  \"\\u007f\": [\n    \"<größe>\\u001b\\u009b\\u202e\\u2066\\u2028\"\n  ]\n}\n"
+	if err != nil || out.String() != want {
+		t.Errorf("got %s, %v; want %s", out.String(), err, want)
+	}
+}
+
+func TestJSONAndTextEscapeTheSameCharacters(t *testing.T) {
+	// These are Unicode's classes Cc, Zl, Zp and Bidi_Control.
+	unsafe := [][2]rune{{0, 0x1f}, {0x7f, 0x9f}, {0x61c, 0x61c}, {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}}
+	for r := range rune(0x3000) {
+		want := slices.ContainsFunc(unsafe, func(span [2]rune) bool { return span[0] <= r && r <= span[1] })
+		name := "<" + string(r) + ">"
+		answer := new(jsonPrinter).print(nil, &request{module: name})
+		var got struct{ ModuleName string }
+		if err := json.Unmarshal(answer, &got); err != nil || got.ModuleName != name {
+			t.Errorf("%U: %s holds %q, %v", r, answer, got.ModuleName, err)
+		}
+		inJSON := !strings.Contains(string(answer), name) && r != '"' && r != '\\'
+		inText := escape.String(name) != name
+		if inJSON != want || inText != want {
+			t.Errorf("%U is escaped in JSON: %v, in text: %v; want %v", r, inJSON, inText, want)
+		}
+	}
 }
 
 func TestTextHoldsNoControlCharacters(t *testing.T) {
@@ -52,13 +81,12 @@ func TestEveryNameIsEscaped(t *testing.T) {
 	}
 }
 
-func TestPrintingAllocatesNothing(t *testing.T) {
+func TestPrintingTextAllocatesNothing(t *testing.T) {
 	r := &request{hasAddr: true, frames: []symbolize.Frame{{Function: "größe", Inlined: true}, {File: "a\n", Entry: 1}}}
-	for _, p := range []printer{&textPrinter{&lookupOptions{addresses: true}}, &jsonPrinter{pretty: true}} {
-		var out []byte
-		if allocs := testing.AllocsPerRun(10, func() { out = p.print(out[:0], r) }); allocs != 0 {
-			t.Errorf("%T made %v allocations", p, allocs)
-		}
+	p := &textPrinter{&lookupOptions{addresses: true}}
+	var out []byte
+	if allocs := testing.AllocsPerRun(10, func() { out = p.print(out[:0], r) }); allocs != 0 {
+		t.Errorf("made %v allocations", allocs)
 	}
 }
 

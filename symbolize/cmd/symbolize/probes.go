@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -64,13 +63,6 @@ func showProbes(c *console, r io.ReaderAt, size int64, asJSON bool) error {
 	table.Flush()
 	_, writeErr := text.WriteTo(c.out)
 	return cmp.Or(writeErr, err)
-}
-
-func writeJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
 }
 
 type probeRecord struct {
