@@ -15,6 +15,9 @@ import (
 const module = "github.com/symkit/symkit/"
 
 func TestAPI(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles every public package")
+	}
 	dependOnSources(t)
 	var public []string
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...") {
