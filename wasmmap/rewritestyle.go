@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -110,7 +110,8 @@ func (s frameStyle) format(frame symbolize.Frame) string {
 func sourcePosition(frame symbolize.Frame) string {
 	text := safeText(frame.File)
 	if frame.Line > 0 {
-		if text += ":" + strconv.Itoa(frame.Line); frame.Column > 0 {
+		text += ":" + strconv.Itoa(frame.Line)
+		if frame.Column > 0 {
 			text += ":" + strconv.Itoa(frame.Column)
 		}
 	}
@@ -125,8 +126,7 @@ func safeText(name string) string {
 	for i, size := 0, 0; i < len(name); i += size {
 		var r rune
 		r, size = utf8.DecodeRuneInString(name[i:])
-		unsafe := r == '"' || unicode.IsControl(r) || r == utf8.RuneError && size == 1 ||
-			r >= utf8.RuneSelf && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+		unsafe := r == '"' || r == utf8.RuneError && size == 1 || escape.IsUnsafe(r)
 		if unsafe || i > 0 && startsWithAnchor(name[i-1:]) {
 			out = append(out, name[copied:i]...)
 			for _, c := range []byte(name[i : i+size]) {

@@ -10,7 +10,7 @@ import (
 // IsUnsafe reports whether r is a control character, a line or paragraph
 // separator, or a mark that changes the direction of text.
 func IsUnsafe(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 
 // Append appends s to out, with unsafe characters and bytes that are not UTF-8
