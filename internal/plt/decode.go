@@ -10,8 +10,8 @@ const maxAMD64, maxARM64 = 16, 24
 
 // findAMD64 looks for the two kinds of stub. Parts in brackets are optional.
 //
-//	[endbr64] [mov $place, %r11d] [bnd] jmp *slot(%rip)
-//	endbr64; push $place
+//	[endbr64] [mov $index, %r11d] [bnd] jmp *slot(%rip)
+//	endbr64; push $index
 //
 // The mov is mold's. The second kind is the lazy half of a stub in another
 // section. Stubs start at multiples of 8, so no operand is taken for one.
@@ -30,7 +30,7 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 		}
 		s := stub{addr: addr + uint64(start), size: maxAMD64}
 		if take(endbr64, 0) && take(push, 4) {
-			s.place = uint64(binary.LittleEndian.Uint32(code[at-4:]))
+			s.index = uint64(binary.LittleEndian.Uint32(code[at-4:]))
 		} else {
 			take(movR11, 4)
 			if !take(jmp, 4) && !take(bnd+jmp, 4) {

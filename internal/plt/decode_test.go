@@ -37,7 +37,7 @@ func TestAMD64StubsOfEveryLinker(t *testing.T) {
 		before, after string // the operand
 		lazy          bool
 	}{
-		{before: "\xff\x25", after: "\x68\xff\x25\x00\x00\xe9\xe0\xff\xff\xff"}, // .plt, at place 0x25ff
+		{before: "\xff\x25", after: "\x68\xff\x25\x00\x00\xe9\xe0\xff\xff\xff"}, // .plt, at index 0x25ff
 		{before: "\xff\x25", after: "\x66\x90"},                                 // .plt.got
 		{before: "\xf2\xff\x25", after: "\x90"},                                 // .plt.bnd
 		{before: endbr64 + "\xff\x25", after: "\x66\x0f\x1f\x44\x00\x00"},       // .plt.sec
@@ -53,7 +53,7 @@ func TestAMD64StubsOfEveryLinker(t *testing.T) {
 		s := stub{addr: base + uint64(len(code)), size: 16}
 		code = binary.LittleEndian.AppendUint32(append(code, shape.before...), n)
 		if shape.lazy {
-			s.place = uint64(n)
+			s.index = uint64(n)
 		} else {
 			s.slot = uint64(base + int64(len(code)) + int64(int32(n)))
 		}
@@ -116,7 +116,7 @@ func TestARM64StubEndsBeforeTheTLSTrampoline(t *testing.T) {
 	}
 }
 
-func TestAMD64StubStartsWithTheLoadOfItsPlace(t *testing.T) {
+func TestAMD64StubStartsWithTheLoadOfItsIndex(t *testing.T) {
 	// As mold 2.40 writes them, and objdump reads them.
 	const code = "\x41\xbb\x00\x00\x00\x00\xff\x25\x4c\x21\x00\x00\xcc\xcc\xcc\xcc" + // mov $0, %r11d; jmp *0x34e8
 		"\x41\xbb\x01\x00\x00\x00\xff\x25\x44\x21\x00\x00\xcc\xcc\xcc\xcc" // mov $1, %r11d; jmp *0x34f0

@@ -14,11 +14,11 @@ import (
 )
 
 // A stub jumps through slot. Where that is 0, it is the lazy half of a stub
-// elsewhere, and has the place of its relocation in .rela.plt.
+// elsewhere, and has the index of its relocation in .rela.plt.
 type stub struct {
 	addr, size uint64
 	slot       uint64
-	place      uint64
+	index      uint64
 }
 
 type machine struct {
@@ -129,8 +129,8 @@ func findTargets(f *elffile.File, stubs []stub) (map[uint64]elffile.Relocation, 
 		}
 	}
 	for i := range stubs {
-		if s := &stubs[i]; s.slot == 0 && s.place < uint64(len(lazySlots)) {
-			s.slot = lazySlots[s.place]
+		if s := &stubs[i]; s.slot == 0 && s.index < uint64(len(lazySlots)) {
+			s.slot = lazySlots[s.index]
 		}
 	}
 	return targets, nil
