@@ -48,7 +48,8 @@ func (a *Arg) parseBracketed(operand string, register func(string) string) bool 
 	}
 	inside, ok = strings.CutSuffix(inside, "]")
 	parts := fields(inside)
-	if a.Kind, a.Base = Memory, register(parts[0]); !ok || a.Base == "" || len(parts) > 3 {
+	a.Kind, a.Base = Memory, register(parts[0])
+	if !ok || a.Base == "" || len(parts) > 3 {
 		return false
 	}
 	if len(parts) == 1 {
@@ -56,12 +57,14 @@ func (a *Arg) parseBracketed(operand string, register func(string) string) bool 
 	}
 	if a.Index = register(parts[1]); a.Index == "" {
 		offset, low := strings.CutPrefix(strings.TrimPrefix(parts[1], "#"), ":lo12:")
-		if ok = offset != "" && a.parseSum(offset) && len(parts) == 2; low {
+		ok = offset != "" && a.parseSum(offset) && len(parts) == 2
+		if low {
 			a.Modifier = "lo12"
 		}
 		return ok && low == (a.Symbol != "")
 	}
-	if a.Scale = 1; len(parts) == 2 {
+	a.Scale = 1
+	if len(parts) == 2 {
 		return parts[1][0] != 'w'
 	}
 	how, amount, _ := strings.Cut(parts[2], " ")
@@ -125,7 +128,8 @@ func (a *Arg) parseS390(operand string) bool {
 	if a.Base = cmp.Or(register(operand, "%r"), register(operand, "%f")); a.Base == "" {
 		return a.parseConstant(operand) && a.Symbol == ""
 	}
-	if a.Kind = Register; a.Base[0] == 'f' && a.Size == 4 {
+	a.Kind = Register
+	if a.Base[0] == 'f' && a.Size == 4 {
 		a.Shift = 32
 	}
 	return true
@@ -155,7 +159,8 @@ func (a *Arg) parsePPC(operand string) bool {
 // setAddressRegisters takes a base and perhaps an index. In the first zeroes
 // of these places, r0 stands for no register.
 func (a *Arg) setAddressRegisters(parts []string, register func(string) string, zeroes int) bool {
-	if a.Kind = Memory; len(parts) > 2 {
+	a.Kind = Memory
+	if len(parts) > 2 {
 		return false
 	}
 	for i, part := range parts {

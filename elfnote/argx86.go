@@ -40,7 +40,8 @@ func (a *Arg) parseX86(operand, whole string) bool {
 		return true
 	}
 	a.Index, ok = addressRegister(parts[1])
-	if a.Scale = 1; len(parts) > 2 {
+	a.Scale = 1
+	if len(parts) > 2 {
 		a.Scale = map[string]int{"1": 1, "2": 2, "4": 4, "8": 8}[parts[2]]
 	}
 	return ok && a.Scale != 0 && len(parts) <= 3

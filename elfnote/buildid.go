@@ -32,7 +32,8 @@ func GoBuildID(r io.ReaderAt, size int64) (string, error) {
 func findID(r io.ReaderAt, size int64, owner string, kind uint32) ([]byte, error) {
 	var failure error
 	for n, err := range Notes(r, size) {
-		if failure = cmp.Or(failure, err); n.Owner == owner && n.Type == kind && len(n.Data) > 0 {
+		failure = cmp.Or(failure, err)
+		if n.Owner == owner && n.Type == kind && len(n.Data) > 0 {
 			return bytes.Clone(n.Data), nil
 		}
 	}

@@ -118,7 +118,8 @@ func (r *relocator) relocate(index int, a *area) error {
 	if table == nil {
 		return nil
 	}
-	if r.done += min(table.Size, uint64(r.Size)); r.done > uint64(r.Size) {
+	r.done += min(table.Size, uint64(r.Size))
+	if r.done > uint64(r.Size) {
 		return a.Damage(0, "the relocations of notes exceed the size of the file")
 	}
 	symbols, err := r.symbols.Get(func(t **elffile.SymbolTable) (err error) {

@@ -65,7 +65,8 @@ func Probes(r io.ReaderAt, size int64) ([]Probe, error) {
 	segments = segments[:min(len(segments), maxSegments)]
 	for i := range probes {
 		p := &probes[i]
-		if p.PCOffset, _ = elffile.OffsetOf(segments, p.PC); p.Semaphore != 0 {
+		p.PCOffset, _ = elffile.OffsetOf(segments, p.PC)
+		if p.Semaphore != 0 {
 			p.SemaphoreOffset, _ = elffile.OffsetOf(segments, p.Semaphore)
 		}
 	}
@@ -85,7 +86,8 @@ func ParseProbes(notes []byte, target Target, base uint64) ([]Probe, error) {
 func decodeProbes(notes iter.Seq2[placedNote, error], target Target, base uint64) (probes []Probe, failure error) {
 	const typeProbe = 3
 	for n, err := range notes {
-		if failure = cmp.Or(failure, err); n.Owner != "stapsdt" || n.Type != typeProbe {
+		failure = cmp.Or(failure, err)
+		if n.Owner != "stapsdt" || n.Type != typeProbe {
 			continue
 		}
 		c := cursor.Cursor{Data: n.Data, BigEndian: cursor.IsBigEndian(target.ByteOrder)}
@@ -98,7 +100,8 @@ func decodeProbes(notes iter.Seq2[placedNote, error], target Target, base uint64
 			continue
 		}
 		if base != 0 && linkedBase != 0 { // prelink and objcopy move sections, and leave the notes
-			if p.PC = target.wrap(pc + base - linkedBase); semaphore != 0 {
+			p.PC = target.wrap(pc + base - linkedBase)
+			if semaphore != 0 {
 				p.Semaphore = target.wrap(semaphore + base - linkedBase)
 			}
 		}

@@ -134,7 +134,8 @@ func (m *Module) Segments() iter.Seq2[Segment, error] {
 			if flags != passive {
 				segment.Addr, placed = readConstant(&c)
 			}
-			if segment.Data = c.Bytes(c.ULEB()); flags > namesMemory {
+			segment.Data = c.Bytes(c.ULEB())
+			if flags > namesMemory {
 				c.Fail()
 			}
 			if placed && memory == 0 && !c.Short() && !yield(segment, nil) {

@@ -41,7 +41,8 @@ func (m *Module) importTable() *importTable {
 			if kind == kindExactFunc || kind == kindCompact || kind == kindCompactTyped {
 				unsupported = &symbolize.UnsupportedError{Section: s.name, Offset: uint64(c.Pos - 1), Feature: fmt.Sprintf("an import of kind %#x", kind)}
 			}
-			if skipImportType(&c, kind); kind == kindFunc && !c.Short() {
+			skipImportType(&c, kind)
+			if kind == kindFunc && !c.Short() {
 				t.funcs = append(t.funcs, f)
 			}
 		})
@@ -81,7 +82,8 @@ func skipValueType(c *cursor.Cursor) {
 func skipLimits(c *cursor.Cursor) {
 	const hasMaximum, hasPageSize = 0x1, 0x8
 	flags := c.U8()
-	if c.ULEB(); flags&hasMaximum != 0 {
+	c.ULEB()
+	if flags&hasMaximum != 0 {
 		c.ULEB()
 	}
 	if flags&hasPageSize != 0 {

@@ -24,7 +24,8 @@ func (m *Module) nameSection() *nameSection {
 		for c := s.cursor(); c.Left() > 0 && t.damage == nil; {
 			at, id, size := c.Pos, c.U8(), c.ULEB()
 			part := c // which goes as far as it can if the section is cut
-			if c.Skip(size); !c.Short() {
+			c.Skip(size)
+			if !c.Short() {
 				part.Data = part.Data[:c.Pos]
 			}
 			switch id {

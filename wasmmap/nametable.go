@@ -46,7 +46,8 @@ func (t *nameTable) find(index uint64) string {
 	i := index - uint64(t.entries[0].index)
 	if i >= uint64(len(t.entries)) || uint64(t.entries[i].index) != index {
 		at, ok := slices.BinarySearchFunc(t.entries, FuncIndex(index), func(e nameEntry, index FuncIndex) int { return cmp.Compare(e.index, index) })
-		if i = uint64(at); !ok {
+		i = uint64(at)
+		if !ok {
 			return ""
 		}
 	}

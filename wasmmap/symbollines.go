@@ -16,7 +16,8 @@ func (t *symbolTable) parseLines(text []byte) {
 	// Otherwise "error in line 5:oops" would rename function 5.
 	if t.skipped > len(t.entries) {
 		logged := symbolTable{title: t.title, task: t.task}
-		if logged.scanLines(text, true); logged.skipped < t.skipped/2+1 && len(logged.entries) > len(t.entries) {
+		logged.scanLines(text, true)
+		if logged.skipped < t.skipped/2+1 && len(logged.entries) > len(t.entries) {
 			t.entries, t.problems, t.skipped = logged.entries, logged.problems, logged.skipped
 		}
 	}

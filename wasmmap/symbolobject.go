@@ -28,7 +28,8 @@ func readKey(text []byte, at int) (index uint64, quote int) {
 		at++
 	}
 	index, digits := readDigits(text[at:])
-	if at += digits; digits == 0 || quoted && (at == len(text) || !isQuote(text[at])) {
+	at += digits
+	if digits == 0 || quoted && (at == len(text) || !isQuote(text[at])) {
 		return 0, 0
 	}
 	if quoted {
@@ -56,7 +57,8 @@ func skipBlanks(text []byte, at int) int {
 func closingQuote(text []byte, quote int) int {
 	for at := quote + 1; ; at++ {
 		i := bytes.IndexByte(text[at:], text[quote])
-		if at += i; i < 0 {
+		at += i
+		if i < 0 {
 			return -1
 		}
 		escapes := 0

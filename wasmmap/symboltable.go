@@ -88,7 +88,8 @@ func (t *symbolTable) fault(offset int, format string, args ...any) error {
 
 // skip reports what starts at offset on the given line.
 func (t *symbolTable) skip(line, offset int, what []byte) {
-	if t.skipped++; len(t.problems) < problems.Max {
+	t.skipped++
+	if len(t.problems) < problems.Max {
 		t.problems = append(t.problems, t.fault(offset, "line %d: skipped %q, which is no function index with a name", line, what[:min(len(what), 60)]))
 	}
 }
@@ -118,7 +119,8 @@ func decodePlain(raw []byte) string {
 	name.Grow(len(raw))
 	for {
 		before, after, found := bytes.Cut(raw, []byte{'\\'})
-		if name.Write(before); !found {
+		name.Write(before)
+		if !found {
 			return name.String()
 		}
 		var b [1]byte

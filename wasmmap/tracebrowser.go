@@ -49,7 +49,8 @@ func browserFrame(text string, from, i int) (f foundFrame) {
 // readBrackets reads an index, Unity's "name@index" or old Safari's name from
 // text[i:], and returns what follows the closing bracket, or 0.
 func (f *foundFrame) readBrackets(text string, i int) (end int) {
-	if end = skipAny(text, i, decimalDigits); strings.HasPrefix(text[end:], "]") {
+	end = skipAny(text, i, decimalDigits)
+	if strings.HasPrefix(text[end:], "]") {
 		if !f.setIndex(text[i:end]) {
 			return 0
 		}

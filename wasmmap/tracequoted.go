@@ -61,7 +61,8 @@ func (s *traceScanner) scanQuoted(outer *traceLine, start, end int) {
 	for lineStart < len(text) {
 		line.text, line.frames = text[lineStart:], 0
 		if n := strings.IndexAny(line.text, "\r\n"); n >= 0 {
-			if lineEnd = line.text[n : n+1]; strings.HasPrefix(line.text[n:], "\r\n") {
+			lineEnd = line.text[n : n+1]
+			if strings.HasPrefix(line.text[n:], "\r\n") {
 				lineEnd = "\r\n"
 			}
 			line.text = line.text[:n]

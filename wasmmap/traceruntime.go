@@ -21,7 +21,8 @@ func (s *traceScanner) frameAtOffset(text string, from, i int) foundFrame {
 		}
 	case strings.HasPrefix(text[end:], ": ") && s.wazeroFrame != nil && i-skipAnyBack(text[:i], from, blanks) >= 2:
 		f := foundFrame{TraceFrame: *s.wazeroFrame, style: wazeroSourceStyle}
-		if s.wazeroFrame = nil; !strings.Contains(text[end+1:], ":") { // so no FILE:LINE
+		s.wazeroFrame = nil
+		if !strings.Contains(text[end+1:], ":") { // so no FILE:LINE
 			break
 		}
 		f.Location.CodeOffset = CodeOffset(offset)
@@ -75,7 +76,8 @@ func (s *traceScanner) wasmtimeFrame(text string, number, start int, offset Modu
 // nextWasmtimeFrame returns where another "N: 0xO - " starts, or len(text).
 func nextWasmtimeFrame(text string, from int) int {
 	for i := from; ; i++ {
-		if i += len(upTo(text[i:], "0x")); i == len(text) {
+		i += len(upTo(text[i:], "0x"))
+		if i == len(text) {
 			return i
 		}
 		if _, end := hexAt(text, i); end > i && strings.HasPrefix(text[end:], wasmtimeDash) {

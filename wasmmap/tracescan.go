@@ -119,7 +119,8 @@ func (s *traceScanner) heading(text string) int {
 }
 
 func (s *traceScanner) emit(f foundFrame, line *traceLine) {
-	if s.wazeroFrame = nil; f.style == wazeroStyle {
+	s.wazeroFrame = nil
+	if f.style == wazeroStyle {
 		s.wazeroFrame = &f.TraceFrame
 	}
 	s.found(&f, line)

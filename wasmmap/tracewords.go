@@ -39,7 +39,8 @@ func wordStart(text string, from int) int {
 		case isAny(c, ")]"):
 			depth++
 		case isAny(c, "(["):
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return i
 			}
 		}

@@ -88,7 +88,8 @@ func (s *arm64Step) applyMemory() bool {
 	switch place := place.(type) {
 	case arm64asm.MemImmediate:
 		moved := base.plus(constant(s.displacement(len(registers), size)))
-		if addr = moved; place.Mode == arm64asm.AddrPostIndex {
+		addr = moved
+		if place.Mode == arm64asm.AddrPostIndex {
 			addr = *base
 		}
 		if place.Mode != arm64asm.AddrOffset {

@@ -83,7 +83,8 @@ func (w *walk) function(entry, end uint64, caller *state, depth int) {
 	atSwitch := w.follow(path{pc: entry, state: s}, depth)
 	// The cases of a switch with a jump table are what has not been reached.
 	for pc := entry; atSwitch != nil && pc < end; pc += uint64(w.visited[pc]) {
-		if w.follow(path{pc: pc, state: atSwitch.clone()}, depth); w.visited[pc] == 0 {
+		w.follow(path{pc: pc, state: atSwitch.clone()}, depth)
+		if w.visited[pc] == 0 {
 			break
 		}
 	}
@@ -131,7 +132,8 @@ func (w *walk) visit(p path) (int, flow) {
 	}
 	const maxLength = 15
 	code, err := w.window.Read(w.code, offset, min(maxLength, w.code.Size-offset), 1<<10)
-	if w.err = err; err != nil {
+	w.err = err
+	if err != nil {
 		return 0, flow{}
 	}
 	length, next := w.step(w, p.state, code, p.pc)

@@ -29,8 +29,8 @@ func detect(head []byte) charset {
 	if (head[0] == 0) != (head[1] == 0) {
 		return charset{utf16.NewDecoder(), utf16}
 	}
-	// This makes the decoder choose now. It would wait for a third byte, which
-	// a dialogue may never send.
+	// BOMOverride waits for a third byte, which a dialogue may never send. Giving
+	// it two as if they were all makes it choose now.
 	decoder := unicode.BOMOverride(transform.Nop)
 	if _, markSize, _ := decoder.Transform(nil, head[:2], true); markSize == 0 {
 		utf16 = nil

@@ -69,7 +69,8 @@ func (h *history) dropOldest() {
 	list := h.cells[c]
 	h.forgetBefore(list[0].until)
 	h.memory -= inCell + list[0].memory()
-	if list[0] = (former{}); len(list) == 1 {
+	list[0] = (former{})
+	if len(list) == 1 {
 		delete(h.cells, c)
 	} else {
 		h.cells[c] = list[1:]

@@ -76,7 +76,8 @@ func (m *Map) putRun(code []Code) (n int) {
 		}
 		moves := at.leaf == nil || at.leaf.n == width
 		e.since = m.now
-		if m.live.insert(&at, start, e); moves {
+		m.live.insert(&at, start, e)
+		if moves {
 			return n + 1
 		}
 		at.place, free = at.place+1, start+e.size
@@ -144,7 +145,8 @@ func (m *Map) Reset() {
 		m.history.forgetBefore(m.now)
 	} else {
 		for start, e := m.live.floor(math.MaxUint64); e != nil; start, e = m.live.floor(start - 1) {
-			if m.history.add(start, e, m.now); start == 0 {
+			m.history.add(start, e, m.now)
+			if start == 0 {
 				break
 			}
 		}

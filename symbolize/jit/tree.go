@@ -68,7 +68,8 @@ func (n *node[V]) insert(i int, key uint64, value V, atEnd bool) (right *node[V]
 			keep = width
 		}
 		right = new(node[V])
-		if n.moveTo(right, keep); i >= keep {
+		n.moveTo(right, keep)
+		if i >= keep {
 			n, i = right, i-keep
 		}
 	}
@@ -119,7 +120,8 @@ func (t *tree) seek(at *cursor, key uint64) (uint64, *entry) {
 		i := max(c.inner.upTo(key), 0)
 		at.inner[level], at.places[level], c = c.inner, uint8(i), c.inner.items[i].value
 	}
-	if at.leaf, at.place = c.leaf, -1; c.leaf != nil {
+	at.leaf, at.place = c.leaf, -1
+	if c.leaf != nil {
 		if at.place = c.leaf.upTo(key); at.place >= 0 {
 			return c.leaf.key(at.place), &c.leaf.items[at.place].value
 		}
@@ -159,7 +161,8 @@ func (at *cursor) nextKey(height int) uint64 {
 // setLeast tells the nodes above level that the one there has a new least key.
 func (at *cursor) setLeast(level int, key uint64) {
 	for level--; level >= 0; level-- {
-		if at.inner[level].items[at.places[level]].notKey = ^key; at.places[level] != 0 {
+		at.inner[level].items[at.places[level]].notKey = ^key
+		if at.places[level] != 0 {
 			return
 		}
 	}
@@ -168,7 +171,8 @@ func (at *cursor) setLeast(level int, key uint64) {
 // insert puts e after the cursor.
 func (t *tree) insert(at *cursor, key uint64, e entry) {
 	t.memory += e.memory()
-	if t.len++; at.leaf == nil {
+	t.len++
+	if at.leaf == nil {
 		at.leaf = new(node[entry])
 		t.root.leaf = at.leaf
 	}
@@ -201,7 +205,8 @@ func (t *tree) insert(at *cursor, key uint64, e entry) {
 func (t *tree) remove(at *cursor) {
 	t.len--
 	t.memory -= at.leaf.items[at.place].value.memory()
-	if at.leaf.remove(at.place); at.place == 0 && at.leaf.n > 0 {
+	at.leaf.remove(at.place)
+	if at.place == 0 && at.leaf.n > 0 {
 		at.setLeast(t.height, at.leaf.key(0))
 	}
 	size := at.leaf.n
@@ -215,14 +220,16 @@ func (t *tree) remove(at *cursor) {
 		default:
 			return
 		}
-		if parent.remove(i); i == 0 && parent.n > 0 {
+		parent.remove(i)
+		if i == 0 && parent.n > 0 {
 			at.setLeast(level, parent.key(0))
 		}
 		size = parent.n
 	}
 	for t.height > 0 && t.root.inner.n <= 1 {
 		t.root = t.root.inner.items[0].value
-		if t.height--; t.len == 0 {
+		t.height--
+		if t.len == 0 {
 			*t = tree{}
 		}
 	}

@@ -176,7 +176,8 @@ func (d *dwarfLink) ResolveBatch(ctx context.Context, offsets []uint64) ([]symbo
 		return nil, err
 	}
 	for n, i := range places {
-		if results[i] = answers[n]; results[i].Err == nil {
+		results[i] = answers[n]
+		if results[i].Err == nil {
 			f, _ := d.wasm.FuncAt(wasmmap.ModuleOffset(offsets[i]))
 			if err := d.place(t, results[i].Frames, f); err != nil {
 				results[i] = symbolize.Result{Err: err}

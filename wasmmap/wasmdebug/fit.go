@@ -67,7 +67,8 @@ const dwarfSamples = 16
 // with the same code is believed once one fits. Without that, all samples must.
 func (t *dwarfTable) judge(ctx context.Context, wasm *wasmmap.Module, file *debugFile) error {
 	index := symbolize.WithContext(ctx, t.index)
-	if t.misfit = ErrRuinedDWARF; !file.sameCode {
+	t.misfit = ErrRuinedDWARF
+	if !file.sameCode {
 		t.misfit = file.wrongBuild("its functions do not lie where the module's do")
 	}
 	var frames []symbolize.Frame
@@ -99,7 +100,10 @@ func (t *dwarfTable) judge(ctx context.Context, wasm *wasmmap.Module, file *debu
 		}
 		if entry != start || entryAt(end-1) != start || entryAt(end) == start {
 			misfits++
-		} else if fits++; file.sameCode {
+			continue
+		}
+		fits++
+		if file.sameCode {
 			return ctx.Err()
 		}
 	}

@@ -58,7 +58,8 @@ type goCall struct {
 func (g *goLink) load() (*goProgram, error) {
 	return g.program.GetContext(g.ctx, func(p *goProgram) error {
 		var isGo bool
-		if isGo, p.damage = hasGoTable(g.wasm); !isGo {
+		isGo, p.damage = hasGoTable(g.wasm)
+		if !isGo {
 			return nil
 		}
 		return g.findTable(p)
@@ -132,7 +133,8 @@ func eachGoCall(body []byte, found func(call instructions, returnPC uint64)) {
 	for in := instructionsOf(body); in.next(); previous = in.op {
 		switch {
 		case in.op == opI64Store:
-			if stored = 0; previous == opI64Const {
+			stored = 0
+			if previous == opI64Const {
 				stored = uint64(in.constant)
 			}
 		case (in.op == opCall || in.op == opCallIndirect) && stored >= entryPC(0):

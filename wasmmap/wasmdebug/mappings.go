@@ -52,7 +52,8 @@ func (t *sourceMap) decodeMappings(f *sourceMapFields) (last uint64, err error) 
 			err = sourceMapDamage(f.mappingsAt+at, "a mapping %v", fault)
 			break
 		}
-		if at += size; count == 0 {
+		at += size
+		if count == 0 {
 			continue
 		}
 		// Of several at one offset, the last describes the instruction.
@@ -123,7 +124,8 @@ func readSegment(text []byte, fields *[fieldCount]int64) (size, count int, err e
 			return 0, 0, errors.New("has over 5 fields")
 		}
 		value |= digit &^ more << (digitBits * digits)
-		if digits++; digit&more != 0 {
+		digits++
+		if digit&more != 0 {
 			continue
 		}
 		if value&1 != 0 {

@@ -66,7 +66,8 @@ func (t *sourceMap) parse(task *textio.Task, data []byte) {
 		}
 	}
 	last, err := t.decodeMappings(&f)
-	if t.damage = cmp.Or(t.damage, err); err == nil && f.mappingsWhole {
+	t.damage = cmp.Or(t.damage, err)
+	if err == nil && f.mappingsWhole {
 		last = math.MaxUint64
 	}
 	t.unknownFrom = last
@@ -215,7 +216,8 @@ func (f *sourceMapFields) objectStart(text []byte) int {
 		if n < 0 {
 			return -1
 		}
-		if at += n; bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r\n"), []byte(`"`)) {
+		at += n
+		if bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r\n"), []byte(`"`)) {
 			return at
 		}
 	}

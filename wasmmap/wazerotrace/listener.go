@@ -35,7 +35,8 @@ func (t *Tracer) Stack(dst Stack, frames experimental.StackIterator) Stack {
 		if depth == 0 {
 			// The compiler's function is its iterator. A wrapper that has run
 			// ahead of us thus gives the outermost function for every frame.
-			if _, onCompiler = function.(experimental.StackIterator); onCompiler && any(function) != any(frames) {
+			_, onCompiler = function.(experimental.StackIterator)
+			if onCompiler && any(function) != any(frames) {
 				break
 			}
 		} else {

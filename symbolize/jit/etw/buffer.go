@@ -97,7 +97,8 @@ func readRecord(r *Record, b []byte, header int) (bool, error) {
 		r.ID, r.Version, r.Opcode = le.Uint16(b[40:]), b[42], b[45]
 	case header >= 16 && b[7] == processGroup:
 		r.Provider, r.Version, r.Opcode = ProcessProvider, b[0], b[6]
-		if r.Time = le.Uint64(b[8:]); header > 16 {
+		r.Time = le.Uint64(b[8:])
+		if header > 16 {
 			r.PID, r.Time = le.Uint32(b[12:]), le.Uint64(b[16:])
 		}
 	default:

@@ -88,7 +88,8 @@ func Decode(r Record) (Event, error) {
 	}
 	e := Event{Kind: kind, PID: r.PID, Time: r.Time}
 	p := payload{Cursor: cursor.Cursor{Data: r.Payload}, pointerSize: r.WordSize}
-	if read(&p, &e); p.Short() {
+	read(&p, &e)
+	if p.Short() {
 		return Event{}, r.damage("a payload of %d bytes is too short", len(r.Payload))
 	}
 	if e.Size > ^e.Start {

@@ -44,7 +44,8 @@ func expand(dst, src []byte) (int, error) {
 		distance, length := int(match>>3)+1, uint64(match&7)
 		if length == 7 {
 			var ok bool
-			if length, ok = longLength(&in, &nibble); in.Short() {
+			length, ok = longLength(&in, &nibble)
+			if in.Short() {
 				return n, errXpressCut
 			} else if !ok {
 				return n, errXpressLength

@@ -72,7 +72,8 @@ func (d *decoder) at(pos int) cursor.Cursor {
 func (d *decoder) Decode(chunk []byte) error {
 	for !d.lost {
 		if d.searching {
-			if chunk = d.search(chunk); d.searching {
+			chunk = d.search(chunk)
+			if d.searching {
 				return nil
 			}
 		}

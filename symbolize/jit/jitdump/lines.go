@@ -92,7 +92,8 @@ func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause strin
 	for i := range positions {
 		w.isLast = i == len(positions)-1
 		offset, line, discriminator := w.U64()-w.start, w.U32(), w.U32()
-		if file = w.file(file); w.Short() || offset > min(w.size, math.MaxUint32) {
+		file = w.file(file)
+		if w.Short() || offset > min(w.size, math.MaxUint32) {
 			return fmt.Sprintf("entry %d of the line table of %.60q is cut or lies outside the code", i+1, code.Name)
 		}
 		positions[i] = jit.Position{Offset: uint32(offset), File: file, Line: number(line)}

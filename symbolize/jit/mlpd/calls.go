@@ -29,7 +29,8 @@ func (p *Profile) leave(e *Event) {
 	for i := len(calls) - 1; i >= max(len(calls)-maxCallFrames, 0); i-- {
 		if calls[i] == e.Method {
 			p.room += callCost * (len(calls) - i)
-			if p.calls[e.Thread] = calls[:i]; i == 0 {
+			p.calls[e.Thread] = calls[:i]
+			if i == 0 {
 				delete(p.calls, e.Thread)
 				p.room += meter.MapEntry
 			}

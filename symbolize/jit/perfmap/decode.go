@@ -25,9 +25,9 @@ type decoder struct {
 
 	lines   textio.Splitter
 	tooLong bool   // the start of the current line was dropped
-	tried   bool   // that line has been tried as it stands
+	tried   bool   // that line has been parsed, although it has not ended
 	inGap   bool   // the last bytes were part of a gap
-	skipped uint64 // the bytes of holes that lines has not seen
+	skipped uint64 // bytes of holes, which were never given to the splitter
 
 	last        entry
 	prefixWords int     // on the line of last
@@ -48,7 +48,7 @@ func newDecoder(code *jit.Map, list *problems.List) follow.Decoder {
 func (d *decoder) Decode(chunk []byte) error {
 	held, _ := d.lines.Peek()
 	d.lines.Add(chunk)
-	var copies strings.Builder // of the lines, in one allocation
+	var copies strings.Builder // makes strings of all the lines with one allocation
 	copies.Grow(len(chunk))
 	for searched := max(len(held)-len(gap), 0); ; searched = 0 {
 		line, ended := d.lines.Peek()
@@ -163,7 +163,7 @@ func (d *decoder) Pause(state follow.State) error {
 	line, _ := d.lines.Peek()
 	switch {
 	case state == follow.Finished:
-		if len(line) == 0 && d.offset() == 0 { // the only byte waits for a second, to tell the encoding
+		if len(line) == 0 && d.offset() == 0 { // the splitter holds back the byte of a one-byte file
 			d.lines.Flush()
 			line, _ = d.lines.Peek()
 		}

@@ -127,7 +127,8 @@ func parseLine(line string) (e entry, prefixWords int, ok bool) {
 		return e, 0, true
 	}
 	line = trim(undecorated(line))
-	if e, ok = parseEntry(line); strings.HasPrefix(line, "Dec ") || strings.HasPrefix(line, "Feb ") {
+	e, ok = parseEntry(line)
+	if strings.HasPrefix(line, "Dec ") || strings.HasPrefix(line, "Feb ") {
 		e, ok = entry{}, false
 	}
 	const maxPrefix = 512

@@ -130,7 +130,8 @@ func (l *loader) put(e *entry) {
 	n := len(l.group)
 	l.group = slices.Grow(l.group, 1)[:n+1]
 	c := &l.group[n] // its other fields are never set
-	if c.Start, c.Size, c.Name = e.start, e.size, e.name; n+1 == groupSize {
+	c.Start, c.Size, c.Name = e.start, e.size, e.name
+	if n+1 == groupSize {
 		l.flush()
 	}
 }

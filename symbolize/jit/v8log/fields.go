@@ -19,14 +19,8 @@ func (f *fields) next() []byte {
 	if f.done && f.fault == "" {
 		f.fault = "too few fields"
 	}
-	i := bytes.IndexByte(f.rest, ',')
-	if i < 0 {
-		field := f.rest
-		f.rest, f.done = nil, true
-		return field
-	}
-	field := f.rest[:i]
-	f.rest = f.rest[i+1:]
+	field, rest, more := bytes.Cut(f.rest, []byte{','})
+	f.rest, f.done = rest, !more
 	return field
 }
 
@@ -148,7 +142,8 @@ func unescape(text []byte) string {
 			continue
 		}
 		r, size := decodeEscape(text)
-		if text = text[size:]; utf16.IsSurrogate(r) && len(text) > 0 && text[0] == '\\' {
+		text = text[size:]
+		if utf16.IsSurrogate(r) && len(text) > 0 && text[0] == '\\' {
 			low, size := decodeEscape(text)
 			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
 				text = text[size:]

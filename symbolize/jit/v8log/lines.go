@@ -32,7 +32,7 @@ type lines struct {
 
 	at        place // of the line last returned
 	continued bool  // the piece last returned is not its line's first
-	open      bool  // nor its last
+	open      bool  // that piece is not its line's last
 	unended   bool  // the log stops in this line
 }
 

@@ -46,7 +46,8 @@ func parseFunction(logged []byte) *function {
 func parsePosition(text []byte) (int, bool) {
 	digits, negative := bytes.CutPrefix(text, []byte("-"))
 	n, ok := parseDecimal(digits)
-	if ok = ok && n <= math.MaxInt32; negative {
+	ok = ok && n <= math.MaxInt32
+	if negative {
 		return -int(n), ok
 	}
 	return int(n), ok
@@ -60,7 +61,8 @@ func guessSeparator(text string) int {
 		if text[i] != ' ' {
 			continue
 		}
-		if last = i; i == 0 || startsURL(text[i+1:]) {
+		last = i
+		if i == 0 || startsURL(text[i+1:]) {
 			break
 		}
 	}

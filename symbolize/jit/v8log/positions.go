@@ -15,7 +15,8 @@ func (r *Reader) describe(f *fields) Kind {
 	if f.fault != "" || !ok || code.Start != start || fn == nil {
 		return 0
 	}
-	if fn.script = r.sources.scripts[uint64(scriptID)]; fn.script != nil {
+	fn.script = r.sources.scripts[uint64(scriptID)]
+	if fn.script != nil {
 		fn.attach(fn.script, int(offset))
 	}
 	t := positionTable{functions: []*function{fn}}
@@ -43,7 +44,8 @@ func (r *Reader) inlinedFunctions(text []byte) (list []*function, ok bool) {
 	for field := range bytes.SplitSeq(text, []byte("S")) {
 		descriptor, valid := parseAddress(field)
 		fn := r.sources.functions[descriptor]
-		if ok = ok && valid; fn == nil {
+		ok = ok && valid
+		if fn == nil {
 			fn = unknownFunction
 		}
 		list = append(list, fn)
@@ -65,8 +67,10 @@ func (t *positionTable) readCalls(text []byte, inlined []*function) bool {
 			text = text[1:]
 		} else if n, ok := cutNumber(&text, 'F'); !ok || n < 0 {
 			return false
-		} else if callee = unknownFunction; n < len(inlined) {
+		} else if n < len(inlined) {
 			callee = inlined[n]
+		} else {
+			callee = unknownFunction
 		}
 		at, ok := t.cutPosition(&text)
 		if !ok || t.depth(at.Within) >= maxInlining {
@@ -118,7 +122,8 @@ func (t *positionTable) cutPosition(text *[]byte) (at jit.Position, ok bool) {
 	}
 	fn := t.functions[at.Within]
 	at.Line, at.Column = fn.locate(offset)
-	if at.File = fn.url; at.File == "" && t.functions[0].url != "" {
+	at.File = fn.url
+	if at.File == "" && t.functions[0].url != "" {
 		at.File = "<unknown>" // V8's word for it; "" would mean the caller's file
 	}
 	return at, true

@@ -61,12 +61,7 @@ func (r *Reader) apply(line []byte, ends bool) bool {
 	return kind != 0
 }
 
-func trimEnd(text []byte) []byte {
-	for len(text) > 0 && (text[len(text)-1] == ' ' || text[len(text)-1] == '\t') {
-		text = text[:len(text)-1]
-	}
-	return text
-}
+func trimEnd(text []byte) []byte { return bytes.TrimRight(text, " \t") }
 
 func (r *Reader) emit(e Event) Kind {
 	r.event = e
@@ -170,14 +165,16 @@ func (r *Reader) tick(f *fields) Kind {
 		case string(field) == "overflow":
 			continue
 		case len(field) > 1 && (field[0] == '+' || field[0] == '-'):
-			if addr, ok = parseHex(bytes.TrimPrefix(field[1:], []byte("0x"))); field[0] == '-' {
+			addr, ok = parseHex(bytes.TrimPrefix(field[1:], []byte("0x")))
+			if field[0] == '-' {
 				addr = -addr
 			}
 			addr += previous
 			previous = addr // as in V8's own reader, only a difference moves the base
 		}
 		f.expect(ok, field, "address")
-		if r.pushCaller(addr); len(r.stack) > maxStack || len(r.frames) > maxFrames {
+		r.pushCaller(addr)
+		if len(r.stack) > maxStack || len(r.frames) > maxFrames {
 			f.fault = "the stack is too deep"
 		}
 	}
@@ -205,7 +202,7 @@ func (r *Reader) originAt(addr uint64) origin {
 	return origin{}
 }
 
-// pushCaller minds that an interpreted frame gives its call, not what follows it.
+// pushCaller steps back from a return address. An interpreted frame already gives its call.
 func (r *Reader) pushCaller(addr uint64) {
 	if addr != 0 && !r.originAt(addr).bytecode {
 		addr--

@@ -74,7 +74,8 @@ func (r *Reader) scanScript(text []byte, ends bool) {
 	if r.script == nil {
 		return // the rest of a line that was skipped
 	}
-	if r.script.scan(text, ends); ends {
+	r.script.scan(text, ends)
+	if ends {
 		s := r.script.script
 		s.starts = slices.Clone(s.starts)
 		r.sources.collect(r.code)
@@ -90,7 +91,8 @@ func (fn *function) attach(s *script, offset int) {
 		fn.name, fn.url = name, s.url
 	}
 	if line, column := s.locate(offset); line > 0 && fn.line > 0 {
-		if fn.lineShift = fn.line - line; line == 1 {
+		fn.lineShift = fn.line - line
+		if line == 1 {
 			fn.columnShift = fn.column - column
 		}
 	}

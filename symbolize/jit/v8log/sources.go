@@ -36,7 +36,7 @@ func newSources() sources {
 func (fn *function) cost() int64 { return entryCost + 2*int64(len(fn.logged)) }
 func (s *script) cost() int64    { return entryCost + 2*int64(len(s.url)) + 4*int64(len(s.starts)) }
 
-// function minds that a descriptor's address is reused without notice.
+// function compares the names too, since V8 reuses a descriptor's address without notice.
 func (s *sources) function(descriptor uint64, logged []byte) *function {
 	fn := s.functions[descriptor]
 	if fn == nil || fn.logged != string(logged) {
