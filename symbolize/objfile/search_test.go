@@ -13,6 +13,7 @@ import (
 
 	"github.com/symkit/symkit/internal/fixture"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -158,7 +159,13 @@ func TestFinder(t *testing.T) {
 		t.Errorf("a stale file gave %v", err)
 	}
 	f := with("", offline)
-	if expectMiss(t, f, leaf, symbolize.ErrStripped); !errors.Is(searched(t, f, ""), offline) {
+	_, miss := f.Resolve(nil, leaf)
+	for _, want := range []error{symbolize.ErrStripped, debugfind.ErrTryAgain, offline} {
+		if !errors.Is(miss, want) {
+			t.Errorf("the miss %q does not say %q", miss, want)
+		}
+	}
+	if !errors.Is(searched(t, f, ""), offline) {
 		t.Errorf("the finder's error is lost: %v", f.Info().Searches)
 	}
 }

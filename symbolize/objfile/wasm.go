@@ -90,44 +90,48 @@ func (m *wasmFile) Providers() []Provider {
 	return []Provider{{Name: "wasm", HasLines: true, mayLackLines: !m.hasLines(), Open: m.open}}
 }
 
-func (m *wasmFile) open(ctx context.Context, t *Target) (symbolize.Resolver, error) {
-	opts := []wasmdebug.Option{wasmdebug.Budget(t.file.budget)}
+func (m *wasmFile) open(ctx context.Context, t *Target) (_ symbolize.Resolver, err error) {
+	var module *wasmdebug.Module
 	if !m.hasLines() {
-		debug, err := m.findDebugFile(ctx, t)
-		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
-			return nil, err
-		}
-		if debug != nil {
-			opts = append(opts, wasmdebug.DebugFile(func() ([]byte, error) { return debug.data, nil }))
-		}
-		t.HasLines = debug != nil
+		module, err = m.withDebugFile(ctx, t)
+		t.HasLines = module != nil
 	}
-	module, err := wasmdebug.New(m.data, opts...)
+	if module == nil && (err == nil || err == symbolize.ErrNoDebugFile) {
+		module, err = wasmdebug.New(m.data, wasmdebug.Budget(t.file.budget))
+	}
 	if err != nil {
 		return nil, err
 	}
 	return symbolize.Shift(module, -m.code.Offset), nil
 }
 
-// findDebugFile takes only a name from the module's URL. A module without a build
-// ID is safe too, since its DWARF is used only if it fits the code.
-func (m *wasmFile) findDebugFile(ctx context.Context, t *Target) (debug *wasmFile, err error) {
+// withDebugFile takes only a name from the module's URL. It checks a candidate
+// against the code, since wasm-opt changes that and keeps the build ID.
+func (m *wasmFile) withDebugFile(ctx context.Context, t *Target) (module *wasmdebug.Module, err error) {
 	want, _ := t.Identity()
-	req := debugfind.Request{Kind: debugfind.Debug, Name: baseName(m.DebugURL()), Identity: want}
+	req := debugfind.Request{Kind: debugfind.Debug, Name: m.DebugURL(), Identity: want}
 	err = t.Find(ctx, req, func(found *debugfind.File) error {
-		candidate, err := t.file.readWasm(ctx, found.Reader, found.Size)
+		debug, err := t.file.readWasm(ctx, found.Reader, found.Size)
 		if err != nil {
 			return err
 		}
-		has, _ := candidate.Identity()
-		if err := debugfind.Match(debugfind.Identity{BuildID: m.BuildID()}, has); err != nil {
-			return err
-		}
-		if !candidate.hasDWARF() {
+		if !debug.hasDWARF() {
 			return errNoDebugInfo
 		}
-		debug = candidate
-		return nil
+		read := func() ([]byte, error) { return debug.data, nil }
+		candidate, err := wasmdebug.New(m.data, wasmdebug.Budget(t.file.budget), wasmdebug.DebugFile(read))
+		if err != nil {
+			return err
+		}
+		for _, problem := range symbolize.Problems(candidate.WithContext(ctx)) {
+			if errors.Is(problem, wasmdebug.ErrDebugFileMismatch) || errors.Is(problem, wasmdebug.ErrRuinedDWARF) {
+				return fmt.Errorf("%w: %w", ErrMismatch, problem)
+			}
+		}
+		if ctx.Err() == nil {
+			module = candidate
+		}
+		return ctx.Err()
 	})
-	return debug, err
+	return module, err
 }

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -85,9 +84,6 @@ func Finders(finders ...debugfind.Finder) Option { return FileOptions(objfile.Fi
 // process make, which is 100 ms by default. If it is negative they make none:
 // call [Space.Refresh].
 func Interval(d time.Duration) Option {
-	if d < 0 {
-		d = math.MaxInt64
-	}
 	return func(c *config) { c.interval = d }
 }
 
