@@ -58,9 +58,11 @@ func (d *decoder) Decode(chunk []byte) error {
 			d.lines.Discard(len(line) - len(rest))
 			line, d.inGap = rest, len(rest) == 0 && !ended
 		}
-		if i := bytes.Index(line[searched:], gap[:]); i >= 0 {
-			d.startGap(line[:searched+i])
-			continue
+		if len(line) >= len(gap) { // which spares most lines the search
+			if i := bytes.Index(line[searched:], gap[:]); i >= 0 {
+				d.startGap(line[:searched+i])
+				continue
+			}
 		}
 		if !ended {
 			if len(line) > textio.MaxLine {
