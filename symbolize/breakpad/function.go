@@ -104,7 +104,7 @@ func (f *File) decodeFunction(e entry) (*function, error) {
 
 func (f *File) scanEntry(e entry, visit func(r record, offset int64)) error {
 	s := scanner{offset: e.offset, end: e.value}
-	return s.scan(source{f.ctx, f.index.Load().text}, func(line []byte, offset int64) {
+	return s.scan(f.ctx, f.index.Load().text, func(line []byte, offset int64) {
 		visit(parse(line), offset)
 	})
 }

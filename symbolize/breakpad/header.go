@@ -31,7 +31,7 @@ type header struct {
 
 func readHeader(r io.ReaderAt, size int64) (header, error) {
 	raw := make([]byte, max(0, min(size, headerSize)))
-	if err := (source{context.Background(), r}).read(raw, 0); err != nil {
+	if err := read(context.Background(), r, raw, 0); err != nil {
 		return header{}, err
 	}
 	text := toUTF8(raw)

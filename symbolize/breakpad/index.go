@@ -51,6 +51,7 @@ func (t *table[T]) memory() int64 { return t.spans.memory() + sizeOf[*T](len(t.d
 type indexer struct {
 	index
 	scanner
+	raw       []byte // what has been read of a file in UTF-16
 	owner     owner
 	lostAfter map[uint64]bool // the addresses of the FUNC records that a bad one follows
 }
@@ -66,18 +67,14 @@ const (
 
 func (f *File) buildIndex() (*index, error) {
 	x := &f.indexer
-	if x.text == nil {
-		text, size, err := f.openText()
-		if err != nil {
-			return nil, err
-		}
-		x.text = text
-		x.scanner = scanner{offset: min(f.header.end, size), end: size}
-	}
 	before := x.memory()
 	defer func() { f.memory.Add(x.memory() - before) }()
-
-	err := x.scan(source{f.ctx, x.text}, func(line []byte, offset int64) {
+	if x.text == nil {
+		if err := x.openText(f); err != nil {
+			return nil, err
+		}
+	}
+	err := x.scan(f.ctx, x.text, func(line []byte, offset int64) {
 		// Nine lines in ten are of these two kinds, and need no parsing yet.
 		switch {
 		case x.owner == lastFunction && startsWithAddress(line) && !isCut(line):
@@ -93,21 +90,28 @@ func (f *File) buildIndex() (*index, error) {
 	return &x.index, nil
 }
 
-// openText returns the file as UTF-8.
-func (f *File) openText() (text io.ReaderAt, size int64, err error) {
+// openText makes the file readable as UTF-8.
+func (x *indexer) openText(f *File) error {
 	if !f.header.isUTF16 {
-		return f.r, f.size, nil
+		x.text = f.r
+		x.scanner = scanner{offset: f.header.end, end: f.size}
+		return nil
 	}
-	var raw []byte
-	for offset := int64(0); offset < f.size; offset += blockSize {
-		raw = append(raw, make([]byte, min(blockSize, f.size-offset))...)
-		if err := (source{f.ctx, f.r}).read(raw[offset:], offset); err != nil {
-			return nil, 0, err
+	size := f.size &^ 1 // less half a character, if the file was cut
+	block := make([]byte, min(blockSize, size))
+	for offset := int64(len(x.raw)); offset < size; offset += blockSize {
+		block = block[:min(blockSize, size-offset)]
+		if err := read(f.ctx, f.r, block, offset); err != nil {
+			return err
 		}
+		x.raw = append(x.raw, block...)
 	}
-	converted := bytes.Clone(toUTF8(raw[:len(raw)&^1])) // less half a character, if the file was cut
-	f.memory.Add(int64(cap(converted)))
-	return bytes.NewReader(converted), int64(len(converted)), nil
+	text := bytes.Clone(toUTF8(x.raw))
+	f.memory.Add(int64(cap(text)))
+	x.raw = nil
+	x.text = bytes.NewReader(text)
+	x.scanner = scanner{offset: min(f.header.end, int64(len(text))), end: int64(len(text))}
+	return nil
 }
 
 func (x *indexer) add(f *File, line []byte, offset int64) {
@@ -152,9 +156,16 @@ func (x *indexer) add(f *File, line []byte, offset int64) {
 	if r.bad {
 		f.report(offset, r.fault())
 	}
-	if r.cut && r.kind != "PUBLIC" {
-		x.loseFunction() // more may have followed
+	if r.cut && e.value == x.end && x.expectsFunctions(r.kind) {
+		x.loseFunction()
 	}
+}
+
+// expectsFunctions reports whether a file that was cut in a record of this kind
+// may have lost FUNC records below the last PUBLIC. Writers put them before it.
+// If there are files and no functions yet, this one did not.
+func (x *indexer) expectsFunctions(kind string) bool {
+	return kind != "PUBLIC" || len(x.functions.spans) == 0 && len(x.files.spans) > 0
 }
 
 // symbol reads a FUNC or PUBLIC record up to its name:
@@ -241,6 +252,6 @@ func (x *indexer) boundPublics() {
 	}
 }
 
-func (x *index) memory() int64 {
-	return x.functions.memory() + x.publics.memory() + x.files.memory() + x.origins.memory()
+func (x *indexer) memory() int64 {
+	return int64(cap(x.raw)) + x.functions.memory() + x.publics.memory() + x.files.memory() + x.origins.memory()
 }

@@ -33,19 +33,13 @@ func toUTF8(raw []byte) []byte {
 	return text
 }
 
-// A source is read until its context ends.
-type source struct {
-	ctx context.Context
-	r   io.ReaderAt
-}
-
 // read fills p. A file that is shorter than declared may still be on its way, so
 // that is a failed read and no damage.
-func (s source) read(p []byte, offset int64) error {
-	if err := s.ctx.Err(); err != nil {
+func read(ctx context.Context, r io.ReaderAt, p []byte, offset int64) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	n, err := s.r.ReadAt(p, offset)
+	n, err := r.ReadAt(p, offset)
 	if n == len(p) {
 		return nil
 	}
@@ -64,11 +58,11 @@ type scanner struct {
 
 // scan visits each line, with its line break. That is missing if the line was
 // cut, by the end of the text or at maxLine.
-func (s *scanner) scan(text source, visit func(line []byte, offset int64)) error {
+func (s *scanner) scan(ctx context.Context, text io.ReaderAt, visit func(line []byte, offset int64)) error {
 	block := make([]byte, min(blockSize, s.end-s.offset))
 	for s.offset < s.end {
 		block = block[:min(int64(len(block)), s.end-s.offset)]
-		if err := text.read(block, s.offset); err != nil {
+		if err := read(ctx, text, block, s.offset); err != nil {
 			return err
 		}
 		lines := block[:bytes.LastIndexByte(block, '\n')+1]

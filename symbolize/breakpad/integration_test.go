@@ -1,0 +1,172 @@
+//go:build integration
+
+package breakpad_test
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/breakpad"
+)
+
+const program = `
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <string>
+#include <vector>
+
+int main(int argc, char **argv) {
+	std::map<std::string, std::vector<int>> places;
+	for (int i = 0; i < argc; i++)
+		places[argv[i]].push_back(i);
+	for (auto &[word, list] : places) {
+		std::sort(list.begin(), list.end(), [](int a, int b) { return a % 7 < b % 7; });
+		std::printf("%s %d\n", (word + "!").c_str(), list.at(0));
+	}
+}
+`
+
+func TestAnswersAreThoseOfMinidumpStackwalk(t *testing.T) {
+	for _, command := range []string{
+		"g++ -O2 -g", "g++ -O0 -g -no-pie", "g++ -O2",
+		"clang++-19 -O2 -g", "clang++-19 -Os -gdwarf-4 -no-pie -fuse-ld=lld -ffunction-sections -Wl,--icf=all",
+	} {
+		t.Run(command, func(t *testing.T) {
+			source, binary := filepath.Join(t.TempDir(), "words.cc"), filepath.Join(t.TempDir(), "words")
+			must(t, os.WriteFile(source, []byte(program), 0o666))
+			args := append(strings.Fields(command), "-std=c++17", "-Wl,--build-id", source, "-o", binary)
+			fixture.Run(t, args[0], args[1:]...)
+			compareWithStackwalk(t, fixture.Run(t, "dump_syms", "-d", "-m", binary), codeAddresses(t, binary))
+		})
+	}
+}
+
+// codeAddresses returns every address of code, relative to the module.
+func codeAddresses(t *testing.T, path string) (addrs []uint64) {
+	f, err := elf.Open(path)
+	must(t, err)
+	defer f.Close()
+	base := f.Progs[slices.IndexFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })].Vaddr
+	for _, section := range f.Sections {
+		if section.Flags&elf.SHF_EXECINSTR != 0 {
+			for i := range section.Size {
+				addrs = append(addrs, section.Addr+i-base)
+			}
+		}
+	}
+	return addrs
+}
+
+func compareWithStackwalk(t *testing.T, text string, addrs []uint64) {
+	f := open(t, text)
+	m := f.Module()
+	store := t.TempDir()
+	dir := filepath.Join(store, m.Name, m.DebugID)
+	must(t, os.MkdirAll(dir, 0o777))
+	must(t, os.WriteFile(filepath.Join(dir, m.Name+".sym"), []byte(text), 0o666))
+
+	var named, inlined, differ int
+	for addrs := range slices.Chunk(addrs, 4096) { // the most threads that it reads
+		for i, frames := range askStackwalk(t, store, m, addrs) {
+			named += min(len(frames), 1)
+			inlined += max(len(frames)-1, 0)
+			if got, want := answer(f, addrs[i]), describe(frames); got != want {
+				differ++
+				if differ <= 5 {
+					t.Errorf("at %#x:\ngot  %s\nwant %s", addrs[i], got, want)
+				}
+			}
+		}
+	}
+	t.Logf("%d addresses, %d named, %d inlined frames, %d differ", len(addrs), named, inlined, differ)
+	if named < len(addrs)/2 || inlined == 0 && strings.Contains(text, "\nINLINE ") {
+		t.Error("too little was compared")
+	}
+	if readAll(f) != nil {
+		t.Error(f.Problems())
+	}
+}
+
+func askStackwalk(t *testing.T, store string, m breakpad.Module, addrs []uint64) [][]symbolize.Frame {
+	dump := filepath.Join(store, "crash.dmp")
+	must(t, os.WriteFile(dump, minidump(t, m, addrs), 0o666))
+	answers := make([][]symbolize.Frame, len(addrs))
+	for line := range strings.Lines(fixture.Run(t, "minidump_stackwalk", "-m", dump, store)) {
+		// thread|frame|module|function|file|line|offset
+		fields := strings.Split(line, "|")
+		thread, err := strconv.Atoi(fields[0])
+		if err != nil || fields[3] == "" {
+			continue
+		}
+		number, _ := strconv.Atoi(fields[5])
+		name := strings.TrimPrefix(fields[3], "<name omitted>")
+		answers[thread] = append(answers[thread], symbolize.Frame{Function: name, File: fields[4], Line: number})
+	}
+	return answers
+}
+
+// minidump returns a dump from Linux on x86-64 that has one module, and a thread
+// with no stack at each address in it.
+func minidump(t *testing.T, m breakpad.Module, addrs []uint64) []byte {
+	const base, streams = 0x7f0000000000, 3
+	le := binary.LittleEndian
+	dump := make([]byte, 32+12*streams)
+	copy(dump, "MDMP")
+	le.PutUint32(dump[4:], 0xa793)
+	le.PutUint32(dump[8:], streams)
+	le.PutUint32(dump[12:], 32)
+	// add returns the size and the offset of what it appends.
+	add := func(data []byte) []byte {
+		place := le.AppendUint32(le.AppendUint32(nil, uint32(len(data))), uint32(len(dump)))
+		dump = append(dump, data...)
+		return place
+	}
+	addStream := func(i int, kind uint32, data []byte) {
+		entry := append(le.AppendUint32(nil, kind), add(data)...)
+		copy(dump[32+12*i:], entry)
+	}
+	addString := func(s string) []byte {
+		units := utf16.Encode([]rune(s))
+		data, _ := binary.Append(le.AppendUint32(nil, uint32(2*len(units))), le, units)
+		return add(data)[4:]
+	}
+
+	system := make([]byte, 56)
+	le.PutUint16(system, 9)
+	le.PutUint32(system[20:], 0x8201)
+	copy(system[24:], addString(""))
+	addStream(0, 7, system)
+
+	buildID, err := hex.DecodeString(m.CodeID)
+	must(t, err)
+	module := make([]byte, 108)
+	le.PutUint64(module, base)
+	le.PutUint32(module[8:], 1<<30)
+	copy(module[20:], addString(m.Name))
+	copy(module[76:], add(append([]byte("LEpB"), buildID...)))
+	addStream(1, 4, append(le.AppendUint32(nil, 1), module...))
+
+	threads := le.AppendUint32(nil, uint32(len(addrs)))
+	for i, addr := range addrs {
+		registers := make([]byte, 1232)
+		le.PutUint32(registers[48:], 0x10000f)
+		le.PutUint64(registers[248:], base+addr)
+		thread := make([]byte, 48)
+		le.PutUint32(thread, uint32(i+1))
+		copy(thread[40:], add(registers))
+		threads = append(threads, thread...)
+	}
+	addStream(2, 3, threads)
+	return dump
+}
