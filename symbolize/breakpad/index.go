@@ -75,9 +75,10 @@ func (f *File) buildIndex() (*index, error) {
 		}
 	}
 	err := x.scan(f.ctx, x.text, func(line []byte, offset int64) {
-		// Nine lines in ten are of these two kinds, and need no parsing yet.
+		// Most lines are the body of a function or STACK records, and need no parsing yet.
+		isBody := startsWithAddress(line) || bytes.HasPrefix(line, []byte("INLINE "))
 		switch {
-		case x.owner == lastFunction && startsWithAddress(line) && !isCut(line):
+		case isBody && x.owner == lastFunction && !isCut(line):
 			x.functions.last().value = offset + int64(len(line))
 		case !bytes.HasPrefix(line, []byte("STACK ")):
 			x.add(f, line, offset)
