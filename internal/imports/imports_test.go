@@ -19,7 +19,7 @@ var uses = map[string][]string{
 	"symbolize/symtab":        {},
 	"symbolize/pclntab":       {"symbolize/symtab"},
 	"symbolize/gsym":          {},
-	"symbolize/breakpad":      {"golang.org/x/text"},
+	"symbolize/breakpad":      {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest":  {"github.com/google/go-cmp"},
 	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz"},

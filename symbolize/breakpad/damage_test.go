@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/internal/costtest"
-	"github.com/symkit/symkit/internal/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/breakpad"
 	"github.com/symkit/symkit/symbolize/resolvertest"
@@ -133,7 +132,7 @@ func TestCostIsInProportion(t *testing.T) {
 }
 
 func FuzzFile(f *testing.F) {
-	f.Add(fixture.Read(f, "gcc5.sym"))
+	f.Add([]byte(dumped(f, "gcc5.elf")))
 	f.Add([]byte(module + "INLINE_ORIGIN 0 1 g\nFILE 1 a\nFUNC 0 9 0 f\nINLINE 0 7 0 1 4\nPUBLIC ffffffffffffffff 0 p\n"))
 	for _, text := range savedForms(sample) {
 		f.Add([]byte(text))

@@ -1,6 +1,9 @@
 // Package breakpad reads Breakpad's .sym files, the text that dump_syms writes:
 // functions, lines and inlined calls, but not the rules for unwinding.
 //
+// [OpenReader] reads one file. To use such files in packages objfile, store and
+// proc, pass [Format] to objfile.Formats. [Dir] finds them in a symbol store.
+//
 // # Addresses and names
 //
 // Addresses count from the module's load address. Names are as the file has

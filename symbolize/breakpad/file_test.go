@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +73,17 @@ func open(t testing.TB, text string) *breakpad.File {
 	return f
 }
 
+// dumped returns what dump_syms wrote for a fixture.
+func dumped(t testing.TB, name string) string {
+	paths, _ := filepath.Glob(fixture.Path(t, "breakpad/"+name+"/*/*.sym"))
+	if len(paths) != 1 {
+		t.Fatalf("%s has the symbols %q", name, paths)
+	}
+	text, err := os.ReadFile(paths[0])
+	must(t, err)
+	return string(text)
+}
+
 func describe(frames []symbolize.Frame) string {
 	var parts []string
 	for _, f := range frames {
@@ -125,9 +138,9 @@ func TestContract(t *testing.T) {
 }
 
 func TestOutputOfDumpSyms(t *testing.T) {
-	for _, name := range []string{"gcc5", "clang5"} {
-		f := open(t, string(fixture.Read(t, name+".sym")))
-		frames, err := f.Resolve(nil, fixture.Mark(t, name+".elf", "leaf"))
+	for _, name := range []string{"gcc5.elf", "clang5.elf"} {
+		f := open(t, dumped(t, name))
+		frames, err := f.Resolve(nil, fixture.Mark(t, name, "leaf"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -136,7 +149,7 @@ func TestOutputOfDumpSyms(t *testing.T) {
 			file, line := fixture.Line(t, mark)
 			want = append(want, symbolize.Frame{
 				Function: strings.TrimSuffix(mark, "-calls"), File: "/src/" + file, Line: line,
-				Entry: fixture.Symbol(t, name+".elf", "outer").Value, Inlined: mark != "outer-calls", Source: "breakpad",
+				Entry: fixture.Symbol(t, name, "outer").Value, Inlined: mark != "outer-calls", Source: "breakpad",
 			})
 		}
 		for i := range frames {

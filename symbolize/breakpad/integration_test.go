@@ -5,7 +5,7 @@ package breakpad_test
 import (
 	"debug/elf"
 	"encoding/binary"
-	"encoding/hex"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +17,8 @@ import (
 	"github.com/symkit/symkit/internal/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/breakpad"
+	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/objfile"
 )
 
 const program = `
@@ -71,10 +73,7 @@ func codeAddresses(t *testing.T, path string) (addrs []uint64) {
 func compareWithStackwalk(t *testing.T, text string, addrs []uint64) {
 	f := open(t, text)
 	m := f.Module()
-	store := t.TempDir()
-	dir := filepath.Join(store, m.Name, m.DebugID)
-	must(t, os.MkdirAll(dir, 0o777))
-	must(t, os.WriteFile(filepath.Join(dir, m.Name+".sym"), []byte(text), 0o666))
+	store := symbolStore(t, text)
 
 	var named, inlined, differ int
 	for addrs := range slices.Chunk(addrs, 4096) { // the most threads that it reads
@@ -100,7 +99,7 @@ func compareWithStackwalk(t *testing.T, text string, addrs []uint64) {
 
 func askStackwalk(t *testing.T, store string, m breakpad.Module, addrs []uint64) [][]symbolize.Frame {
 	dump := filepath.Join(store, "crash.dmp")
-	must(t, os.WriteFile(dump, minidump(t, m, addrs), 0o666))
+	must(t, os.WriteFile(dump, minidump(m, addrs), 0o666))
 	answers := make([][]symbolize.Frame, len(addrs))
 	for line := range strings.Lines(fixture.Run(t, "minidump_stackwalk", "-m", dump, store)) {
 		// thread|frame|module|function|file|line|offset
@@ -118,7 +117,7 @@ func askStackwalk(t *testing.T, store string, m breakpad.Module, addrs []uint64)
 
 // minidump returns a dump from Linux on x86-64 that has one module, and a thread
 // with no stack at each address in it.
-func minidump(t *testing.T, m breakpad.Module, addrs []uint64) []byte {
+func minidump(m breakpad.Module, addrs []uint64) []byte {
 	const base, streams = 0x7f0000000000, 3
 	le := binary.LittleEndian
 	dump := make([]byte, 32+12*streams)
@@ -148,13 +147,11 @@ func minidump(t *testing.T, m breakpad.Module, addrs []uint64) []byte {
 	copy(system[24:], addString(""))
 	addStream(0, 7, system)
 
-	buildID, err := hex.DecodeString(m.CodeID)
-	must(t, err)
 	module := make([]byte, 108)
 	le.PutUint64(module, base)
 	le.PutUint32(module[8:], 1<<30)
 	copy(module[20:], addString(m.Name))
-	copy(module[76:], add(append([]byte("LEpB"), buildID...)))
+	copy(module[76:], add(append([]byte("LEpB"), unhex(m.CodeID)...)))
 	addStream(1, 4, append(le.AppendUint32(nil, 1), module...))
 
 	threads := le.AppendUint32(nil, uint32(len(addrs)))
@@ -169,4 +166,58 @@ func minidump(t *testing.T, m breakpad.Module, addrs []uint64) []byte {
 	}
 	addStream(2, 3, threads)
 	return dump
+}
+
+func TestIDsAreThoseOfSentry(t *testing.T) {
+	shortID := filepath.Join(t.TempDir(), "short-id.elf")
+	fixture.Run(t, "clang-19", "-nostdlib", "-fuse-ld=lld", "-Wl,--build-id=fast", "-o", shortID,
+		fixture.Path(t, "src/chain.c"), fixture.Path(t, "src/other.c"))
+	paths := []string{shortID}
+	for _, name := range []string{
+		"gcc5.elf", "gcc5.debug", "i386.elf", "aarch64.elf", "powerpc.elf", "linked-no-id.elf",
+		"macho/arm64", "macho/x86_64.dwarf", "macho/universal", "pe/msvc.dll", "pe/gcc-i686.dll", "pe/clang-aarch64.dll",
+	} {
+		paths = append(paths, fixture.Path(t, name))
+	}
+	symbols, _ := filepath.Glob(fixture.Path(t, "breakpad/*/*/*.sym"))
+	for _, path := range append(paths, symbols...) {
+		var report struct {
+			Variants []struct {
+				DebugID string `json:"debug_id"`
+				CodeID  string `json:"code_id"`
+			}
+		}
+		must(t, json.Unmarshal([]byte(fixture.Run(t, "sentry-cli", "debug-files", "check", "--json", path)), &report))
+		var got, want []string
+		for _, v := range report.Variants {
+			debugID := strings.ReplaceAll(v.DebugID, "-", "")
+			if len(debugID) == 32 { // it leaves out an age of 0
+				debugID += "0"
+			}
+			want = append(want, debugID+" "+v.CodeID)
+		}
+		ids, err := objfile.Identify(path, withFormat)
+		must(t, err)
+		for _, id := range ids {
+			got = append(got, strings.ToLower(id.DebugID()+" "+id.CodeID))
+		}
+		slices.Sort(got)
+		slices.Sort(want)
+		if len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", filepath.Base(path), got, want)
+		}
+	}
+}
+
+func TestSymbolsMatchTheirBinary(t *testing.T) {
+	for _, name := range []string{"gcc5.elf", "i386.elf", "aarch64.elf", "linked-no-id.elf"} {
+		binary, err := objfile.Identify(fixture.Path(t, name))
+		must(t, err)
+		text := fixture.Run(t, "dump_syms", "-i", fixture.Path(t, name))
+		symbols, err := objfile.IdentifyReader(strings.NewReader(text), int64(len(text)), withFormat)
+		must(t, err)
+		if err := debugfind.Match(binary[0], symbols[0]); err != nil || binary[0].Arch != symbols[0].Arch {
+			t.Errorf("%s is %+v, and its symbols %+v: %v", name, binary[0], symbols[0], err)
+		}
+	}
 }
