@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -169,13 +170,14 @@ func minidump(m breakpad.Module, addrs []uint64) []byte {
 }
 
 func TestIDsAreThoseOfSentry(t *testing.T) {
+	t.Setenv("SENTRY_DISABLE_UPDATE_CHECK", "true")
 	shortID := filepath.Join(t.TempDir(), "short-id.elf")
 	fixture.Run(t, "clang-19", "-nostdlib", "-fuse-ld=lld", "-Wl,--build-id=fast", "-o", shortID,
 		fixture.Path(t, "src/chain.c"), fixture.Path(t, "src/other.c"))
 	paths := []string{shortID}
 	for _, name := range []string{
 		"gcc5.elf", "gcc5.debug", "i386.elf", "aarch64.elf", "powerpc.elf", "linked-no-id.elf",
-		"macho/arm64", "macho/x86_64.dwarf", "macho/universal", "pe/msvc.dll", "pe/gcc-i686.dll", "pe/clang-aarch64.dll",
+		"macho/arm64", "macho/x86_64.dwarf", "macho/universal", "pe/msvc.dll", "pe/gcc-i686.dll", "pe/gcc-x86_64.dll", "pe/clang-aarch64.dll",
 	} {
 		paths = append(paths, fixture.Path(t, name))
 	}
@@ -187,12 +189,19 @@ func TestIDsAreThoseOfSentry(t *testing.T) {
 				CodeID  string `json:"code_id"`
 			}
 		}
-		must(t, json.Unmarshal([]byte(fixture.Run(t, "sentry-cli", "debug-files", "check", "--json", path)), &report))
+		// It fails for a file without a debug ID, and still prints its report.
+		out, err := exec.Command("sentry-cli", "debug-files", "check", "--json", path).Output()
+		if json.Unmarshal(out, &report) != nil {
+			t.Fatalf("sentry-cli printed %q, with error %v", out, err)
+		}
 		var got, want []string
 		for _, v := range report.Variants {
 			debugID := strings.ReplaceAll(v.DebugID, "-", "")
 			if len(debugID) == 32 { // it leaves out an age of 0
 				debugID += "0"
+			}
+			if strings.Trim(debugID, "0") == "" {
+				debugID = ""
 			}
 			want = append(want, debugID+" "+v.CodeID)
 		}
