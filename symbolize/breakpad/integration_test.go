@@ -81,7 +81,9 @@ func compareWithStackwalk(t *testing.T, text string, addrs []uint64) {
 		for i, frames := range askStackwalk(t, store, m, addrs) {
 			named += min(len(frames), 1)
 			inlined += max(len(frames)-1, 0)
-			if got, want := answer(f, addrs[i]), describe(frames); got != want {
+			// It leaves its separator out of names.
+			got := strings.ReplaceAll(answer(f, addrs[i]), "|", "")
+			if want := describe(frames); got != want {
 				differ++
 				if differ <= 5 {
 					t.Errorf("at %#x:\ngot  %s\nwant %s", addrs[i], got, want)
