@@ -131,6 +131,32 @@ func TestCostIsInProportion(t *testing.T) {
 	}
 }
 
+// A sparseFile has zeros after its text.
+type sparseFile struct {
+	t    *testing.T
+	text string
+}
+
+func (f sparseFile) ReadAt(p []byte, offset int64) (int, error) {
+	if offset > 1<<20 {
+		f.t.Fatalf("a read at %#x", offset)
+	}
+	clear(p)
+	copy(p, f.text[min(int(offset), len(f.text)):])
+	return len(p), nil
+}
+
+func TestHoleEndsTheFile(t *testing.T) {
+	for name, text := range savedForms(sample) {
+		f, err := breakpad.OpenReader(sparseFile{t, text}, 1<<40)
+		must(t, err)
+		checkAnswers(t, f, map[uint64]string{0x113: sampleAnswers[0x113], 0x210: "last :0"})
+		if len(readAll(f)) != 1 {
+			t.Errorf("%s: got %v", name, f.Problems())
+		}
+	}
+}
+
 func FuzzFile(f *testing.F) {
 	f.Add([]byte(dumped(f, "gcc5.elf")))
 	f.Add([]byte(module + "INLINE_ORIGIN 0 1 g\nFILE 1 a\nFUNC 0 9 0 f\nINLINE 0 7 0 1 4\nPUBLIC ffffffffffffffff 0 p\n"))

@@ -62,7 +62,10 @@ func (d dir) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*debugfi
 			}
 			for _, id := range ids {
 				// Places that lack the ID would only flood the record of the search.
-				if !slices.Contains(names, entry.Name()) && d.has(entry.Name(), id) && !offer(entry.Name(), id) {
+				if slices.Contains(names, entry.Name()) || !d.has(entry.Name(), id) {
+					continue
+				}
+				if !offer(entry.Name(), id) {
 					return
 				}
 			}
@@ -104,7 +107,8 @@ func debugIDs(build debugfind.Identity) (ids []string) {
 	case build.Format == "" && len(build.BuildID) == 20:
 		formats = append(formats, "PE")
 	}
-	for _, build.Format = range formats {
+	for _, format := range formats {
+		build.Format = format
 		if guid, age, ok := parseDebugID(build.DebugID()); ok {
 			ids = append(ids, formatDebugID(guid, age))
 		}

@@ -25,7 +25,7 @@
 //
 // A last line with no line break is bad, since the file may have been cut there.
 // So are a line over 16 MiB and a call nested over 1,024 deep. What follows a
-// second MODULE record is not read.
+// second MODULE record, or a long run of zero bytes, is not read.
 //
 // Text may have CRLF, blank lines and a byte order mark. A file in UTF-16 is
 // converted and held in memory, and offsets in errors count in the result.

@@ -100,7 +100,7 @@ func (x *indexer) openText(f *File) error {
 	}
 	size := f.size &^ 1 // less half a character, if the file was cut
 	block := make([]byte, min(blockSize, size))
-	for offset := int64(len(x.raw)); offset < size; offset += blockSize {
+	for offset := int64(len(x.raw)); offset < size && !endsInHole(x.raw); offset += blockSize {
 		block = block[:min(blockSize, size-offset)]
 		if err := read(f.ctx, f.r, block, offset); err != nil {
 			return err

@@ -67,6 +67,9 @@ func (s *scanner) scan(ctx context.Context, text io.ReaderAt, visit func(line []
 		}
 		lines := block[:bytes.LastIndexByte(block, '\n')+1]
 		if len(lines) == 0 {
+			if endsInHole(block) {
+				s.end = s.offset + int64(len(block))
+			}
 			if len(block) < maxLine && int64(len(block)) < s.end-s.offset {
 				block = make([]byte, 2*len(block))
 				continue
@@ -82,6 +85,12 @@ func (s *scanner) scan(ctx context.Context, text io.ReaderAt, visit func(line []
 		}
 	}
 	return nil
+}
+
+// endsInHole reports whether the text has given way to zeros. A sparse file can
+// have terabytes of them.
+func endsInHole(text []byte) bool {
+	return bytes.Count(text[max(0, len(text)-blockSize):], []byte{0}) == blockSize
 }
 
 func isCut(line []byte) bool { return len(line) == 0 || line[len(line)-1] != '\n' }
