@@ -23,7 +23,7 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 	err := parallel.Do(ctx, len(jobs), func() func(int) {
 		var out slab.Slab[symbolize.Frame]
 		return func(job int) {
-			w := work{ctx: ctx, wholeUnits: true}
+			w := work{ctx: ctx, readsOn: true}
 			defer w.release()
 			defer out.Flush()
 			for ctx.Err() == nil {
@@ -42,15 +42,15 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 }
 
 func (x *Index) resolvePart(w *work, out *slab.Slab[symbolize.Frame], room *budget.Allowance, addrs []uint64, results []symbolize.Result) {
-	var s site
+	var s codeSpan
 	for i, addr := range addrs {
-		if s.body == nil || addr > s.Last {
+		if s.tree == nil || addr > s.Last {
 			err := w.ctx.Err()
 			if err != nil {
 				return
 			}
 			if s, err = x.locate(w, addr); err != nil {
-				results[i].Err, s.body = err, nil
+				results[i].Err, s.tree = err, nil
 				continue
 			}
 		}

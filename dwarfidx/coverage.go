@@ -55,7 +55,7 @@ func (x *Index) listedCoverage(w *work) (*coverage, error) {
 func (b *coverageBuilder) readSet(s *scratch, o *object) error {
 	const ahead = 64 << 10
 	x, offset := o.index, b.next
-	e, err := o.readExtent(&s.ranges, o.aranges, offset, ahead)
+	e, err := o.readLength(&s.ranges, o.aranges, offset, ahead)
 	if err != nil {
 		return err
 	}

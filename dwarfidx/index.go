@@ -65,7 +65,7 @@ type tables struct {
 	listing, declaring coverageBuilder
 
 	tiles    tileCache
-	glossary glossary
+	interned internTable
 
 	problems problems.List
 	memory   meter.Meter
@@ -81,7 +81,7 @@ func New(sections Sections, order binary.ByteOrder, opts ...Option) *Index {
 	}
 	x.bigEndian = cursor.IsBigEndian(order)
 	x.openAccount(sections)
-	x.glossary.init()
+	x.interned.init()
 	x.main = x.newObject(sections, "")
 	x.tiles.size = min(x.code.Last-x.code.First, 4*min(x.main.line.Size+x.main.info.Size, 1<<40))
 	return x
@@ -96,7 +96,7 @@ func (x *Index) openAccount(sections Sections) {
 		account, x.ownsAccount = budget.New(0, 0), true
 	}
 	x.holder, x.account = budget.Hold(account), account.Bulk()
-	x.memory.Account, x.glossary.memory.Account, x.tiles.memory.Account = account, account, account.Spare()
+	x.memory.Account, x.interned.memory.Account, x.tiles.memory.Account = account, account, account.Spare()
 }
 
 // WithContext implements [symbolize.ContextResolver].
@@ -108,27 +108,29 @@ func (x *Index) WithContext(ctx context.Context) symbolize.Resolver {
 // it takes no lock and allocates nothing.
 func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
 	if t, at := x.tiles.find(addr); t != nil {
-		return t.appendFrames(dst, &x.glossary, at), nil
+		return t.appendFrames(dst, &x.interned, at), nil
 	}
 	return x.resolveUntiled(dst, addr)
 }
 
 func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	w := work{ctx: x.ctx, wholeUnits: x.isBusy()}
+	w := work{ctx: x.ctx}
 	defer w.release()
 	s, err := x.locate(&w, addr)
 	if err != nil {
 		return dst, err
 	}
-	if !s.body.tooDeep.Load() && x.tiles.hasRoom(addr) {
-		x.makeTiles(&w, s, addr)
+	whole := s // which appendFrames would narrow
+	frames, err := x.appendFrames(&w, dst, &s, addr)
+	if err == nil && x.tiles.hasRoom(addr) {
+		x.decodeAhead(&w, &whole, addr)
 	}
-	return x.appendFrames(&w, dst, &s, addr)
+	return frames, err
 }
 
 // Memory implements [symbolize.MemoryReporter]. It leaves out the sections.
 func (x *Index) Memory() int64 {
-	total := x.memory.Bytes() + x.tiles.memory.Bytes() + x.glossary.memory.Bytes()
+	total := x.memory.Bytes() + x.tiles.memory.Bytes() + x.interned.memory.Bytes()
 	if x.ownsAccount {
 		total += x.account.Borrowed()
 	}

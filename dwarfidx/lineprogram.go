@@ -1,11 +1,12 @@
 package dwarfidx
 
-import "math"
+import (
+	"math"
 
-// A row is the source position of the code from offset, counted from the
-// start of its sequence, up to the next row.
-type row = record[position]
+	"github.com/symkit/symkit/internal/cursor"
+)
 
+// A position is a place in the source.
 type position struct {
 	line   uint32
 	file   uint16
@@ -23,33 +24,6 @@ func columnNumber(n uint64) uint16 {
 		return 0
 	}
 	return uint16(n)
-}
-
-// A sequence is a run of rows for contiguous code.
-type sequence struct {
-	start, end  uint64
-	first, last uint32 // its rows are rows[first:last]
-	twin        uint32 // another sequence with the same start, if not 0
-}
-
-// specialOpcodes tabulates the steps of the one-byte opcodes, which spares a
-// division for each row.
-type specialOpcodes struct {
-	key   [4]uint8
-	steps [256]struct{ addr, line int32 }
-}
-
-func (o *specialOpcodes) prepare(h *lineHeader) {
-	key := [4]uint8{h.minLength, uint8(h.lineBase), h.lineRange, h.opcodeBase}
-	if key == o.key {
-		return
-	}
-	o.key = key
-	for op := int32(h.opcodeBase); op < 256; op++ {
-		n := op - int32(h.opcodeBase)
-		o.steps[op].addr = n / int32(h.lineRange) * int32(h.minLength)
-		o.steps[op].line = n%int32(h.lineRange) + int32(h.lineBase)
-	}
 }
 
 // Opcodes of line programs.
@@ -70,171 +44,215 @@ const (
 	opSetDiscriminator = 4
 )
 
-// runLineProgram fills s.rows and s.sequences with the live code that r
-// describes. If r is short afterwards, they hold what came before the fault.
-func runLineProgram(s *scratch, unit *header, h *lineHeader, r *valueReader) error {
-	s.specials.prepare(h)
-	s.rows, s.sequences = s.rows[:0], s.sequences[:0]
-	if likely := min(r.Left()/7, 1<<18); cap(s.rows) < likely { // append would copy them five times over
-		s.rows = make([]row, 0, max(likely, min(2*cap(s.rows), 1<<18)))
-	}
-	m := lineMachine{scratch: s, unit: unit, header: h}
-	m.reset()
-	const stride = 16 << 10 // between two words with the budget
-	for r.Left() > 0 {
-		for stop := r.Pos + min(stride, r.Left()); r.Pos < stop; {
-			if m.runRows(r, stop) {
-				m.runExtended(r)
-			}
-		}
-		if r.Left() > 0 {
-			if err := unit.index.settle(s, unit.line, unit.stmtList.n); err != nil {
-				return err
-			}
-		}
-	}
-	m.closeAtLastRow()
-	s.owed += 4 * uint64(len(s.sequences)) // for sorting them
-	return nil
-}
-
+// A lineMachine runs a line program. It has two ways to do so: step takes any one
+// opcode, and runCommon takes a run of the usual ones several times faster.
 type lineMachine struct {
-	*scratch
-	unit   *header
-	header *lineHeader
-
-	addr uint64
-	at   position
-	dead bool // within discarded code
-
-	open  bool // whether a sequence has begun
-	start uint64
-	first int
+	*opcodeTable
+	operandsByCode string
+	addr           uint64
+	at             position
 }
 
-func (m *lineMachine) reset() {
-	m.addr, m.at, m.dead = 0, position{line: 1, file: 1}, !m.unit.isLive(0)
-}
-
-// runRows runs up to stop or the next extended opcode, and reports whether it met one.
-// It is the hottest loop of a cold lookup, so it keeps its state in locals.
-func (m *lineMachine) runRows(r *valueReader, stop int) (extended bool) {
-	data, pos, addr, at := r.Data, r.Pos, m.addr, m.at
-	opcodeBase, steps, rows := m.header.opcodeBase, &m.specials.steps, m.rows
-	for uint(pos) < uint(stop) {
-		op := data[pos]
-		pos++
-		if op >= opcodeBase {
-			addr += uint64(steps[op].addr)
-			at.line += uint32(steps[op].line)
-		} else if op == opSetColumn && pos < len(data) && data[pos] < 0x80 {
-			at.column = uint16(data[pos])
-			pos++
-			continue
-		} else if op == opNegateStmt {
-			continue
-		} else if op == opAdvanceLine && pos+1 < len(data) && data[pos]&data[pos+1] < 0x80 {
-			long := uint32(data[pos] >> 7)
-			step, unused := uint32(data[pos]&0x7f)|uint32(data[pos+1])<<7, (25-7*long)&31
-			at.line += uint32(int32(step<<unused) >> unused)
-			pos += 1 + int(long)
-			continue
-		} else if op == opSetFile && pos < len(data) && data[pos] < 0x80 {
-			at.file = uint16(data[pos])
-			pos++
-			continue
-		} else if op == opExtended {
-			if extended = pos+2 >= len(data) || data[pos] != 2 || data[pos+1] != opSetDiscriminator; extended {
-				break
-			}
-			pos += 3
-			continue
-		} else if op != opCopy {
-			r.Pos = pos
-			addr, at = m.runStandard(r, op, addr, at)
-			pos = r.Pos
-			continue
-		}
-		offset := addr - m.start
-		if n := len(rows); m.open && offset <= math.MaxUint32 && uint32(offset) >= rows[n-1].offset {
-			// Of several rows at one address, the last describes the instruction.
-			if uint32(offset) == rows[n-1].offset {
-				n--
-			}
-			rows = append(rows[:n], row{offset: uint32(offset), value: at})
-		} else if !m.dead {
-			m.rows = rows
-			m.begin(addr, at)
-			rows = m.rows
+// step runs one opcode. It reports whether that made a row, and leaves an extended
+// opcode to the caller.
+func (m *lineMachine) step(c *cursor.Cursor) (isRow bool, extended []byte) {
+	switch op := c.U8(); {
+	case c.Short():
+	case op >= m.opcodeBase || op == opCopy || op == opConstAddPC:
+		effect := m.byByte[op].effects[atOpcode]
+		m.addr += uint64(uint32(effect.sums))
+		m.at.line += uint32(effect.sums >> 32)
+		return effect.fields >= oneRow, nil
+	case op == opExtended:
+		return false, c.Bytes(c.ULEB())
+	case op == opAdvancePC:
+		m.addr += c.ULEB() * uint64(m.minLength)
+	case op == opAdvanceLine:
+		m.at.line += uint32(c.SLEB())
+	case op == opSetFile:
+		m.at.file = fileNumber(c.ULEB())
+	case op == opSetColumn:
+		m.at.column = columnNumber(c.ULEB())
+	case op == opFixedAdvancePC:
+		m.addr += uint64(c.U16())
+	case op != opNegateStmt:
+		for range m.operandsByCode[op-1] {
+			c.ULEB()
 		}
 	}
-	r.Pos, m.addr, m.at, m.rows = pos, addr, at, rows
-	return extended
+	return false, nil
 }
 
-func (m *lineMachine) runStandard(r *valueReader, op uint8, addr uint64, at position) (uint64, position) {
-	switch op {
-	case opAdvancePC:
-		addr += r.ULEB() * uint64(m.header.minLength)
-	case opAdvanceLine:
-		at.line += uint32(r.SLEB())
-	case opSetFile:
-		at.file = fileNumber(r.ULEB())
-	case opSetColumn:
-		at.column = columnNumber(r.ULEB())
-	case opConstAddPC:
-		addr += uint64(m.specials.steps[255].addr)
-	case opFixedAdvancePC:
-		addr += uint64(r.U16())
-	default:
-		for range m.header.operandsByCode[op-1] {
-			r.ULEB()
+// Which opcode comes next cannot be predicted, so a switch on it stalls the processor
+// every few bytes. runCommon has no such branch. It is a finite automaton over the
+// bytes of the program, whose every transition adds to two words of registers:
+//
+//	        63        48 47        32 31        16 15          0
+//	sums    | line                   | address, since the start |
+//	fields  | step      | bytes read | column     | file        |
+//
+// The step is 0, or after a row the distance to the next slot for one.
+type registers struct{ sums, fields uint64 }
+
+const oneByte, oneRow = 1 << 32, 16 << 48
+
+func (r registers) position() position {
+	return position{line: uint32(r.sums >> 32), file: uint16(r.fields), column: uint16(r.fields >> 16)}
+}
+
+// The states of the automaton say what the next byte is. It takes operands of up to
+// two bytes, and gives up on any other.
+const (
+	atOpcode = iota
+	atAdvancePC
+	atAdvancePC2
+	atAdvanceLine
+	atAdvanceLine2
+	atFile
+	atFile2
+	atColumn
+	atColumn2
+	atExtendedLength
+	atShortExtended
+	atLongExtended
+	atIgnored2
+	atIgnored
+	gaveUp
+)
+
+// opcodeParameters are the fields of a line header that give opcodes their meaning.
+type opcodeParameters struct {
+	minLength  uint8
+	lineBase   int8
+	lineRange  uint8
+	opcodeBase uint8
+	bare       uint16 // a bit for each standard opcode that is declared without operands
+}
+
+// An opcodeTable is the automaton for some parameters. Its assembly depends on this layout.
+type opcodeTable struct {
+	byByte [256]transitions
+	kept   [16]registers // by state: a mask that clears the step, and a field at the start of its operand
+	opcodeParameters
+}
+
+// transitions are what one byte does in each state.
+type transitions struct {
+	effects [gaveUp + 1]registers // to add
+	// next has the next state from every state, in four bits each, so that a step waits
+	// for a shift and not for a load. It starts at bit 2, and states are multiplied by 4.
+	next, _ uint64
+}
+
+func (t *opcodeTable) build(p opcodeParameters) {
+	t.opcodeParameters = p
+	for state := range gaveUp + 1 {
+		t.kept[state] = registers{sums: math.MaxUint64, fields: 1<<48 - 1}
+		for b := range t.byByte {
+			next, effect := p.transition(state, uint8(b))
+			effect.fields += oneByte
+			t.byByte[b].next |= uint64(4*next) << (4 * state)
+			t.byByte[b].effects[state] = effect
 		}
 	}
-	return addr, at
+	t.kept[atFile].fields &^= 0xffff
+	t.kept[atColumn].fields &^= 0xffff << 16
 }
 
-func (m *lineMachine) runExtended(r *valueReader) {
-	operands := r.Bytes(r.ULEB())
-	if len(operands) == 0 {
-		return
+func (p *opcodeParameters) transition(state int, b uint8) (next int, effect registers) {
+	// For the first and the second byte of a LEB128 number.
+	digits, signed := uint64(b&0x7f), uint64(int8(b<<1)>>1)
+	afterFirst, afterSecond := atOpcode, atOpcode
+	if b >= 0x80 {
+		signed, afterFirst, afterSecond = digits, state+1, gaveUp
 	}
-	switch operands[0] {
-	case opEndSequence:
-		m.close(m.addr)
-		m.reset()
-	case opSetAddress:
-		c := m.unit.cursor(operands[1:])
-		m.addr = c.Uint(min(c.Left(), 8))
-		if m.dead = !m.unit.isLive(m.addr); m.dead {
-			m.closeAtLastRow()
+	switch state {
+	case atOpcode:
+		return p.opcode(b)
+	case atAdvancePC:
+		return afterFirst, registers{sums: digits * uint64(p.minLength)}
+	case atAdvancePC2:
+		return afterSecond, registers{sums: digits << 7 * uint64(p.minLength)}
+	case atAdvanceLine:
+		return afterFirst, registers{sums: signed << 32}
+	case atAdvanceLine2:
+		return afterSecond, registers{sums: signed << 7 << 32}
+	case atFile:
+		return afterFirst, registers{fields: digits}
+	case atFile2:
+		return afterSecond, registers{fields: digits << 7}
+	case atColumn:
+		return afterFirst, registers{fields: digits << 16}
+	case atColumn2:
+		return afterSecond, registers{fields: digits << 7 << 16}
+	}
+	// Of extended opcodes it knows the discriminator, which no frame needs.
+	switch {
+	case state == atExtendedLength && b == 2:
+		return atShortExtended, effect
+	case state == atExtendedLength && b == 3:
+		return atLongExtended, effect
+	case state == atShortExtended && b == opSetDiscriminator, state == atIgnored2:
+		return atIgnored, effect
+	case state == atLongExtended && b == opSetDiscriminator:
+		return atIgnored2, effect
+	case state == atIgnored:
+		return atOpcode, effect
+	}
+	return gaveUp, effect
+}
+
+func (p *opcodeParameters) opcode(op uint8) (next int, effect registers) {
+	advance := func(op uint8) uint64 { return uint64((op-p.opcodeBase)/p.lineRange) * uint64(p.minLength) }
+	switch {
+	case op >= p.opcodeBase:
+		line := int64((op-p.opcodeBase)%p.lineRange) + int64(p.lineBase)
+		return atOpcode, registers{sums: uint64(line)<<32 | advance(op), fields: oneRow}
+	case op == opCopy:
+		return atOpcode, registers{fields: oneRow}
+	case op == opConstAddPC:
+		return atOpcode, registers{sums: advance(255)}
+	case op <= opSetColumn:
+		return [...]int{opExtended: atExtendedLength, opAdvancePC: atAdvancePC, opAdvanceLine: atAdvanceLine, opSetFile: atFile, opSetColumn: atColumn}[op], effect
+	case op == opNegateStmt || op != opFixedAdvancePC && p.bare&(1<<op) != 0:
+		return atOpcode, effect
+	}
+	return gaveUp, effect
+}
+
+// maxRun is the most bytes that runCommon takes, and so the most rows that it makes.
+// They advance the address by less than maxRunAdvance.
+const maxRun, maxRunAdvance = 256, 1 << 29
+
+// runCommon runs c up to the position limit, or up to an opcode that it does not
+// know. It returns the registers at each row, and leaves m and c at the last of them.
+func (m *lineMachine) runCommon(c *cursor.Cursor, limit int, rows *[maxRun]registers) []registers {
+	program := c.Data[c.Pos:max(c.Pos, min(limit, len(c.Data), c.Pos+maxRun))]
+	count := runAutomaton(m.opcodeTable, program, uint64(m.at.line)<<32, uint64(m.at.column)<<16|uint64(m.at.file), rows)
+	if count > 0 {
+		last := rows[count-1]
+		m.addr += uint64(uint32(last.sums))
+		m.at = last.position()
+		c.Pos += int(uint16(last.fields >> 32))
+	}
+	return rows[:count]
+}
+
+// runAutomatonInGo is the hottest loop of a cold lookup. It takes up to maxRun bytes.
+// It stores the registers after each, and moves on to the next slot only after a row.
+func runAutomatonInGo(t *opcodeTable, program []byte, sums, fields uint64, rows *[maxRun]registers) (count int) {
+	state := uint64(atOpcode)
+	for _, b := range program {
+		from := &t.byByte[b]
+		effect := from.effects[state]
+		sums += effect.sums
+		fields = fields&t.kept[state].fields + effect.fields
+		rows[uint8(count)] = registers{sums, fields}
+		count += int(fields / oneRow)
+		state = from.next >> (4 * state % 64) / 4 % 16
+		if state == gaveUp {
+			break
 		}
-	case opDefineFile:
-		if c := m.unit.cursor(operands[1:]); r.version < 5 && c.CString() != nil && len(m.files) < m.header.dirs+maxEntries {
-			name := r.offset() - uint64(len(c.Data))
-			m.files = append(m.files, fileEntry{name: name, dir: uint32(c.ULEB()), class: classInlineString})
-			m.header.namesEnd = max(m.header.namesEnd, r.Pos)
-		}
 	}
-}
-
-// begin starts a sequence, also where addresses go backwards within one.
-func (m *lineMachine) begin(addr uint64, at position) {
-	m.closeAtLastRow()
-	m.open, m.start, m.first = true, addr, len(m.rows)
-	m.rows = append(m.rows, row{value: at})
-}
-
-func (m *lineMachine) closeAtLastRow() {
-	if m.open {
-		m.close(m.start + uint64(m.rows[len(m.rows)-1].offset))
-	}
-}
-
-func (m *lineMachine) close(end uint64) {
-	if m.open && end > m.start {
-		end = m.start + min(end-m.start, math.MaxUint32)
-		m.sequences = append(m.sequences, sequence{start: m.start, end: end, first: uint32(m.first), last: uint32(len(m.rows))})
-	}
-	m.open = false
+	return count
 }

@@ -2,7 +2,12 @@ package dwarfidx
 
 import (
 	"cmp"
+	"errors"
 	"strings"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // A declaration is what a chain of entries says about a function. The entry
@@ -49,7 +54,7 @@ func (d *declaration) wantsMore(e *entry) bool {
 
 // declare follows the chain from link wherever it leads. It also returns the
 // unit that the name belongs to. On error both hold what came before.
-func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err error) {
+func (t *openUnit) declare(w *work, link value) (d declaration, owner *openUnit, err error) {
 	d, owner = declaration{file: noFile}, t
 	home, s := t, w.scratch()
 	var e entry
@@ -80,7 +85,7 @@ func (t *tree) declare(w *work, link value) (d declaration, owner *tree, err err
 }
 
 // follow returns the place that a reference leads to, or nil.
-func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) {
+func (t *openUnit) follow(w *work, link value) (to *openUnit, offset uint64, err error) {
 	o := t.object
 	switch link.class {
 	case classUnitRef:
@@ -100,24 +105,24 @@ func (t *tree) follow(w *work, link value) (to *tree, offset uint64, err error) 
 	if err != nil {
 		return nil, 0, err
 	}
-	if to, err = u.ownTree(w); err != nil || to.abbrevs == nil {
+	if to, err = u.open(w); err != nil || to.abbrevs == nil {
 		return nil, 0, err
 	}
 	return to, link.n, nil
 }
 
-func (t *tree) labelOf(w *work, d declaration) (label, error) {
+func (t *openUnit) subprogramOf(w *work, d declaration) (subprogram, error) {
 	name, err := t.text(w.scratch(), value{n: d.name, class: d.class})
-	return label{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
+	return subprogram{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
 }
 
 // nameFunction gives b its label.
-func (t *tree) nameFunction(w *work, head *functionHead, b *body) error {
+func (t *openUnit) nameFunction(w *work, head *functionHead, b *inlineTree) error {
 	d, owner, err := t.declare(w, value{n: uint64(head.offset), class: classUnitRef})
 	if t.index.tolerate(err) != nil { // damage costs the name and no more
 		return err
 	}
-	own, err := owner.labelOf(w, d)
+	own, err := owner.subprogramOf(w, d)
 	if err != nil {
 		return err
 	}
@@ -132,7 +137,7 @@ func (t *tree) nameFunction(w *work, head *functionHead, b *body) error {
 	}
 	own.entry = head.entry
 	w.scratch().owed += uint64(len(own.name) / 16)
-	b.label, b.declared = t.index.glossary.add(own, 0), position{line: d.line, file: d.file}
+	b.subprogram, b.declared = t.index.interned.add(own, 0), position{line: d.line, file: d.file}
 	return nil
 }
 
@@ -149,4 +154,87 @@ func isUnified(name string) bool {
 		}
 		name = name[at+1:]
 	}
+}
+
+// unnamed marks a call whose callee is still the offset of an entry in the unit.
+// In C++, reading the names of all calls would be a third of a function's cost.
+const unnamed = 1 << 31
+
+// callee returns what a new call to the function at link starts with.
+func (f *functionTable) callee(w *work, link value) (uint32, error) {
+	t := f.unit
+	if link.class == classInfoRef && link.n >= t.offset && link.n < t.end { // Go uses these within a unit too
+		link = value{n: link.n - t.offset, class: classUnitRef}
+	}
+	if link.class == classUnitRef && link.n < unnamed {
+		return unnamed | uint32(link.n), nil
+	}
+	return f.inlinedSubprogram(w, link)
+}
+
+// nameCall returns the label of c, which it looks up on first need.
+func (f *functionTable) nameCall(w *work, c *call) (subprogram uint32, err error) {
+	if subprogram = atomic.LoadUint32(&c.callee); subprogram&unnamed != 0 {
+		if subprogram, err = f.inlinedSubprogram(w, value{n: uint64(subprogram &^ unnamed), class: classUnitRef}); err != nil {
+			f.unit.index.refund(w)
+			return 0, err
+		}
+		atomic.StoreUint32(&c.callee, subprogram)
+	}
+	return subprogram, nil
+}
+
+// inlinedLabel returns the label of the function that link points at.
+func (f *functionTable) inlinedSubprogram(w *work, link value) (subprogram uint32, err error) {
+	key := min(link.n, 1<<56-1)<<8 | uint64(link.class) // no section is that large
+	f.mu.Lock()
+	subprogram = f.subprograms[key]
+	f.mu.Unlock()
+	if subprogram != 0 {
+		return subprogram, nil
+	}
+	// This reads, so another lookup must not have to wait for it.
+	if subprogram, err = f.unit.internSubprogram(w, link); err != nil {
+		return 0, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.subprograms == nil {
+		f.subprograms = make(map[uint64]uint32)
+	}
+	f.subprograms[key] = subprogram
+	f.unit.index.memory.Add(meter.MapEntry / 2)
+	return subprogram, nil
+}
+
+// shareLabel spares reading a name that another unit has read.
+func (t *openUnit) internSubprogram(w *work, link value) (uint32, error) {
+	d, owner, err := t.declare(w, link)
+	if errors.Is(err, symbolize.ErrBudget) { // which is no reason to lose only the name
+		t.index.problems.Add(err)
+		return 0, err
+	}
+	if t.index.tolerate(err) != nil {
+		return 0, err
+	}
+	key := owner.keyOf(w.scratch(), d)
+	if number := t.index.interned.find(key); number != 0 {
+		return number, nil
+	}
+	l, err := owner.subprogramOf(w, d)
+	if err != nil {
+		return 0, err
+	}
+	return t.index.interned.add(l, key), nil
+}
+
+// keyOf packs where a name is in the main string table with its line.
+func (t *openUnit) keyOf(s *scratch, d declaration) subprogramKey {
+	const bitsOfLine = 24
+	offset, err := t.stringOffset(s, value{n: d.name, class: d.class})
+	inMainTable := t.object == t.index.main && (d.class == classString || d.class == classStringIndex)
+	if err != nil || !inMainTable || offset>>(64-bitsOfLine) != 0 || d.line>>bitsOfLine != 0 {
+		return 0
+	}
+	return subprogramKey(offset<<bitsOfLine | uint64(d.line))
 }

@@ -3,6 +3,11 @@ package dwarfidx
 import (
 	"cmp"
 	"math"
+	"strconv"
+	"strings"
+
+	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/rangetab"
 )
 
 // A codeRef is the attributes that say where the code of an entry is.
@@ -36,7 +41,7 @@ func (k *rangeSink) add(start, end uint64) {
 	case start >= end || !k.isLive(start):
 	case end > k.maxAddress():
 		if k.ofCall {
-			k.s.endless = append(k.s.endless, endlessCall{start: start, call: k.value})
+			k.s.unbounded = append(k.s.unbounded, unboundedCall{start: start, call: k.value})
 		}
 	default:
 		if k.count++; k.count == 1 {
@@ -115,4 +120,126 @@ func (k *rangeSink) addList(offset uint64) error {
 		offset += uint64(r.Pos)
 	}
 	return nil
+}
+
+// A rangeList decodes one list of .debug_ranges or .debug_rnglists.
+type rangeList struct {
+	*rangeSink
+	cursor.Cursor
+	base uint64
+	dead bool // the base is that of discarded code
+}
+
+// nextPair reads an entry from before version 5.
+func (r *rangeList) nextPair() (done bool) {
+	start, end := r.Uint(int(r.addrSize)), r.Uint(int(r.addrSize))
+	switch {
+	case r.Short() || start == 0 && end == 0:
+		return true
+	case start == r.maxAddress():
+		// A base of 0 is how compilers return to absolute addresses, and 1 is
+		// what linkers write for discarded code in this section.
+		r.base, r.dead = end, end == 1 || end != 0 && !r.isLive(end)
+	case start != r.maxAddress()-1:
+		r.addOffsets(start, end)
+	}
+	return false
+}
+
+func (r *rangeList) addOffsets(start, end uint64) {
+	if !r.dead && r.base < r.maxAddress()-1 {
+		r.add(r.base+start, r.base+end)
+	}
+}
+
+// nextEntry reads an entry of version 5.
+func (r *rangeList) nextEntry() (done bool, err error) {
+	indexed := func() uint64 {
+		addr, failed := r.address(r.s, value{n: r.ULEB(), class: classAddressIndex})
+		if failed != nil {
+			err = failed
+		}
+		return addr
+	}
+	var start, end uint64
+	switch kind := r.U8(); kind {
+	case 0: // end_of_list
+		return true, nil
+	case 1: // base_addressx
+		r.base = indexed()
+		r.dead = !r.isLive(r.base)
+	case 2: // startx_endx
+		start, end = indexed(), indexed()
+	case 3: // startx_length
+		start = indexed()
+		end = start + r.ULEB()
+	case 4: // offset_pair
+		if start, end := r.ULEB(), r.ULEB(); !r.Short() {
+			r.addOffsets(start, end)
+		}
+	case 5: // base_address
+		r.base = r.Uint(int(r.addrSize))
+		r.dead = !r.isLive(r.base)
+	case 6: // start_end
+		start, end = r.Uint(int(r.addrSize)), r.Uint(int(r.addrSize))
+	case 7: // start_length
+		start = r.Uint(int(r.addrSize))
+		end = start + r.ULEB()
+	default:
+		r.Fail()
+	}
+	if err == nil && !r.Short() {
+		r.add(start, end)
+	}
+	return r.Short(), err
+}
+
+// chooseEntry corrects the entry of the function e, whose several parts k has
+// taken, where that is not the start of the first.
+func (k *rangeSink) chooseEntry(e *entry, addr *uint64) error {
+	if stated := e.get(attrEntryPC); stated.class != classNone {
+		entry, err := k.address(k.s, stated)
+		if stated.class == classConstant {
+			entry += k.first
+		}
+		if err != nil {
+			return err
+		}
+		// BOLT moves a function and leaves this attribute as it was.
+		inside, err := k.covers(e.codeRef(), entry)
+		if inside {
+			*addr = entry
+		}
+		return err
+	}
+	// A rising list may have been sorted since, as by BOLT. Clang writes no
+	// siblings, which spares gcc's cold parts the read.
+	if k.last >= k.first || e.has(attrSibling) {
+		return nil
+	}
+	producer, err := k.text(k.s, k.producer)
+	if listsEntryLast(producer) {
+		*addr = k.last
+	}
+	return err
+}
+
+// covers reads the ranges again, into a table of their own.
+func (k *rangeSink) covers(code codeRef, addr uint64) (bool, error) {
+	others := k.s.table
+	defer func() { k.s.table = others }()
+	k.s.table = rangetab.Builder{}
+	again := rangeSink{header: k.header, s: k.s}
+	err := again.addAll(code)
+	own := k.s.table.Table()
+	return own.Find(addr) != rangetab.None, err
+}
+
+// listsEntryLast reports whether a compiler that splits a function into sections
+// lists the one with the entry after the others.
+func listsEntryLast(producer string) bool {
+	_, version, _ := strings.Cut(producer, "clang version ")
+	major, _, _ := strings.Cut(version, ".")
+	n, err := strconv.Atoi(major)
+	return err == nil && n <= 19
 }

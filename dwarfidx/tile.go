@@ -4,74 +4,81 @@ import (
 	"math/bits"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
 // A tile holds the answers for neighbouring code, arranged so that a lookup makes
 // no search and waits for few cache lines: one for its cell, and those of its
-// scopes. Locating a site waits for a dozen.
+// frames. Locating a site waits for a dozen.
 type tile struct {
 	first, size uint64
-	next        atomic.Pointer[tile] // in its slot of the cache
-	cells       []cell               // from the one that holds first
-	scopes      []scope
-	spilt       []spot
+	next        *tile  // in its slot of the cache
+	cells       []cell // from the one that holds first
+	frames      []tileFrame
+	overflow    []packedPos
 }
 
 const cellSpan = 64
 
 // A cell has the spots of cellSpan bytes of code, in one cache line.
 type cell struct {
-	starts uint64 // a bit for each byte but the first at which a spot starts
-	spill  uint32 // where the spots that do not fit go on
-	spots  [13]spot
+	starts     uint64 // a bit for each byte but the first at which a spot starts
+	overflowAt uint32 // where the spots that do not fit go on
+	positions  [13]packedPos
 }
 
 // A spot is a position in 32 bits: the number of a scope, counted from 1, and
 // the low bits of a line and a column. It is 0 for code that the tile leaves out.
-type spot uint32
+type packedPos uint32
 
 const (
-	lineBits   = 12
-	columnBits = 10
-	scopeShift = lineBits + columnBits
-	maxScopes  = 1<<(32-scopeShift) - 1
+	lineBits      = 12
+	columnBits    = 10
+	frameShift    = lineBits + columnBits
+	maxTileFrames = 1<<(32-frameShift) - 1
 )
 
 // A scope is the part of a function, or of one call inlined into it, that has
 // one file and the same high bits in its lines and columns. Most have one.
-type scope struct {
-	high        uint32 // the line without its low bits, which hold the high bits of the column
-	label, path uint32
-	caller      spot // 0 for the function itself
+type tileFrame struct {
+	high             uint32 // the line without its low bits, which hold the high bits of the column
+	subprogram, path uint32
+	caller           packedPos // 0 for the function itself
 }
 
 func (p position) high() uint32 { return p.line>>lineBits<<lineBits | uint32(p.column)>>columnBits }
 
-func (p position) within(scope uint32) spot {
-	return spot(scope<<scopeShift | p.line%(1<<lineBits)<<columnBits | uint32(p.column)%(1<<columnBits))
+// sharesFrame reports whether two positions differ only in what a packedPos holds.
+func (p position) sharesFrame(other position) bool {
+	return (p.line^other.line)>>lineBits|uint32(p.column^other.column)>>columnBits|uint32(p.file^other.file) == 0
 }
 
-func (t *tile) at(addr uint64) spot {
+func (p position) within(tileFrame uint32) packedPos {
+	return packedPos(tileFrame<<frameShift | p.line%(1<<lineBits)<<columnBits | uint32(p.column)%(1<<columnBits))
+}
+
+func (t *tile) at(addr uint64) packedPos {
 	c := &t.cells[addr/cellSpan-t.first/cellSpan]
 	// Scopes are in order of address. Touching the likely one and the first, which
 	// is mostly the function's own, fetches them while the cell is on its way.
-	likely := uint32(addr-t.first) * uint32(len(t.scopes)) / uint32(t.size)
-	runtime.KeepAlive(t.scopes[likely].label + t.scopes[0].label)
+	likely := uint32(addr-t.first) * uint32(len(t.frames)) / uint32(t.size)
+	runtime.KeepAlive(t.frames[likely].subprogram + t.frames[0].subprogram)
 	n := bits.OnesCount64(c.starts << (cellSpan - 1 - addr%cellSpan))
-	if n < len(c.spots) {
-		return c.spots[n]
+	if n < len(c.positions) {
+		return c.positions[n]
 	}
-	return t.spilt[int(c.spill)+n-len(c.spots)]
+	return t.overflow[int(c.overflowAt)+n-len(c.positions)]
 }
 
-func (t *tile) appendFrames(dst []symbolize.Frame, g *glossary, at spot) []symbolize.Frame {
-	labels, paths := g.labels.all(), g.paths.all()
+func (t *tile) appendFrames(dst []symbolize.Frame, g *internTable, at packedPos) []symbolize.Frame {
+	subprograms, paths := g.subprograms.all(), g.paths.all()
 	for innermost := len(dst); ; {
-		s := &t.scopes[at>>scopeShift-1]
-		l := &labels[s.label]
+		s := &t.frames[at>>frameShift-1]
+		l := &subprograms[s.subprogram]
 		// Filling the frame in place is much faster than copying one there.
 		dst = slices.Grow(dst, 1)[:len(dst)+1]
 		f := &dst[len(dst)-1]
@@ -86,4 +93,92 @@ func (t *tile) appendFrames(dst []symbolize.Frame, g *glossary, at spot) []symbo
 			return dst
 		}
 	}
+}
+
+// A tileCache holds a list of tiles for each page of addresses. It only speeds
+// lookups up, so a tile that finds no room is simply not kept.
+type tileCache struct {
+	size      uint64 // of the code, roughly
+	slots     atomic.Pointer[[]atomic.Pointer[tile]]
+	allocated sync.Once
+	rent      []atomic.Uint32 // for each region, the lookups that found no tile
+	memory    meter.Meter
+}
+
+const (
+	pageBits        = 11
+	pageSize        = 1 << pageBits
+	maxSlots        = 1 << 19
+	maxTilesPerSlot = 128
+	maxTileSize     = 32 << 10
+)
+
+// find returns the tile and the spot for addr, or else nil.
+func (c *tileCache) find(addr uint64) (*tile, packedPos) {
+	for t := c.firstAt(addr); t != nil; t = t.next {
+		if addr-t.first < t.size {
+			if at := t.at(addr); at != 0 {
+				return t, at
+			}
+		}
+	}
+	return nil, 0
+}
+
+func (c *tileCache) firstAt(addr uint64) *tile {
+	if slots := c.slots.Load(); slots != nil {
+		return slotOf(*slots, addr).Load()
+	}
+	return nil
+}
+
+func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {
+	return &slots[addr>>pageBits&uint64(len(slots)-1)]
+}
+
+func (c *tileCache) hasRoom(addr uint64) bool {
+	count := 0
+	for t := c.firstAt(addr); t != nil; t = t.next {
+		count++
+	}
+	return count < maxTilesPerSlot && c.memory.Account.Fits(maxTileSize) == nil
+}
+
+// add puts t first in its slot, and drops the small tiles before it that it replaces.
+func (c *tileCache) add(t *tile) {
+	c.allocate()
+	slot := slotOf(*c.slots.Load(), t.first)
+	for {
+		old, freed := slot.Load(), 0
+		for t.next = old; t.next != nil && t.covers(t.next); t.next = t.next.next {
+			freed += t.next.memory()
+		}
+		if slot.CompareAndSwap(old, t) {
+			c.memory.Add(t.memory() - freed)
+			return
+		}
+	}
+}
+
+func (t *tile) covers(other *tile) bool {
+	return other.size <= cellSpan && other.size < t.size && other.first-t.first <= t.size-other.size
+}
+
+func (t *tile) memory() int {
+	return meter.Of[tile]() + meter.Slice(t.cells) + meter.Slice(t.frames) + meter.Slice(t.overflow)
+}
+
+func (c *tileCache) allocate() {
+	c.allocated.Do(func() {
+		slots := make([]atomic.Pointer[tile], 1<<bits.Len64(min(c.size>>pageBits, maxSlots-1, uint64(c.memory.Account.MemoryLimit()/256))))
+		c.rent = make([]atomic.Uint32, len(slots)*pageSize/regionSize+1)
+		c.memory.Add(meter.Slice(slots), meter.Slice(c.rent))
+		c.slots.Store(&slots)
+	})
+}
+
+// payRent counts a lookup that found no tile, and returns how many its region has had.
+func (c *tileCache) payRent(addr uint64) uint32 {
+	c.allocate()
+	return c.rent[addr/regionSize%uint64(len(c.rent))].Add(1)
 }

@@ -2,9 +2,110 @@ package dwarfidx
 
 import (
 	"cmp"
+	"context"
+	"sync"
 
+	"github.com/symkit/symkit/internal/budget"
+	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/section"
 )
+
+// scratch is the memory that one goroutine decodes in. Tables are built here
+// and copied out at their exact size, since fresh memory costs more than
+// decoding does.
+type scratch struct {
+	// One window for each kind of read that another can interrupt.
+	entries, stray, abbrevs, lines, ranges section.Window
+
+	table       rangetab.Builder
+	tiler       tiler
+	compiled    abbrevTable
+	forms       formSizes
+	abbrevSize  uint64 // of the last table, which the next probably resembles
+	registers   [maxRun]registers
+	rowSpace    [maxRun + 1]row
+	rows        []row       // within rowSpace
+	rowsOf      *checkpoint // that they follow
+	checkpoints []checkpoint
+	sequences   []sequence
+	files       []fileEntry
+	functions   []functionHead
+	unbounded   []unboundedCall
+	calls       []call
+	callees     []value
+	scopes      []uint32
+	text        []byte
+
+	// These count from when the scratch was borrowed.
+	ctx         context.Context
+	readsOn     bool   // as in work
+	spent       int64  // work
+	owed        uint64 // work that the account has yet to be told of
+	credit      uint64 // how much may be owed
+	lent        int64  // memory
+	lender      *budget.Account
+	largestRead int64
+	depth       int // of the entries whose children are being read
+}
+
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+
+// work borrows scratch only when a lookup has something to decode, which
+// keeps the pool off warm paths.
+type work struct {
+	ctx      context.Context
+	borrowed *scratch
+	// readsOn says that what follows an address will be needed too, so reads are long.
+	readsOn bool
+}
+
+func (w *work) scratch() *scratch {
+	if w.borrowed == nil {
+		w.borrowed = scratchPool.Get().(*scratch)
+		w.borrowed.begin(w.ctx)
+		w.borrowed.readsOn = w.readsOn
+	}
+	return w.borrowed
+}
+
+func (w *work) release() {
+	s := w.borrowed
+	if s == nil {
+		return
+	}
+	w.borrowed = nil
+	s.lender.Return(s.lent)
+	s.setContext(nil)
+	s.rowsOf = nil
+	// The pool is on no file's account.
+	const maxPooled = 32 << 20
+	if s.lent < maxPooled {
+		s.lender = nil
+		scratchPool.Put(s)
+	}
+}
+
+// begin forgets the last use, which may have been for another file.
+func (s *scratch) begin(ctx context.Context) {
+	s.setContext(ctx)
+	s.spent, s.lent, s.largestRead, s.depth = 0, 0, 0, 0
+	s.owed, s.credit = 0, 0 // so that nothing starts once the budget is gone
+	s.table.Reset()
+	s.checkpoints, s.sequences, s.files = s.checkpoints[:0], s.sequences[:0], s.files[:0]
+	s.functions, s.calls, s.unbounded = s.functions[:0], s.calls[:0], s.unbounded[:0]
+	s.compiled.abbrevs, s.compiled.steps = s.compiled.abbrevs[:0], s.compiled.steps[:0]
+}
+
+func (s *scratch) setContext(ctx context.Context) {
+	s.ctx = ctx
+	for _, w := range [...]*section.Window{&s.entries, &s.stray, &s.abbrevs, &s.lines, &s.ranges} {
+		w.Context = ctx
+	}
+}
+
+// readAhead is how much to fetch for a read of unknown length. Windows take
+// more on their own when reads follow each other.
+const readAhead = 1 << 10
 
 // What steps cost beyond their bytes, in the budget's units of work.
 const (
@@ -100,8 +201,8 @@ func (x *Index) refund(w *work) {
 func (s *scratch) size() int64 {
 	size := 2 * s.largestRead
 	for _, part := range [...]struct{ count, each int }{
-		{s.table.Len(), 200}, {len(s.rows), 40}, {len(s.sequences), 300}, {len(s.files), 52},
-		{len(s.functions), 90}, {len(s.calls), 90}, {len(s.endless), 240}, {s.depth, 10},
+		{s.table.Len(), 200}, {len(s.checkpoints), 52}, {len(s.sequences), 300}, {len(s.files), 28},
+		{len(s.functions), 90}, {len(s.calls), 90}, {len(s.unbounded), 240}, {s.depth, 10},
 		{len(s.compiled.abbrevs), 100}, {len(s.compiled.steps), 28},
 	} {
 		size += int64(part.count) * int64(part.each)

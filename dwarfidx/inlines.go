@@ -11,17 +11,16 @@ import (
 )
 
 // A body is a function with the calls that were inlined into it.
-type body struct {
-	label    uint32
-	declared position
-	tooDeep  atomic.Bool // for a tile somewhere, so that lookups stop trying
+type inlineTree struct {
+	subprogram uint32
+	declared   position
+	tooDeep    atomic.Bool // for a tile somewhere, so that lookups stop trying
 
-	paths []uint32 // of its unit
 	calls []call
 
 	// runs say which call is innermost at each offset from base.
-	runs []run
-	base uint64
+	inlines []inlineRange
+	base    uint64
 }
 
 // A call is an inlined call. Calls are numbered from 1 in the order of their
@@ -32,14 +31,15 @@ type call struct {
 	from   position
 }
 
-type run = record[uint32]
+type inlineRange = record[uint32]
 
-func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32) (*body, error) {
-	return f.bodies[function].GetContext(w.ctx, func(b *body) (err error) {
-		t, head, s := f.tree, &f.heads[function], w.scratch()
+// tree returns the inline tree of a function.
+func (f *functionTable) tree(w *work, lines *lineTable, function uint32) (*inlineTree, error) {
+	return f.trees[function].GetContext(w.ctx, func(b *inlineTree) (err error) {
+		t, head, s := f.unit, &f.heads[function], w.scratch()
 		defer func() {
 			if err == nil || symbolize.IsPermanent(err) {
-				t.index.memory.Add(meter.Of[body]()+48, meter.Slice(b.runs), meter.Slice(b.calls)) // with its cell
+				t.index.memory.Add(meter.Of[inlineTree]()+48, meter.Slice(b.inlines), meter.Slice(b.calls)) // with its cell
 			}
 		}()
 		if err := t.index.spend(s, functionWork, t.info, t.offset+uint64(head.offset)); err != nil {
@@ -48,15 +48,21 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 		if err := t.readCalls(s, head); err != nil {
 			return err
 		}
-		b.paths = lines.files.paths
-		s.owed += functionWork * uint64(len(s.endless))
-		for _, e := range s.endless {
-			s.table.Add(e.start, lines.endOf(e.start, s.calls[e.call-1].from), e.call)
+		// Each such call may replay the line program.
+		if err := t.index.afford(s, maxRun*uint64(len(s.unbounded)), 0, t.info, t.offset+uint64(head.offset)); err != nil {
+			return err
 		}
-		if !b.keepRuns(s) {
+		for _, e := range s.unbounded {
+			end, err := lines.endOf(s, e.start, s.calls[e.call-1].from)
+			if err != nil {
+				return err
+			}
+			s.table.Add(e.start, end, e.call)
+		}
+		if !b.keepRanges(s) {
 			return t.info.Damage(t.offset+uint64(head.offset), "the inlined calls of a function spread over more than the limit of 4 GiB")
 		}
-		if err := u.link(w, f, lines, b); err != nil {
+		if err := b.keepCalls(w, f); err != nil {
 			return err
 		}
 		return t.nameFunction(w, head, b)
@@ -67,9 +73,9 @@ func (u *unit) body(w *work, f *functionTable, lines *lineTable, function uint32
 const maxInlineDepth = 1024
 
 // readCalls fills the scratch table, calls and callees.
-func (t *tree) readCalls(s *scratch, head *functionHead) error {
+func (t *openUnit) readCalls(s *scratch, head *functionHead) error {
 	s.table.Reset()
-	s.calls, s.callees, s.endless = s.calls[:0], s.callees[:0], s.endless[:0]
+	s.calls, s.callees, s.unbounded = s.calls[:0], s.callees[:0], s.unbounded[:0]
 	start, size := t.offset+uint64(head.children), uint64(head.end-head.children)
 	if size == 0 {
 		return nil
@@ -115,7 +121,7 @@ func (t *tree) readCalls(s *scratch, head *functionHead) error {
 	return nil
 }
 
-func (t *tree) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
+func (t *openUnit) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
 	from := position{line: uint32(e.constant(attrLine)), file: noFile, column: columnNumber(e.constant(attrColumn))}
 	if e.has(attrFile) {
 		from.file = fileNumber(e.constant(attrFile))
@@ -127,7 +133,7 @@ func (t *tree) addCall(s *scratch, e *entry, caller uint32) (uint32, error) {
 
 // keepRuns flattens the ranges of the calls. An inner call has a greater
 // number than those around it. It reports whether their offsets fit.
-func (b *body) keepRuns(s *scratch) bool {
+func (b *inlineTree) keepRanges(s *scratch) bool {
 	if s.table.Len() == 0 {
 		return true
 	}
@@ -137,22 +143,22 @@ func (b *body) keepRuns(s *scratch) bool {
 	if b.base = end - min(end, math.MaxUint32); segments[0].Start < b.base {
 		return false
 	}
-	b.runs = make([]run, 0, 1+len(segments))
+	b.inlines = make([]inlineRange, 0, 1+len(segments))
 	if segments[0].Start > b.base {
-		b.runs = append(b.runs, run{})
+		b.inlines = append(b.inlines, inlineRange{})
 	}
 	for _, segment := range segments {
 		if segment.Value == rangetab.None {
 			segment.Value = 0
 		}
-		b.runs = append(b.runs, run{offset: uint32(segment.Start - b.base), value: segment.Value})
+		b.inlines = append(b.inlines, inlineRange{offset: uint32(segment.Start - b.base), value: segment.Value})
 	}
 	return true
 }
 
-// link keeps the calls in scratch, and joins the paths that they refer to.
-func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err error) {
-	if b.runs == nil {
+// keepCalls copies the calls out of the scratch.
+func (b *inlineTree) keepCalls(w *work, f *functionTable) (err error) {
+	if b.inlines == nil {
 		return nil
 	}
 	s := w.scratch()
@@ -162,14 +168,47 @@ func (u *unit) link(w *work, f *functionTable, lines *lineTable, b *body) (err e
 			return err
 		}
 	}
-	if err := lines.joining.Lock(w.ctx); err != nil {
-		return err
-	}
-	defer lines.joining.Unlock()
-	for _, c := range b.calls {
-		if err := lines.files.join(s, c.from.file); err != nil {
-			return err
-		}
-	}
 	return nil
+}
+
+// An endlessCall is an inlined call whose length wraps around to 0. Binaryen
+// writes that when it has removed the instruction at which the call ended.
+// Taken as it stands, it would cover all the rest of its function.
+type unboundedCall struct {
+	start uint64
+	call  uint32
+}
+
+// maxEndlessRows bounds the work for each such call.
+const maxUnboundedRows = 64
+
+// endOf infers the end of a call that starts at start: it lasts while the rows
+// stay in its file, and nearer to its first line than to the place of the call.
+func (t *lineTable) endOf(s *scratch, start uint64, calledAt position) (uint64, error) {
+	place := t.table.Find(start)
+	if place == rangetab.None {
+		return start, nil
+	}
+	q := &t.sequences[place]
+	apart := func(a, b position) uint32 { return max(a.line, b.line) - min(a.line, b.line) }
+	var first position
+	addr := start
+	for i := 0; i < maxUnboundedRows && addr < q.end; i++ {
+		span := rangetab.Span{Last: q.end - 1}
+		rows, err := t.rowsAt(s, q, addr, &span)
+		if err != nil {
+			return 0, err
+		}
+		rows = from(rows, addr-q.start)
+		at := rows[0].value
+		if first.line == 0 { // line 0 says nothing either way
+			first = at
+		}
+		left := at.file != first.file || calledAt.file == first.file && apart(at, calledAt) <= apart(at, first)
+		if at.line != 0 && left {
+			break
+		}
+		addr = min(span.Last, lastOf(rows, q.start)) + 1
+	}
+	return addr, nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // A label is the part of a frame that depends on the function alone.
-type label struct {
+type subprogram struct {
 	name  string
 	line  int
 	entry uint64 // unless it is the label of inlined calls
@@ -17,14 +17,14 @@ type label struct {
 // A glossary numbers the labels and paths of a whole index, with 0 for unknown.
 // Most units use the same few, which thus stay in the processor's cache, and the
 // tables that refer to them hold no pointers.
-type glossary struct {
-	labels list[label]
-	paths  list[string]
-	memory meter.Meter
+type internTable struct {
+	subprograms list[subprogram]
+	paths       list[string]
+	memory      meter.Meter
 
-	mu           sync.Mutex
-	labelNumbers map[labelKey]uint32
-	pathNumbers  map[string]uint32
+	mu                sync.Mutex
+	subprogramNumbers map[subprogramKey]uint32
+	pathNumbers       map[string]uint32
 }
 
 // A list only grows, and is read without a lock.
@@ -53,35 +53,35 @@ func (l *list[T]) add(item T, memory *meter.Meter) uint32 {
 	return l.count - 1
 }
 
-func (g *glossary) init() {
-	g.labels.add(label{}, &g.memory)
+func (g *internTable) init() {
+	g.subprograms.add(subprogram{}, &g.memory)
 	g.paths.add("", &g.memory)
-	g.labelNumbers, g.pathNumbers = make(map[labelKey]uint32), make(map[string]uint32)
+	g.subprogramNumbers, g.pathNumbers = make(map[subprogramKey]uint32), make(map[string]uint32)
 }
 
 // A labelKey is the same for labels that are known to be equal. The key 0
 // matches none.
-type labelKey uint64
+type subprogramKey uint64
 
 // find returns the number of the label with that key, or 0.
-func (g *glossary) find(key labelKey) uint32 {
+func (g *internTable) find(key subprogramKey) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.labelNumbers[key]
+	return g.subprogramNumbers[key]
 }
 
-func (g *glossary) add(l label, key labelKey) uint32 {
+func (g *internTable) add(l subprogram, key subprogramKey) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	number := g.labels.add(l, &g.memory)
+	number := g.subprograms.add(l, &g.memory)
 	if key != 0 {
-		g.labelNumbers[key] = number
+		g.subprogramNumbers[key] = number
 		g.memory.Add(meter.MapEntry / 2)
 	}
 	return number
 }
 
-func (g *glossary) path(text []byte) uint32 {
+func (g *internTable) path(text []byte) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	number, known := g.pathNumbers[string(text)]

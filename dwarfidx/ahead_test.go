@@ -26,7 +26,7 @@ func TestCallsTooDeepForATile(t *testing.T) {
 // a tile was begun goes on to serve another index.
 func TestPanicSpoilsNoOtherIndex(t *testing.T) {
 	for range 20 { // the pool may drop scratch
-		broken := newFile(v5).whole([]*die{function("a", 0x100, 0x110), function("b", 0x110, 0x120)}, at(atLanguage, formData1, languageCPP)).
+		broken := newFile(v5).whole([]*die{function("a", 0x100, 0x2110), function("b", 0x2110, 0x2120)}, at(atLanguage, formData1, languageCPP)).
 			index(dwarfidx.LinkageNames(func(_ uint64, name string) (string, error) {
 				if name == "b" {
 					panic(name)
@@ -36,7 +36,9 @@ func TestPanicSpoilsNoOtherIndex(t *testing.T) {
 		sound := newFile(v5).whole([]*die{function("c", 0x200, 0x210)}).index()
 		func() {
 			defer func() { _ = recover() }()
-			broken.Resolve(nil, 0x100)
+			for addr := uint64(0x100); addr < 0x2100; addr += 64 {
+				broken.Resolve(nil, addr)
+			}
 			t.Error("the neighbour was not named")
 		}()
 		wantStack(t, sound, 0x200, "c")
