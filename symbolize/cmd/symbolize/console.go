@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"os"
 
 	"github.com/symkit/symkit/internal/escape"
 )
@@ -15,6 +16,12 @@ type console struct {
 	out      io.Writer
 	messages io.Writer
 	reported map[string]bool
+}
+
+func isTerminal(w io.Writer) bool {
+	file, _ := w.(*os.File)
+	info, err := file.Stat() // which fails for nil
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 // say writes a message as one line, whatever a path or name in it holds.

@@ -52,7 +52,8 @@ func (j *indexJob) run(c *console, args []string) error {
 	context.AfterFunc(ctx, stop) // a second interrupt need not wait
 	progress, erase := showProgress(c)
 	summary, err := gsym.WriteFile(ctx, j.out, file, gsym.Progress(progress))
-	if erase(); err != nil && ctx.Err() != nil {
+	erase()
+	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("interrupted: %s is unchanged", j.out)
 	} else if err != nil {
 		return fmt.Errorf("indexing %s: %w", path, err)
@@ -71,9 +72,6 @@ func (j *indexJob) checkOutput(path string, file *objfile.File) error {
 	out, err := os.Stat(j.out)
 	if err != nil {
 		return nil // it is new, or writing will tell what is wrong
-	}
-	if old, err := gsym.Open(j.out); err == nil {
-		return old.Close() // which is no input, so the search can be spared
 	}
 	inputs := []string{path}
 	for _, search := range file.Info().Searches {
@@ -110,11 +108,7 @@ func hasLines(r symbolize.Resolver) bool {
 
 // showProgress keeps a count on one line, if messages go to a terminal.
 func showProgress(c *console) (update func(functions int), erase func()) {
-	terminal := false
-	if f, ok := c.messages.(*os.File); ok {
-		info, err := f.Stat()
-		terminal = err == nil && info.Mode()&os.ModeCharDevice != 0
-	}
+	terminal := isTerminal(c.messages)
 	last, width := time.Now(), 0
 	update = func(functions int) {
 		if terminal && time.Since(last) > 100*time.Millisecond {

@@ -38,13 +38,13 @@ func TestInfoOfAnIndex(t *testing.T) {
 	note, _ := fixture.ELF(t, "gcc5.elf").Section(".note.gnu.build-id").Data()
 	_, line := fixture.Line(t, "leaf")
 	got := call("", "info", index, fmt.Sprint(fixture.Mark(t, "gcc5.elf", "leaf")))
-	for _, want := range []string{"GSYM", fmt.Sprintf("%x", note[16:]), "leaf at", fmt.Sprintf(":%d, from gsym", line)} {
+	for _, want := range []string{"GSYM, version 1\n", "Functions: ", "with lines\n", fmt.Sprintf("%x", note[16:]), "leaf at", fmt.Sprintf(":%d, from gsym", line)} {
 		if got.status != exitOK || !strings.Contains(got.out, want) {
 			t.Errorf("got %+v, want %q in it", got, want)
 		}
 	}
 	whole := read(t, index)
-	if got := call("", "info", write(t, "cut", whole[:len(whole)-20])); !strings.Contains(got.out, "Problems:") {
+	if got := call("", "info", write(t, "cut", whole[:len(whole)-20])); strings.Count(got.out, "damaged") != 1 || strings.Contains(got.out, "none has lines") {
 		t.Errorf("a cut file gave %+v", got)
 	}
 }

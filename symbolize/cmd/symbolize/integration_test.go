@@ -10,10 +10,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/symkit/symkit/internal/fixture"
 )
 
-// These tests need clang-19 with its runtime libraries, and gperftools
-// (Debian: clang-19 libclang-rt-19-dev libgoogle-perftools4).
+// These tests need llvm-19, clang-19 with its runtime libraries, and gperftools
+// (Debian: llvm-19 clang-19 libclang-rt-19-dev libgoogle-perftools4).
 
 // "go tool pprof" reads binaries itself and never starts llvm-symbolizer. This
 // is the program that it is made from, which does.
@@ -93,4 +95,25 @@ func TestPprofSession(t *testing.T) {
 		filepath.Join(work, "pprof"), "-symbolize=local", "-traces", "-lines", program, profile)
 	const frame = `.* %s \S*%s:%d\b.*`
 	expect(t, traces, stack(t, source, frame+`\(inline\)\n`, "churn")+stack(t, source, frame+`\n`, "spin", "main"))
+}
+
+func TestBuildsAndFormatsMatchLLVM(t *testing.T) {
+	id, outer := buildIDOf(t, "aarch64.elf"), fmt.Sprint(fixture.Symbol(t, "aarch64.elf", "outer").Value)
+	dir := fileUnder(t, t.TempDir(), id, "aarch64.elf")
+	orders := fmt.Sprint(fixture.Symbol(t, "aarch64.elf", "orders").Value)
+	t.Chdir(fixture.Path(t, ""))
+	for _, args := range [][]string{
+		{"BUILDID:" + id + " " + outer, "CODE BUILDID: " + id + " " + outer, "DATA BUILDID:" + id + " " + orders},
+		{"FILE:aarch64.elf " + outer, `DATA FILE:"aarch64.elf" ` + orders},
+		{"--build-id", id, outer, "DATA " + orders},
+		{"--relative-address", "--obj=aarch64.elf", outer},
+		{"--relative-address", "--obj=pe/clang-x86_64.dll", "0x1000", "0x1030"},
+		{"--obj=wasm/dwarf4.wasm", "0x3", "0x8", "0x10"},
+	} {
+		args = append(args, "--no-debuginfod", "--output-style=JSON", "--debug-file-directory="+dir)
+		want := withoutUnknowns(mustExecute(t, nil, "llvm-symbolizer-19", args...))
+		if got := call("", args...); got != (outcome{out: want}) {
+			t.Errorf("%q: got %+v, want %s", args, got, want)
+		}
+	}
 }

@@ -65,7 +65,7 @@ type jsonFrame struct {
 }
 
 func newJSONAnswer(r *request) *jsonAnswer {
-	a := &jsonAnswer{ModuleName: r.module}
+	a := &jsonAnswer{ModuleName: r.module.String()}
 	if r.hasAddr {
 		a.Address = hexString(r.addr)
 	}
@@ -74,7 +74,7 @@ func newJSONAnswer(r *request) *jsonAnswer {
 	}
 	switch {
 	case r.kind == dataRequest:
-		a.Data.Name, a.Data.Size, a.Data.Start = r.variable.name, hexString(r.variable.size), hexString(r.variable.start)
+		a.Data.Name, a.Data.Size, a.Data.Start = r.variable.Name, hexString(r.variable.Size), hexString(r.variable.Addr)
 	case r.kind == frameRequest:
 		a.Frame = []struct{}{}
 	case r.err == nil || !r.hasAddr: // as in LLVM, a line that is no address has a frame and a bad file has none

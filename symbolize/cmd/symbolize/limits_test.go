@@ -16,7 +16,7 @@ func TestLimitOfAWasmFile(t *testing.T) {
 	}
 	grow(limit)
 	var w wasmFiles
-	w.paths[moduleFile] = path
+	w.paths[moduleFile].Name = path
 	file, size, err := w.openWhole(moduleFile) // the command would go on to read it all
 	if err != nil || size != limit {
 		t.Fatalf("at the limit: got %d bytes and %v", size, err)

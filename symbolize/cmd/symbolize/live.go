@@ -26,25 +26,12 @@ func (l *liveFlags) openProcess(search *searchFlags) (name string, r symbolize.R
 	if search.root != "" {
 		return "", nil, usageError("a process has its own root, so --pid excludes --root")
 	}
-	opts := []proc.Option{proc.Finder(search.finder)}
-	if search.dirs != nil {
-		opts = append(opts, proc.DebugDirs(search.dirs...))
-	}
-	space, err := proc.Open(l.pid, opts...)
-	if err != nil {
-		return "", nil, err
-	}
-	return fmt.Sprint("[pid ", l.pid, "]"), space, nil
+	r, err = proc.Open(l.pid, proc.DebugDirs(search.debugDirs()...), proc.Finders(search.finders()...), proc.FileOptions(search.readOptions()...))
+	return fmt.Sprint("[pid ", l.pid, "]"), r, err
 }
 
 func (l *liveFlags) openKernel(search *searchFlags) (name string, r symbolize.Resolver, err error) {
-	opts := []kernel.Option{kernel.Root(search.root), kernel.Finder(search.finder), kernel.Vmlinux(l.vmlinux)}
-	if search.dirs != nil {
-		opts = append(opts, kernel.DebugDirs(search.dirs...))
-	}
-	k, err := kernel.Open(opts...)
-	if err != nil {
-		return "", nil, err
-	}
-	return "[kernel]", k, nil
+	r, err = kernel.Open(kernel.Vmlinux(l.vmlinux), kernel.Root(search.root), kernel.DebugDirs(search.debugDirs()...),
+		kernel.Finders(search.finders()...), kernel.FileOptions(search.readOptions()...))
+	return "[kernel]", r, err
 }

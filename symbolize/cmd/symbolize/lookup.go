@@ -10,11 +10,14 @@ import (
 
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/demangle"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
 )
 
 func init() {
 	commands[defaultCommand] = command{
-		usage:  `[--obj FILE | --jit FILE | --pid PID | --kernel] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
+		usage:  `[--obj FILE | --build-id ID | --jit FILE | --pid PID | --kernel] [flags] [ADDRESS...]   (without addresses, reads standard input)`,
 		define: defineLookup,
 	}
 }
@@ -23,12 +26,13 @@ type lookupOptions struct {
 	search    searchFlags
 	jit       jitFlags
 	live      liveFlags
-	obj       string
+	module    module // for requests that name none
+	buildID   string
 	adjustVMA uint64
 	style     choice
 	functions choice
 
-	addresses, basenames, demangle, inlines, pretty, verbose bool
+	addresses, basenames, demangle, inlines, pretty, relative, verbose bool
 }
 
 func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
@@ -36,7 +40,9 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 		style:     choice{value: "LLVM", allowed: []string{"LLVM", "GNU", "JSON"}},
 		functions: choice{value: "linkage", allowed: []string{"linkage", "short", "none"}, bare: "linkage"},
 	}
-	flags.StringVar(&o.obj, "obj", "", "the `FILE` to look in; without it, each request names one")
+	flags.StringVar(&o.module.path, "obj", "", "the `FILE` to look in; without it, each request names one")
+	flags.StringVar(&o.buildID, "build-id", "", "look in the build with this `ID`, from the debug folders or debuginfod")
+	flags.BoolVar(&o.relative, "relative-address", false, "take addresses in a PE file as relative to its image base")
 	flags.Uint64Var(&o.adjustVMA, "adjust-vma", 0, "subtract `OFFSET` from each address")
 	flags.Var(&o.style, "output-style", "the `STYLE` of output: LLVM (default), GNU or JSON")
 	flags.Var(&o.functions, "functions", "the `KIND` of function name: linkage (default), short or none")
@@ -74,7 +80,9 @@ type printer interface {
 type lookup struct {
 	*lookupOptions
 	console *console
-	modules *modules
+	store   *store.Store
+	running symbolize.Resolver  // of --jit, --pid or --kernel
+	names   *demangle.Demangler // nil to leave names as they are
 	printer printer
 	out     *bufio.Writer
 	shaped  []symbolize.Frame
@@ -83,12 +91,20 @@ type lookup struct {
 
 func (o *lookupOptions) run(c *console, args []string) error {
 	l := &lookup{
-		lookupOptions: o, console: c, modules: newModules(o),
+		lookupOptions: o, console: c, store: store.New(store.MaxOpen(maxOpenModules), store.Budget(noBudget)),
 		printer: &textPrinter{o}, out: bufio.NewWriterSize(c.out, 64<<10),
 	}
-	defer l.modules.close()
+	defer l.store.Close()
+	if o.functions.value == "short" {
+		l.names = demangle.New(demangle.NoParams)
+	} else if o.demangle {
+		l.names = demangle.New(demangle.Full)
+	}
 	if err := l.openDefault(); err != nil {
 		return err
+	}
+	if closer, ok := l.running.(io.Closer); ok {
+		defer closer.Close()
 	}
 	json := &jsonPrinter{pretty: o.pretty, inArray: len(args) > 0}
 	if o.style.value == "JSON" {
@@ -99,7 +115,7 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	}
 	requests := make([]request, len(args))
 	for i, arg := range args {
-		requests[i] = parseRequest(arg, o.obj)
+		requests[i] = parseRequest(arg, o.module)
 	}
 	l.answer(requests)
 	l.out.Write(json.finish())
@@ -108,27 +124,28 @@ func (o *lookupOptions) run(c *console, args []string) error {
 
 // openDefault opens the module for requests that name none, if a flag gives one.
 func (l *lookup) openDefault() (err error) {
-	chosen := slices.DeleteFunc([]bool{l.obj != "", l.jit.path != "", l.live.pid != 0, l.live.kernel}, func(given bool) bool { return !given })
-	var given symbolize.Resolver
+	chosen := slices.DeleteFunc([]bool{l.module.path != "", l.buildID != "", l.jit.path != "", l.live.pid != 0, l.live.kernel}, func(given bool) bool { return !given })
 	switch {
 	case len(chosen) > 1:
-		return usageError("give only one of --obj, --jit, --pid and --kernel")
+		return usageError("give only one of --obj, --build-id, --jit, --pid and --kernel")
 	case l.jit.path != "":
-		l.obj = l.jit.path
-		given, err = l.jit.open(l.console)
+		l.module.path = l.jit.path
+		l.running, err = l.jit.open(l.console)
 	case l.jit.hasPID || l.jit.time != 0:
 		return usageError("--jit-pid or --jit-time needs --jit")
 	case l.live.kernel:
-		l.obj, given, err = l.live.openKernel(&l.search)
+		l.module.path, l.running, err = l.live.openKernel(&l.search)
 	case l.live.vmlinux != "":
 		return usageError("--vmlinux needs --kernel")
 	case l.live.pid != 0:
-		l.obj, given, err = l.live.openProcess(&l.search)
-	case l.obj != "":
-		_, err = l.modules.open(l.obj)
-	}
-	if err == nil && given != nil {
-		l.modules.given[l.obj] = given
+		l.module.path, l.running, err = l.live.openProcess(&l.search)
+	case l.buildID != "":
+		if l.module, err = parseBuildID(l.buildID); err != nil {
+			return usageError("--build-id: " + err.Error())
+		}
+		fallthrough
+	case l.module.path != "":
+		err = l.use(l.module, func(*objfile.File) error { return nil })
 	}
 	return err
 }
@@ -141,7 +158,7 @@ func (l *lookup) serve(lines *textio.Reader) error {
 		line, err := lines.Line()
 		ended := err != nil && err != textio.ErrTooLong
 		if text := strings.TrimSpace(string(line)); text != "" || err == textio.ErrTooLong {
-			r := parseRequest(text, l.obj)
+			r := parseRequest(text, l.module)
 			if err != nil {
 				r.err = err
 			}
@@ -167,7 +184,7 @@ func (l *lookup) serve(lines *textio.Reader) error {
 
 // answer leaves errors in writing for the next Flush to report.
 func (l *lookup) answer(requests []request) {
-	l.modules.resolve(requests)
+	l.resolve(requests)
 	for i := range requests {
 		r := &requests[i]
 		if r.err != nil {

@@ -4,134 +4,91 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/symkit/symkit/symbolize"
-	"github.com/symkit/symkit/symbolize/demangle"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
 )
 
-// Each module may hold descriptors, of which macOS allows 256 by default.
-const maxOpenModules = 100
+const (
+	maxOpenModules = 100     // each may hold descriptors, of which macOS allows 256 by default
+	noBudget       = 1 << 60 // a command would rather use memory than decode a file twice
+)
 
-// modules opens the files that requests name, and answers from them.
-type modules struct {
-	search *searchFlags
-	bias   uint64
-	names  *demangle.Demangler // nil to leave names as they are
-	files  map[string]module
-	opened []string // the keys of files, oldest first
-
-	given map[string]symbolize.Resolver // modules that are no object files
-}
-
-func newModules(o *lookupOptions) *modules {
-	m := &modules{search: &o.search, bias: o.adjustVMA, files: map[string]module{}}
-	m.given = map[string]symbolize.Resolver{}
-	if o.functions.value == "short" {
-		m.names = demangle.New(demangle.NoParams)
-	} else if o.demangle {
-		m.names = demangle.New(demangle.Full)
-	}
-	return m
-}
-
-func (m *modules) open(path string) (module, error) {
-	if file, ok := m.files[path]; ok {
-		return file, nil
-	}
-	file, err := m.search.openModule(path)
-	if err != nil {
-		return nil, err
-	}
-	if len(m.opened) == maxOpenModules {
-		m.closeOldest()
-	}
-	m.files[path], m.opened = file, append(m.opened, path)
-	return file, nil
-}
-
-func (m *modules) closeOldest() {
-	m.files[m.opened[0]].Close() // only read, so a failure loses nothing
-	delete(m.files, m.opened[0])
-	m.opened = m.opened[1:]
-}
-
-func (m *modules) close() {
-	for len(m.opened) > 0 {
-		m.closeOldest()
-	}
-	for _, r := range m.given {
-		if closer, ok := r.(io.Closer); ok {
-			closer.Close()
+// use calls do with the file of a module, which the store keeps open.
+func (l *lookup) use(m module, do func(*objfile.File) error) error {
+	// A path is its own key, so that it never answers from another copy of its build.
+	id := debugfind.Identity{Key: m.path, BuildID: []byte(m.buildID)}
+	open := func(ctx context.Context) (*objfile.File, error) {
+		if m.buildID == "" {
+			return l.search.open(m.path)
 		}
+		return objfile.OpenBuild(ctx, id, nil, l.search.fileOptions()...)
 	}
+	return l.store.ModuleOf(store.Build{Key: store.IdentityKey(id), Open: open}).Use(do)
 }
 
 // resolve fills in the answers, with one batch for each module.
-func (m *modules) resolve(requests []request) {
-	byModule := map[string][]*request{}
+func (l *lookup) resolve(requests []request) {
+	byModule := map[module][]*request{}
 	for i := range requests {
 		if r := &requests[i]; r.hasAddr {
 			byModule[r.module] = append(byModule[r.module], r)
 		}
 	}
-	for path, group := range byModule {
-		if err := m.resolveIn(path, group); err != nil {
-			for _, r := range group {
+	for m, group := range byModule {
+		var err error
+		if l.running != nil && m == l.module {
+			err = l.resolveIn(l.running, group)
+		} else {
+			err = l.use(m, func(file *objfile.File) error { return l.resolveIn(file, group) })
+		}
+		for _, r := range group {
+			if err != nil {
 				r.err = err
 			}
 		}
 	}
 }
 
-func (m *modules) resolveIn(path string, requests []*request) error {
-	resolver, ok := m.given[path]
-	if !ok {
-		var err error
-		if resolver, err = m.open(path); err != nil {
-			return err
+func (l *lookup) resolveIn(resolver symbolize.Resolver, requests []*request) (err error) {
+	name := requests[0].module
+	file, _ := resolver.(*objfile.File)
+	var base uint64
+	// LLVM takes the images of these two formats to start at 0.
+	if l.relative && file != nil && file.Format() != "ELF" && file.Format() != "Mach-O" {
+		if base, err = file.AddrOfRelative(0); err != nil {
+			return fmt.Errorf("%v: %w", name, err)
 		}
 	}
-	file, _ := resolver.(*objfile.File)
 	addrs := make([]uint64, 0, len(requests))
 	for _, r := range requests {
 		if r.kind == codeRequest {
-			addrs = append(addrs, r.addr-m.bias)
+			addrs = append(addrs, base+r.addr-l.adjustVMA)
 		}
 	}
-	if m.names != nil {
-		resolver = m.names.Wrap(resolver)
+	if l.names != nil {
+		resolver = l.names.Wrap(resolver)
 	}
 	results, err := symbolize.Batch(context.Background(), resolver, addrs)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%v: %w", name, err)
 	}
 	for _, r := range requests {
 		var err error
-		switch r.kind {
-		case codeRequest:
+		switch {
+		case r.kind == codeRequest:
 			r.frames, err, results = results[0].Frames, results[0].Err, results[1:]
-		case dataRequest:
-			r.variable, err = m.variable(file, r.addr-m.bias)
+		case r.kind == dataRequest && file != nil:
+			r.variable, err = file.ByAddr(base + r.addr - l.adjustVMA)
+			if l.names != nil {
+				r.variable.Name = l.names.Name(r.variable.Name)
+			}
 		}
 		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
-			r.err = fmt.Errorf("%s: %w", path, err)
+			r.err = fmt.Errorf("%v: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func (m *modules) variable(file *objfile.File, addr uint64) (variable, error) {
-	if file == nil {
-		return variable{}, symbolize.ErrNotFound
-	}
-	symbol, err := file.ByAddr(addr)
-	if err != nil {
-		return variable{}, err
-	}
-	if m.names != nil {
-		symbol.Name = m.names.Name(symbol.Name)
-	}
-	return variable{name: symbol.Name, start: symbol.Addr, size: symbol.Size}, nil
 }

@@ -51,17 +51,12 @@ func (j *pprofJob) run(c *console, in string) error {
 		return err
 	}
 	for _, path := range j.files { // a mistyped one would just match no mapping
-		f, err := objfile.Open(path)
-		if err != nil {
+		if _, err := objfile.Identify(path, j.search.readOptions()...); err != nil {
 			return err
 		}
-		f.Close()
 	}
-	opts := []pprof.Option{pprof.Files(j.files...), pprof.Root(j.search.root), pprof.Finder(j.search.finder)}
-	if j.search.dirs != nil {
-		opts = append(opts, pprof.DebugDirs(j.search.dirs...))
-	}
-	err = pprof.Symbolize(context.Background(), p, opts...)
+	err = pprof.Symbolize(context.Background(), p, pprof.Files(j.files...), pprof.Root(j.search.root),
+		pprof.DebugDirs(j.search.debugDirs()...), pprof.Finders(j.search.finders()...), pprof.FileOptions(j.search.readOptions()...))
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, failure := range joined.Unwrap() {
 			if errors.Is(failure, symbolize.ErrNotFound) {

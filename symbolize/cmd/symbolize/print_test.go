@@ -13,6 +13,7 @@ import (
 
 	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 func check(t *testing.T, property any) {
@@ -46,7 +47,7 @@ func TestJSONAndTextEscapeTheSameCharacters(t *testing.T) {
 	for r := range rune(0x3000) {
 		want := slices.ContainsFunc(unsafe, func(span [2]rune) bool { return span[0] <= r && r <= span[1] })
 		name := "<" + string(r) + ">"
-		answer := new(jsonPrinter).print(nil, &request{module: name})
+		answer := new(jsonPrinter).print(nil, &request{module: module{path: name}})
 		var got struct{ ModuleName string }
 		if err := json.Unmarshal(answer, &got); err != nil || got.ModuleName != name {
 			t.Errorf("%U: %s holds %q, %v", r, answer, got.ModuleName, err)
@@ -71,7 +72,7 @@ func TestTextHoldsNoControlCharacters(t *testing.T) {
 }
 
 func TestEveryNameIsEscaped(t *testing.T) {
-	r := &request{frames: []symbolize.Frame{{Function: "\a", File: "\a"}}, variable: variable{name: "\a"}, module: "\a"}
+	r := &request{frames: []symbolize.Frame{{Function: "\a", File: "\a"}}, variable: symtab.Symbol{Name: "\a"}, module: module{path: "\a"}}
 	for _, p := range []printer{&textPrinter{&lookupOptions{}}, &textPrinter{&lookupOptions{verbose: true}}, &jsonPrinter{}} {
 		for _, r.kind = range []requestKind{codeRequest, dataRequest} {
 			if out := string(p.print(nil, r)); strings.Contains(out, "\a") || !strings.Contains(out, "07") {
@@ -91,11 +92,11 @@ func TestPrintingTextAllocatesNothing(t *testing.T) {
 }
 
 func TestRequestsRoundTrip(t *testing.T) {
-	check(t, func(kind, base uint8, module string, addr uint64) bool {
-		kind, module = kind%3, strings.ReplaceAll(module, `"`, " ")
+	check(t, func(kind, base uint8, path string, addr uint64) bool {
+		kind, path = kind%3, strings.ReplaceAll(path, `"`, " ")
 		number := fmt.Sprintf([]string{"%d", "%#x", "%#X", "%#o", "%#b"}[base%5], addr)
-		r := parseRequest([]string{"CODE", "DATA", "FRAME"}[kind]+` "`+module+`" `+number, "default")
-		return r.err == nil && r.kind == requestKind(kind) && r.module == module && r.addr == addr
+		r := parseRequest([]string{"CODE", "DATA", "FRAME"}[kind]+` "`+path+`" `+number, module{path: "default"})
+		return r.err == nil && r.kind == requestKind(kind) && r.module.path == path && r.addr == addr
 	})
 }
 

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 type requestKind uint8
@@ -20,36 +23,59 @@ const (
 // A request is one line of input, and then its answer. Every request is
 // printed, even a bad one, so that a caller can pair answers with lines.
 type request struct {
-	module  string
+	module  module
 	addr    uint64
 	hasAddr bool
 	kind    requestKind
 
 	frames   []symbolize.Frame
-	variable variable
+	variable symtab.Symbol
 	err      error // never a mere miss
 }
 
-type variable struct {
-	name        string
-	start, size uint64
+// A module is what a request looks in: a file, or a build ID in raw bytes.
+type module struct{ path, buildID string }
+
+func (m module) String() string { return cmp.Or(m.path, fmt.Sprintf("%X", m.buildID)) }
+
+// parseBuildID takes an odd number of digits too, as LLVM does.
+func parseBuildID(text string) (module, error) {
+	id, err := hex.DecodeString(strings.Repeat("0", len(text)%2) + text)
+	if err != nil || text == "" {
+		return module{}, fmt.Errorf("%.60q is not a build ID in hexadecimal", text)
+	}
+	return module{buildID: string(id)}, nil
 }
 
-// parseRequest reads `[CODE|DATA|FRAME] [FILE] ADDRESS` and ignores what follows.
-// Where obj gives a default for FILE, only a word in quotes can be another.
-func parseRequest(line, obj string) request {
-	r := request{module: obj}
-	word, rest, quoted := cutWord(line)
-	if kind, ok := kindOf(word); ok && !quoted {
-		r.kind = kind
-		word, rest, quoted = cutWord(rest)
+var requestKinds = map[string]requestKind{"CODE": codeRequest, "DATA": dataRequest, "FRAME": frameRequest}
+
+// parseRequest reads `[CODE|DATA|FRAME] [[FILE:]FILE|BUILDID:ID] ADDRESS` and ignores
+// what follows. Where a flag has given the module, only a word in quotes can be another.
+func parseRequest(line string, given module) request {
+	r := request{module: given}
+	text := line
+	word, rest, quoted := cutWord(text)
+	if kind, ok := requestKinds[word]; ok && !quoted {
+		r.kind, text = kind, rest
+		word, _, quoted = cutWord(text)
 	}
-	if obj == "" || quoted {
-		if strings.TrimSpace(rest) == "" {
+	if given == (module{}) || quoted {
+		text, isBuildID := strings.CutPrefix(strings.TrimSpace(text), "BUILDID:")
+		if !isBuildID {
+			text = strings.TrimPrefix(text, "FILE:")
+		}
+		word, rest, _ = cutWord(text)
+		switch {
+		case strings.TrimSpace(rest) == "":
 			r.err = fmt.Errorf("%.60q: want a file and then an address, or --obj FILE and an address alone", line)
+		case isBuildID:
+			r.module, r.err = parseBuildID(word)
+		default:
+			r.module = module{path: word}
+		}
+		if r.err != nil {
 			return r
 		}
-		r.module = word
 		word, _, _ = cutWord(rest)
 	}
 	addr, err := strconv.ParseUint(word, 0, 64)
@@ -59,18 +85,6 @@ func parseRequest(line, obj string) request {
 	}
 	r.addr, r.hasAddr = addr, true
 	return r
-}
-
-func kindOf(word string) (requestKind, bool) {
-	switch word {
-	case "CODE":
-		return codeRequest, true
-	case "DATA":
-		return dataRequest, true
-	case "FRAME":
-		return frameRequest, true
-	}
-	return 0, false
 }
 
 // cutWord cuts off the first word, which quotes of either kind let hold spaces.

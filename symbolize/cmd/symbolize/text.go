@@ -23,9 +23,9 @@ func (p *textPrinter) print(out []byte, r *request) []byte {
 			out = p.frame(out, &r.frames[i], i == 0)
 		}
 	case dataRequest:
-		out = append(escape.Append(out, cmp.Or(r.variable.name, unknown)), '\n')
-		out = append(strconv.AppendUint(out, r.variable.start, 10), ' ')
-		out = append(strconv.AppendUint(out, r.variable.size, 10), "\n??:?\n"...)
+		out = append(escape.Append(out, cmp.Or(r.variable.Name, unknown)), '\n')
+		out = append(strconv.AppendUint(out, r.variable.Addr, 10), ' ')
+		out = append(strconv.AppendUint(out, r.variable.Size, 10), "\n??:?\n"...)
 	case frameRequest:
 		out = append(out, unknown+"\n"...)
 	}

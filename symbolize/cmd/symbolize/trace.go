@@ -39,7 +39,7 @@ func defineTrace(flags *flag.FlagSet) func(*console, []string) error {
 
 // add gives a file to the latest module, or to a new one if that has its kind.
 func (o *traceOptions) add(kind wasmFileKind, value string) error {
-	if len(o.modules) == 0 || o.modules[len(o.modules)-1].paths[kind] != "" {
+	if len(o.modules) == 0 || o.modules[len(o.modules)-1].has(kind) {
 		o.modules = append(o.modules, new(wasmFiles))
 	}
 	files := o.modules[len(o.modules)-1]
@@ -49,7 +49,8 @@ func (o *traceOptions) add(kind wasmFileKind, value string) error {
 			files.name, value = value[:i], value[i+1:]
 		}
 	}
-	if files.paths[kind] = value; value == "" {
+	files.paths[kind].Name = value
+	if value == "" {
 		return errors.New("want a file")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -32,9 +31,8 @@ const maxWasmFile = 1<<31 - 1<<10
 
 // wasmFiles are the files that describe one WebAssembly module.
 type wasmFiles struct {
-	name   string // what traces call it, if the user said
-	paths  [wasmFileKinds]string
-	beside [wasmFileKinds]bool // found by us, so it must stay in the module's folder
+	name  string                      // what traces call it, if the user said
+	paths [wasmFileKinds]regular.Path // one that we found has the module's folder as its root
 }
 
 // A tracedModule is a Locator that tells the user what is wrong with its files.
@@ -51,21 +49,17 @@ type tracedModule struct {
 }
 
 func (w *wasmFiles) open(c *console) (*tracedModule, error) {
-	m := &tracedModule{console: c, path: cmp.Or(w.paths[moduleFile], w.paths[symbolMapFile])}
-	if w.paths[moduleFile] == "" && w.paths[debugFile]+w.paths[sourceMapFile] != "" {
+	m := &tracedModule{console: c, path: cmp.Or(w.paths[moduleFile], w.paths[symbolMapFile]).Name}
+	if !w.has(moduleFile) && (w.has(debugFile) || w.has(sourceMapFile)) {
 		return nil, usageError("each --debug and --source-map needs the --module that ran, to which offsets refer")
 	}
 	// A mistyped path should not wait for the first crash to show.
-	for kind, path := range w.paths {
-		if path != "" {
-			file, _, err := w.openFile(wasmFileKind(kind))
-			if err != nil {
-				return nil, err
-			}
-			file.Close()
+	for _, path := range w.paths {
+		if err := tryOpen(path); err != nil && path.Name != "" {
+			return nil, err
 		}
 	}
-	if w.paths[moduleFile] == "" {
+	if !w.has(moduleFile) {
 		stem, _, _ := strings.Cut(filepath.Base(m.path), ".symbols")
 		m.source, m.names = w.symbolMap(), []string{strings.TrimSuffix(strings.TrimSuffix(stem, ".js"), ".wasm") + ".wasm"}
 	} else if err := w.openModule(m); err != nil {
@@ -104,13 +98,13 @@ func (w *wasmFiles) openModule(m *tracedModule) error {
 	w.find(symbolMapFile, stem+".js.symbols", stem+".html.symbols", base+".symbols", stem+".symbols", stem+".symbols.json", stem+".symbols.json.gz")
 
 	var options []wasmdebug.Option
-	if w.paths[debugFile] != "" {
+	if w.has(debugFile) {
 		options = append(options, wasmdebug.DebugFile(func() ([]byte, error) { return w.read(debugFile) }))
 	}
-	if w.paths[sourceMapFile] != "" {
+	if w.has(sourceMapFile) {
 		options = append(options, wasmdebug.SourceMap(func() ([]byte, error) { return w.read(sourceMapFile) }))
 	}
-	if w.paths[symbolMapFile] != "" {
+	if w.has(symbolMapFile) {
 		options = append(options, wasmdebug.SymbolMap(w.symbolMap()))
 	}
 	m.source, err = wasmdebug.New(data, options...)
@@ -133,29 +127,27 @@ func fileOfURL(address string) string {
 // that kind of file. It reports whether there is one now.
 func (w *wasmFiles) find(kind wasmFileKind, names ...string) bool {
 	for _, name := range names {
-		if w.paths[kind] != "" || !filepath.IsLocal(name) {
-			continue
-		}
-		w.paths[kind], w.beside[kind] = filepath.Join(filepath.Dir(w.paths[moduleFile]), name), true
-		if file, _, err := w.openFile(kind); err == nil {
-			file.Close()
-		} else {
-			w.paths[kind] = ""
+		path := regular.Path{Root: filepath.Dir(w.paths[moduleFile].Name), Name: name}
+		if !w.has(kind) && filepath.IsLocal(name) && tryOpen(path) == nil {
+			w.paths[kind] = path
 		}
 	}
-	return w.paths[kind] != ""
+	return w.has(kind)
 }
 
-func (w *wasmFiles) openFile(kind wasmFileKind) (*os.File, fs.FileInfo, error) {
-	if w.beside[kind] {
-		return regular.OpenIn(filepath.Dir(w.paths[kind]), filepath.Base(w.paths[kind]))
+func (w *wasmFiles) has(kind wasmFileKind) bool { return w.paths[kind].Name != "" }
+
+func tryOpen(path regular.Path) error {
+	file, _, err := path.Open()
+	if err != nil {
+		return err
 	}
-	return regular.Open(w.paths[kind])
+	return file.Close()
 }
 
 // openWhole opens a file that is small enough to be held in memory.
 func (w *wasmFiles) openWhole(kind wasmFileKind) (file *os.File, size int64, err error) {
-	file, info, err := w.openFile(kind)
+	file, info, err := w.paths[kind].Open()
 	if err != nil {
 		return nil, 0, err
 	}
@@ -179,7 +171,7 @@ func (w *wasmFiles) read(kind wasmFileKind) ([]byte, error) {
 
 func (w *wasmFiles) symbolMap() *wasmmap.SymbolMap {
 	return wasmmap.SymbolMapFromFunc(func() (io.ReadCloser, error) {
-		file, _, err := w.openFile(symbolMapFile)
+		file, _, err := w.paths[symbolMapFile].Open()
 		return file, err
 	})
 }
