@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -10,11 +11,13 @@ import (
 	"log"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -28,6 +31,7 @@ const (
 
 type request struct {
 	BuildID   string   `json:"build_id"`
+	Kind      string   `json:"kind"`      // of the addresses: "link" (the default), "relative" or "offset"
 	Addresses []string `json:"addresses"` // strings, since JSON numbers lose bits past 2^53
 }
 
@@ -72,7 +76,7 @@ func (s *service) handler(timeout time.Duration) http.Handler {
 
 func (s *service) answer(r *http.Request) (status int, _ reply) {
 	// The body comes before the token, or clients that send none would hold them all.
-	id, addrs, err := parse(r.Body)
+	id, kind, addrs, err := parse(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return http.StatusRequestEntityTooLarge, reply{Error: err.Error()}
 	} else if err != nil {
@@ -85,13 +89,14 @@ func (s *service) answer(r *http.Request) (status int, _ reply) {
 		return http.StatusServiceUnavailable, reply{Error: "too many requests at once"}
 	}
 
-	index, results, text := s.store.Index(id, s.opener(id)), make([]result, len(addrs)), 0
+	index := s.store.IndexOf(s.build(id))
+	results, text := make([]result, len(addrs)), 0
 	for i, addr := range addrs {
-		frames, err := index.Resolve(nil, addr)
+		frames, err := resolve(index, kind, addr)
 		switch {
 		case r.Context().Err() != nil:
 			return http.StatusServiceUnavailable, reply{Error: "timed out; try again"}
-		case errors.Is(err, symbolize.ErrNotFound):
+		case errors.Is(err, symbolize.ErrNotFound), errors.Is(err, objfile.ErrNoLayout):
 			results[i].Error = err.Error()
 		case errors.Is(err, fs.ErrNotExist):
 			return http.StatusNotFound, reply{Error: "unknown build ID"}
@@ -110,35 +115,57 @@ func (s *service) answer(r *http.Request) (status int, _ reply) {
 	return http.StatusOK, reply{Results: results}
 }
 
-// opener names the file by the decoded ID, so no request leads out of the folder.
-func (s *service) opener(id []byte) func() (*objfile.File, error) {
-	if s.files == "" {
-		return nil
+// resolve needs no binary for any kind of address, since the index keeps the layout.
+func resolve(index *store.Index, kind string, addr uint64) (_ []symbolize.Frame, err error) {
+	switch kind {
+	case "relative":
+		return index.Relative().Resolve(nil, addr)
+	case "offset":
+		if addr, err = index.AddrOfOffset(addr); err != nil {
+			return nil, err
+		}
 	}
-	return func() (*objfile.File, error) { return objfile.Open(filepath.Join(s.files, hex.EncodeToString(id))) }
+	return index.Resolve(nil, addr)
 }
 
-func parse(body io.Reader) (id []byte, addrs []uint64, err error) {
+// build names the file by the decoded ID, so no request leads out of the folder.
+// The ID also chooses the slice of a universal file.
+func (s *service) build(id []byte) store.Build {
+	b := store.Build{Key: store.BuildIDKey(id)}
+	if s.files != "" {
+		upload := debugfind.Path("", filepath.Join(s.files, hex.EncodeToString(id)))
+		b.Open = func(ctx context.Context) (*objfile.File, error) {
+			// Neither a link in an upload nor an ID may lead to a file of this machine.
+			return objfile.OpenBuild(ctx, debugfind.Identity{BuildID: id}, upload, objfile.NoSearch(), objfile.DebugDirs())
+		}
+	}
+	return b
+}
+
+func parse(body io.Reader) (id []byte, kind string, addrs []uint64, err error) {
 	var r request
 	data, err := io.ReadAll(body)
 	if err == nil {
 		err = json.Unmarshal(data, &r)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, "", nil, err
 	}
 	if id, err = hex.DecodeString(r.BuildID); err != nil || len(id) == 0 || len(id) > 64 {
-		return nil, nil, errors.New("build_id must be 1 to 64 bytes in hex")
+		return nil, "", nil, errors.New("build_id must be 1 to 64 bytes in hex")
+	}
+	if !slices.Contains([]string{"", "link", "relative", "offset"}, r.Kind) {
+		return nil, "", nil, errors.New("kind must be link, relative or offset")
 	}
 	if len(r.Addresses) == 0 || len(r.Addresses) > maxAddresses {
-		return nil, nil, fmt.Errorf("give 1 to %d addresses", maxAddresses)
+		return nil, "", nil, fmt.Errorf("give 1 to %d addresses", maxAddresses)
 	}
 	for i, text := range r.Addresses {
 		addr, err := strconv.ParseUint(strings.TrimPrefix(text, "0x"), 16, 64)
 		if err != nil {
-			return nil, nil, fmt.Errorf("addresses[%d] is no 64-bit number in hex", i)
+			return nil, "", nil, fmt.Errorf("addresses[%d] is no 64-bit number in hex", i)
 		}
 		addrs = append(addrs, addr)
 	}
-	return id, addrs, nil
+	return id, r.Kind, addrs, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"debug/macho"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -88,6 +90,70 @@ func TestAnswersAlsoWithoutTheBinary(t *testing.T) {
 	}
 }
 
+// innermost asks about one address, and returns no frame for a miss.
+func innermost(t *testing.T, url string, id []byte, kind string, addr uint64) frame {
+	t.Helper()
+	status, r := post(t, url, fmt.Sprintf(`{"build_id":"%x","kind":%q,"addresses":["%#x"]}`, id, kind, addr))
+	if status != http.StatusOK {
+		t.Fatalf("%s %#x: got %d, %+v", kind, addr, status, r)
+	}
+	return append(r.Results[0].Frames, frame{})[0]
+}
+
+func TestLinksOfAnUploadAreNotFollowed(t *testing.T) {
+	leaf := fixture.Mark(t, program, "leaf")
+	for name, linked := range map[string]string{"linked.elf": "gcc5.debug", "dwz-gnu.elf": "dwz-gnu.shared"} {
+		files := upload(t, fixture.Read(t, name))
+		must(t, os.WriteFile(filepath.Join(files, linked), fixture.Read(t, linked), 0o666))
+		trusting, err := objfile.Open(filepath.Join(files, hex.EncodeToString(buildID(t))))
+		must(t, err)
+		defer trusting.Close()
+		if frames, err := trusting.Resolve(nil, leaf); err != nil || frames[0].Function != "leaf" {
+			t.Fatalf("%s: its link leads nowhere: got %v, %v", name, frames, err)
+		}
+		_, url := start(t, t.TempDir(), files, time.Minute)
+		if got := innermost(t, url, buildID(t), "", leaf); got.Function == "leaf" {
+			t.Errorf("%s: got %+v, which only %s knows", name, got, linked)
+		}
+	}
+}
+
+func TestEachSliceOfAUniversalFile(t *testing.T) {
+	files := t.TempDir()
+	_, url := start(t, t.TempDir(), files, time.Minute)
+	for _, arch := range []string{"x86_64", "arm64"} {
+		thin, err := macho.NewFile(bytes.NewReader(fixture.Read(t, "macho/"+arch)))
+		must(t, err)
+		const uuidCommand = 0x1b
+		uuid := thin.Loads[slices.IndexFunc(thin.Loads, func(l macho.Load) bool { return l.Raw()[0] == uuidCommand })].Raw()[8:]
+		start := thin.Symtab.Syms[slices.IndexFunc(thin.Symtab.Syms, func(s macho.Symbol) bool { return s.Name == "_frameless" })].Value
+		must(t, os.WriteFile(filepath.Join(files, hex.EncodeToString(uuid)), fixture.Read(t, "macho/universal.dwarf"), 0o666))
+		if got := innermost(t, url, uuid, "", start); got.Function != "frameless" || got.File != "/src/portable.c" {
+			t.Errorf("%s: got %+v", arch, got)
+		}
+	}
+}
+
+func TestEachKindOfAddressAlsoWithoutTheBinary(t *testing.T) {
+	const program = "aarch64.elf" // in which the three kinds all differ
+	file, addr := fixture.ELF(t, program), fixture.Mark(t, program, "leaf")
+	note, err := file.Section(".note.gnu.build-id").Data()
+	must(t, err)
+	text := file.Section(".text")
+	base := file.Progs[0].Vaddr - file.Progs[0].Off
+	_, line := fixture.Line(t, "leaf")
+	cache, files := t.TempDir(), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(files, hex.EncodeToString(note[16:])), fixture.Read(t, program), 0o666))
+	for _, files := range []string{files, t.TempDir(), ""} {
+		_, url := start(t, cache, files, time.Minute)
+		for kind, addr := range map[string]uint64{"": addr, "link": addr, "relative": addr - base, "offset": addr - text.Addr + text.Offset} {
+			if got := innermost(t, url, note[16:], kind, addr); got.Function != "leaf" || got.Line != line {
+				t.Errorf("%q %#x: got %+v", kind, addr, got)
+			}
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	files := upload(t, []byte("no program"))
 	_, url := start(t, t.TempDir(), files, time.Minute)
@@ -102,6 +168,7 @@ func TestRefusals(t *testing.T) {
 		{ask("../ab", `"1"`), 400},
 		{ask(strings.Repeat("ab", 65), `"1"`), 400},
 		{ask("ab", ``), 400},
+		{`{"build_id":"ab","kind":"virtual","addresses":["1"]}`, 400},
 		{ask("ab", `"-1"`), 400},
 		{ask("ab", strings.Repeat(`"1",`, maxAddresses)+`"1"`), 400},
 		{ask("ab", strings.Repeat(`"1",`, maxAddresses-1)+`"1"`), 404},
