@@ -49,7 +49,7 @@ func send(url, message string, pcs []uintptr) error {
 	r := report{Message: message}
 	for _, pc := range pcs {
 		location, _ := self.Normalize(uint64(pc) - 1) // an address in no file stays unknown
-		r.Stack = append(r.Stack, proc.Location{BuildID: location.BuildID, Offset: location.Offset})
+		r.Stack = append(r.Stack, proc.Location{BuildID: location.BuildID, Addr: location.Addr})
 	}
 	body, err := json.Marshal(r)
 	if err != nil {

@@ -46,9 +46,9 @@ func TestPanicReachesTheServerWithItsLines(t *testing.T) {
 func TestServerTrustsNothingInAReport(t *testing.T) {
 	program, _ := os.Executable()
 	for body, want := range map[string]string{
-		fmt.Sprintf(`{"message":"a\nb","stack":[{"path":%q,"offset":8192},{"build_id":"../x"}]}`, program): `^204 crash: "a\\nb"\n#0 \S* \S+ \?\? .*\n#1 \S* \S+ \?\? .*\n$`,
-		`{"stack":[` + strings.Repeat("{},", maxDepth) + `{}]}`:                                            "^400 $",
-		`{"message":"` + strings.Repeat("x", maxReport) + `"}`:                                             "^400 $",
+		fmt.Sprintf(`{"message":"a\nb","stack":[{"path":%q,"addr":8192},{"build_id":"../x"}]}`, program): `^204 crash: "a\\nb"\n#0 \S* \S+ \?\? .*\n#1 \S* \S+ \?\? .*\n$`,
+		`{"stack":[` + strings.Repeat("{},", maxDepth) + `{}]}`:                                          "^400 $",
+		`{"message":"` + strings.Repeat("x", maxReport) + `"}`:                                           "^400 $",
 	} {
 		var out strings.Builder
 		response := httptest.NewRecorder()

@@ -34,11 +34,8 @@ func newServer(builds string, out io.Writer) http.Handler {
 		stack := make(symbolize.Stack, len(r.Stack))
 		for i, at := range r.Stack {
 			// A client must not choose which of our paths are opened.
-			stack[i].Frames, stack[i].Err = files.Resolve(nil, proc.Location{BuildID: at.BuildID, Offset: at.Offset})
-			stack[i].PC = at.Offset
-			for j := range stack[i].Frames {
-				stack[i].Frames[j].Entry = 0 // which is an address, and PC is not
-			}
+			stack[i].Frames, stack[i].Err = files.Resolve(nil, proc.Location{BuildID: at.BuildID, Addr: at.Addr})
+			stack[i].PC = at.Addr
 		}
 		logger.Printf("crash: %q\n%v", r.Message, stack)
 		w.WriteHeader(http.StatusNoContent)
