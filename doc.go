@@ -8,17 +8,26 @@
 //	frames, err := f.Resolve(nil, 0x98920)
 //	results, err := symbolize.Batch(ctx, f, addrs)
 //
+// A file takes link-time addresses: those that the linker gave the code, as nm
+// prints them. The folder docs has a guide for each task.
+//
 // The contract:
 //
 //   - [github.com/symkit/symkit/symbolize] has Resolver and Frame, and
-//     builds resolvers from others: Chain, Lazy, Shift, Observe and Batch.
+//     builds resolvers from others: Chain, NewLazy, Shift, MapFrames and Observe.
 //   - [github.com/symkit/symkit/symbolize/resolvertest] checks and
 //     measures a Resolver of your own.
 //
 // Files:
 //
-//   - [github.com/symkit/symkit/symbolize/objfile] opens an ELF, Mach-O
-//     or PE file, finds its debug files, and chains the sources below.
+//   - [github.com/symkit/symkit/symbolize/objfile] opens a file by its
+//     path or its identity, finds its debug files, and chains its sources. It
+//     reads ELF, Mach-O, PE, WebAssembly and GSYM, and takes other formats.
+//   - [github.com/symkit/symkit/symbolize/debugfind] has the identity of
+//     a build, and the finders that look for its files.
+//   - [github.com/symkit/symkit/symbolize/debuginfod] fetches them.
+//   - [github.com/symkit/symkit/symbolize/breakpad] adds Breakpad's .sym
+//     files and their folders.
 //   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust
 //     names readable.
 //   - [github.com/symkit/symkit/elfnote] reads build IDs and USDT
@@ -32,7 +41,6 @@
 //     [github.com/symkit/symkit/symbolize/kernel] those of Linux.
 //   - [github.com/symkit/symkit/symbolize/store] shares open files within
 //     a memory budget, and keeps a folder of GSYM indexes by build ID.
-//   - [github.com/symkit/symkit/symbolize/debuginfod] fetches debug files.
 //   - [github.com/symkit/symkit/symbolize/pprof] fills in profiles, and
 //     [github.com/symkit/symkit/symbolize/pprof/objtool] serves pprof's driver.
 //

@@ -3,6 +3,10 @@
 //
 // It reads headers and notes only, whatever the size of the file, and takes
 // files of either class and byte order.
+//
+// A float constant refers to a label that linkers drop, and of an 8-byte value in
+// 32-bit registers the compiler names only one half, so neither can be evaluated.
+// A probe's file offsets are sought in the first 256 segments.
 package elfnote
 
 import (

@@ -2,6 +2,9 @@
 // [Resolver] interface, the [Frame] it yields, and the combinators that build
 // one resolver from others.
 //
+// A link-time address is the one that the linker gave the code, as nm prints it.
+// In a process, code lies a load bias away from there: see [Shift].
+//
 // It knows no file format. Package objfile opens executables and libraries,
 // and anything else that implements Resolver takes part on equal terms.
 package symbolize

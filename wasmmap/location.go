@@ -1,11 +1,3 @@
-// Package wasmmap names the functions in WebAssembly stack traces.
-//
-// It reads the symbol maps of Emscripten, .NET, Binaryen and Unity, the names
-// within a module, and the trace text of browsers, Node, wasmtime and wazero.
-// A [SymbolMap] is not read until a lookup needs it, so an application that
-// never crashes pays nothing for holding one.
-//
-// For files, lines and inlined frames, use package wasmdebug.
 package wasmmap
 
 import "github.com/symkit/symkit/symbolize"

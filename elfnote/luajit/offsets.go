@@ -4,6 +4,10 @@
 // It takes them from a USDT probe where the build has one. Otherwise it
 // disassembles, which works for stripped amd64 and arm64 builds with 64-bit
 // references (GC64, the default). It has no table of known builds.
+//
+// Disassembly follows values from lua_cpcall and luaJIT_setmode, through one level
+// of calls and at most 50,000 instructions. Offsets are plausible if
+// 0 < CurL < G2Traces < G2Dispatch < 65,536.
 package luajit
 
 import (

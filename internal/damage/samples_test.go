@@ -108,7 +108,7 @@ func makeProfile(t *testing.T) []byte {
 	return out.Bytes()
 }
 
-// sealEntry gives a damaged cache entry the trailer of docs/store.md.
+// sealEntry gives a damaged cache entry the trailer that package store documents.
 func sealEntry(id, damaged, sound []byte) []byte {
 	const trailerSize = 24
 	entry := slices.Concat(damaged[:max(len(damaged)-trailerSize, 0)], sound[len(sound)-trailerSize:len(sound)-4])

@@ -1,8 +1,3 @@
-// Package debuginfod fetches debug files, dwz supplements and executables by
-// build ID, into a cache that it shares with elfutils and gdb.
-//
-// No server is built in, and no other package calls this one: nothing is
-// fetched unless the caller makes a [Client] and gives it URLs.
 package debuginfod
 
 import (

@@ -1,13 +1,3 @@
-// Package gsym reads and writes GSYM, LLVM's format for an index of functions,
-// lines and inlined calls. A file is a small part of the size of the DWARF that
-// it is made from, and answers without any preparation.
-//
-// [Write] indexes any [symbolize.RangeResolver], such as a file opened with
-// package objfile. [Open] reads what that or llvm-gsymutil wrote.
-//
-// GSYM has no columns and no start lines, and does not say which table an answer
-// came from. In a file that LLVM wrote, [symbolize.Frame.Entry] within the cold
-// part of a function is the start of that part.
 package gsym
 
 import (

@@ -1,12 +1,3 @@
-// Package kernel resolves addresses in the Linux kernel, its modules and its
-// BPF programs.
-//
-// Names come from /proc/kallsyms, or on any system from a saved copy of it or
-// a System.map. Lines and inlined frames come from a vmlinux and from modules
-// with debug information, where files of the same build are at hand.
-//
-// The list has no sizes. A function reaches to the next symbol, but not past
-// the end of the kernel's text, the end of its module, or [MaxBPFSize].
 package kernel
 
 import (

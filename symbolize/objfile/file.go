@@ -1,16 +1,3 @@
-// Package objfile opens executables, libraries and debug files, and resolves
-// addresses from the best information that there is. It reads ELF, Mach-O, PE,
-// WebAssembly and GSYM, and any [Format] that the caller adds.
-//
-// [Open] takes a path, and [OpenBuild] a build's identity. For a native file, a
-// [File] asks in this order: Go's own table, DWARF, the symbol table, the exported
-// symbols, and the stubs of ELF's PLT. Each is a [Provider], read on first need.
-//
-// If the file is stripped, its debug file is looked for by build ID, by debug
-// link, as a .dSYM bundle and through the [Finders], and so are dwz supplements
-// and split DWARF. A file that is missing, stale or damaged fails nothing: the
-// chain falls back on what is left, and [File.Info] tells what happened. A File
-// searches once. To pick up symbols that arrive later, use package store.
 package objfile
 
 import (

@@ -1,12 +1,3 @@
-// Package pclntab resolves addresses through the table that the Go runtime
-// keeps for its own stack traces, which survives every kind of stripping.
-//
-// Programs of Go 1.16 and later give inlined frames, and from Go 1.20 on start
-// lines. Older ones give one frame, as debug/gosym does.
-//
-// Frames are as the table has them. Unlike runtime.CallersFrames, this package
-// neither hides the wrappers that the compiler generates nor shortens the type
-// arguments in a name to "[...]".
 package pclntab
 
 import (

@@ -1,10 +1,3 @@
-// Package pprof fills in the functions, lines and inlined frames of pprof
-// profiles. Go code gets the frames that the Go runtime would have written.
-//
-// Addresses are looked up as given. The format expects a producer to have
-// subtracted 1 from return addresses, as Go and gperftools' parser do.
-//
-// For a plug-in to pprof's own driver, see package objtool.
 package pprof
 
 import (

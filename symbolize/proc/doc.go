@@ -10,4 +10,21 @@
 //
 // A path is only a hint. A file is used if it has the mapping's build ID, or
 // its device and inode.
+//
+// # Which file is used
+//
+// For a live process the places are the path below its root, the path below ours,
+// /proc/PID/map_files and /proc/PID/exe. The last two have deleted files, and
+// map_files takes CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN. If none fits, the build
+// ID is read from the process's memory, and the file is looked for as by an
+// [Offline]. The vDSO is read from memory too, up to 1 MiB, and headers up to 64 KiB.
+//
+// A recorded mapping with neither build ID nor inode trusts its path. A saved maps
+// file has only inodes, which hold on one machine until the file is deleted: to
+// use it elsewhere, fill in BuildID or clear Inode. A deleted file needs its build
+// ID, and so does a Mach-O or PE file.
+//
+// An address that no file answers is looked up in the jitdump that the process has
+// mapped, and then in /tmp/perf-PID.map under its own root and PID. A file that is
+// older than the process is ignored.
 package proc

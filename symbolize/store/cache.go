@@ -16,8 +16,8 @@ import (
 	"github.com/symkit/symkit/internal/atomicfile"
 )
 
-// A cache is a folder of entries, laid out as docs/store.md says. That layout
-// is users' data, so every later release must read it.
+// A cache is a folder of entries, laid out as the package comment says. That
+// layout is users' data, so every later release must read it.
 type cache struct {
 	dir      string
 	maxBytes int64

@@ -1,23 +1,3 @@
-// Package store shares open executables and libraries among the processes that
-// map them, within a budget of memory and descriptors.
-//
-// A [Module] is a cheap handle. It opens its file on first use, unless another
-// handle with the same [Key] has. When the [Store] is full it closes the files
-// that were used least recently, and their handles open them again on demand.
-// The lookups do that work themselves: a Store has no goroutine.
-//
-// An [Index] is a handle that answers from a GSYM file in the store's [Cache]
-// folder, so that a build is decoded once for all processes, and still answers
-// when its files are gone.
-//
-// # Symbols that arrive late
-//
-// While a module lacks lines, or a part of its debug information, a lookup now
-// and then reviews it: it opens the module anew, and the store keeps whichever
-// file is better. Other lookups go on meanwhile. The first review is due after
-// [RetryAfter], and later ones after half the module's age, up to an hour. A copy
-// of the build with another size, such as an unstripped twin, is looked at as
-// soon as the store knows of it. To have an upload count at once, call [Store.Forget].
 package store
 
 import (

@@ -1,12 +1,3 @@
-// Package wasmdebug resolves locations in a WebAssembly module to functions,
-// lines and inlined calls, from whatever describes the module.
-//
-// A [Module] asks, in this order: DWARF, in a debug file or in the module; a
-// source map; the table of a Go program; the name section; a symbol map; and
-// the exports. Each is read only when a lookup gets that far, and one that is
-// damaged or from another build leaves the answer to the rest.
-//
-// The package opens no file and follows no URL.
 package wasmdebug
 
 import (

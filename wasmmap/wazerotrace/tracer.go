@@ -1,10 +1,3 @@
-// Package wazerotrace gives source positions for code that runs in wazero: a
-// trap as an error that carries its frames, and stacks in a function listener.
-//
-// It works on both engines, and with everything that package wasmdebug reads.
-// A trap needs no listener, so calls within a module cost what they did before.
-// A [Stack] holds raw locations, and debug information is read only when its
-// frames or its text are asked for.
 package wazerotrace
 
 import (

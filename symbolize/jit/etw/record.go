@@ -1,9 +1,3 @@
-// Package etw follows JIT code through Event Tracing for Windows, on any system.
-//
-// It knows the events of Node up to version 18, of today's V8, of JScript and
-// of .NET. A [Tracker] keeps one [jit.Map] for each process, and takes whole
-// .etl files, raw records from a live session, or events whose fields are
-// already parsed. An [Encoder] makes Node's events, for a host to emit.
 package etw
 
 import "fmt"

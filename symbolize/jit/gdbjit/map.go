@@ -1,9 +1,3 @@
-// Package gdbjit resolves code that a JIT has registered through GDB's JIT
-// interface, as those built on LLVM do, Julia among them.
-//
-// Such a JIT keeps a list of ELF objects in its own memory, with symbols and
-// often DWARF. This package reads them through the caller's memory reader, and
-// gives lines and inlined frames. It never stops or changes the process.
 package gdbjit
 
 import (

@@ -1,10 +1,3 @@
-// Package jitdump reads the files jit-PID.dump, in which V8, LLVM, Python and
-// .NET tell perf of their code and its lines.
-//
-// Either byte order is read, and code bytes are not kept. The map's times are
-// those of the records, which on Linux are mostly CLOCK_MONOTONIC nanoseconds:
-// see [jit.History]. In a file that is followed, a last record that is cut waits
-// for its rest.
 package jitdump
 
 import (

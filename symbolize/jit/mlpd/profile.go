@@ -1,8 +1,3 @@
-// Package mlpd reads the files of the log profiler of Mono and .NET: formats 16
-// and 17, gzipped or not, with pointers of 4 or 8 bytes.
-//
-// A [Profile] resolves methods and adds up samples, allocations and heap shots.
-// A [Reader] streams the events themselves. The files hold no source lines.
 package mlpd
 
 import (

@@ -1,13 +1,3 @@
-// Package perfmap reads and writes perf maps: the files perf-PID.map in which
-// Node, Java, Python, .NET, LuaJIT and wazero list their code, one
-// "START SIZE NAME" a line.
-//
-// A later line evicts all that it overlaps. Names are kept as written, and
-// frames have no file or line. The format has no times.
-//
-// In a file that is followed, a last line without a line end waits for its rest.
-// Once the file has been still for a second the line counts, and a rest that
-// comes even later corrects the name.
 package perfmap
 
 import (

@@ -1,8 +1,3 @@
-// Package v8log reads the log that V8 writes under node --prof or --log-code:
-// where code is, which source it comes from, and the stack at each tick.
-//
-// [Read] gives the code as it stood at the end. To resolve ticks, or to follow
-// a log that grows, call [Reader.Next].
 package v8log
 
 import (

@@ -1,0 +1,31 @@
+// Package pprof fills in the functions, lines and inlined frames of pprof
+// profiles. Go code gets the frames that the Go runtime would have written.
+//
+// Addresses are looked up as given. The format expects a producer to have
+// subtracted 1 from return addresses, as Go and gperftools' parser do.
+//
+// For a plug-in to pprof's own driver, see package objtool.
+//
+// Function.SystemName is the linkage name, and Name is demangled as pprof shows it
+// by default.
+//
+// # Mappings
+//
+// A file is looked for among the [Files], at the mapping's path, by build ID in
+// the [DebugDirs], and through the [Finders]. The mapping's ID may also be a Go
+// build ID or a file hash. One without an ID gets only the first two places, and
+// its file is trusted. What Go writes on Windows, a path and a time, is no ID.
+//
+// A mapping with no start, limit or offset takes link-time addresses. One named
+// like "[kernel.kallsyms]_stext" starts at that symbol. That of a Mach-O file, or of
+// a PE file at offset 0, starts at the image base.
+//
+// # Go code
+//
+// As in the runtime's profiles, a wrapper that has code inlined into it is left
+// out. Wrappers are told by name and file, so the few that look like closures
+// stay. A function with code from two files gets an entry for each. The frames of
+// a function that is inlined into itself are split only if the samples show the
+// second location. Where the runtime has merged two calls through a wrapper into
+// one location, its address gives only the inner call.
+package pprof
