@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 )
 
 // A Kind says where the value of an argument is.

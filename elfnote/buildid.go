@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 )
 
 // ErrFormat means that a file is not ELF.

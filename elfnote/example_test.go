@@ -22,7 +22,7 @@ func ExampleParse() {
 }
 
 func ExampleProbes() {
-	data, err := os.ReadFile("../internal/fixture/testdata/probes/x86_64.elf")
+	data, err := os.ReadFile("../internal/dev/fixture/testdata/probes/x86_64.elf")
 	if err != nil {
 		log.Fatal(err)
 	}

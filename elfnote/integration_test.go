@@ -17,7 +17,7 @@ import (
 	"unsafe"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 

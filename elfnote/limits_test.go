@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func TestLimitOfSegments(t *testing.T) {

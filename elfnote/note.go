@@ -16,7 +16,7 @@ import (
 	"iter"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/resolvertest"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // A file with over 65,534 segments, as a core dump can be, has one section

@@ -157,7 +157,7 @@ func (m *Module) customString(section string) []byte {
 func (m *Module) BuildID() []byte { return bytes.Clone(m.customString("build_id")) }
 
 // DebugURL returns where the module says that its separate DWARF is, or "".
-// That is untrusted input, and nothing in this library follows it.
+// That is untrusted input, and nothing in this library fetches it.
 func (m *Module) DebugURL() string { return string(m.customString("external_debug_info")) }
 
 // SourceMapURL is like [Module.DebugURL] for the source map.

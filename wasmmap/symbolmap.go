@@ -13,9 +13,9 @@ import (
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
-	"github.com/symkit/symkit/internal/symbolmaps"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/wasmmap/internal/symbolmaps"
 )
 
 // A SymbolMap holds the function names that were stripped from one module. It

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 )
 
 // An arch is what the walk needs to know of an architecture.

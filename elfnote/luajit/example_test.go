@@ -11,7 +11,7 @@ import (
 
 func Example() {
 	// This stands in for libluajit-5.1.so.2.
-	data, err := os.ReadFile("../../internal/fixture/testdata/probes/lua-gcc-O2.elf")
+	data, err := os.ReadFile("../../internal/dev/fixture/testdata/probes/lua-gcc-O2.elf")
 	if err != nil {
 		log.Fatal(err)
 	}

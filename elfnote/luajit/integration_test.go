@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/elfnote/luajit"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // These tests need Debian's make, dpkg-dev, gcc, g++-aarch64-linux-gnu,

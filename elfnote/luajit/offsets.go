@@ -16,7 +16,7 @@ import (
 	"io"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/elfnote/luajit"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func find(data []byte, opts ...luajit.Option) (luajit.Offsets, error) {

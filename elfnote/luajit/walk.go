@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/section"
 )
 

@@ -6,7 +6,7 @@ import (
 )
 
 func Example() {
-	if err := printOffsets(os.Stdout, "../../internal/fixture/testdata/probes/published.elf"); err != nil {
+	if err := printOffsets(os.Stdout, "../../internal/dev/fixture/testdata/probes/published.elf"); err != nil {
 		log.Fatal(err)
 	}
 	// Output:

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // These tests need clang-19, and permission for perf_event_open.

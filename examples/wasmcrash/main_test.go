@@ -10,7 +10,7 @@ import (
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
 )
 
-const modules = "../../internal/fixture/testdata/wasm/"
+const modules = "../../internal/dev/fixture/testdata/wasm/"
 
 // Four engines' traces of one crash. JavaScriptCore gives no offsets, so no lines.
 var reports = []string{"testdata/javascriptcore.txt", "testdata/node.txt", "testdata/spidermonkey.txt", "testdata/wasmtime.txt"}

@@ -13,7 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/tetratelabs/wazero"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/wasmmap/wazerotrace"
 )
 

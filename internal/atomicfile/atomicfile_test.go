@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/symkit/symkit/internal/atomicfile"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func must(t *testing.T, err error) {

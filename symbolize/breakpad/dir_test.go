@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 	"github.com/symkit/symkit/symbolize/breakpad"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"

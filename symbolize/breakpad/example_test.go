@@ -44,7 +44,7 @@ func ExampleDir() {
 	build := debugfind.Identity{BreakpadID: "95DB9A98045E39ACDD4B55E9CF9C1B4A0"}
 	f, err := objfile.OpenBuild(context.Background(), build, nil,
 		objfile.Formats(breakpad.Format),
-		objfile.Finders(breakpad.Dir("../../internal/fixture/testdata/breakpad")))
+		objfile.Finders(breakpad.Dir("../../internal/dev/fixture/testdata/breakpad")))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/breakpad"
 )

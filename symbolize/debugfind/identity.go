@@ -46,7 +46,7 @@ type Identity struct {
 // under, or "". That is BreakpadID, or else it is derived from BuildID. Without
 // a Format, the build is taken to be ELF.
 func (id Identity) DebugID() string {
-	if id.BreakpadID != "" || len(id.BuildID) == 0 {
+	if id.BreakpadID != "" || len(id.BuildID) == 0 || id.Format == "GSYM" { // which does not tell the format of its build
 		return id.BreakpadID
 	}
 	guid, age := make([]byte, 16), uint32(0)

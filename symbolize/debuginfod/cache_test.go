@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func plant(t *testing.T, path, text string, age time.Duration) {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 const elfutilsURL = "http://127.0.0.1:8002"

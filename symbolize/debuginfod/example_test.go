@@ -13,7 +13,7 @@ import (
 )
 
 func Example() {
-	const testdata = "../../internal/fixture/testdata/"
+	const testdata = "../../internal/dev/fixture/testdata/"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFile(w, r, testdata+"gcc5.debug")
 	}))

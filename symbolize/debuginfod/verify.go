@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/elffile"
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/symbolize/debugfind"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 )
 
 func TestMemoAgainstTheHeap(t *testing.T) {

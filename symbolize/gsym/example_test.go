@@ -12,7 +12,7 @@ import (
 
 // Index a program once, and answer without it.
 func Example() {
-	program, err := objfile.Open("../../internal/fixture/testdata/gcc5.elf")
+	program, err := objfile.Open("../../internal/dev/fixture/testdata/gcc5.elf")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/costtest"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/kernel"
 )

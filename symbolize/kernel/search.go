@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"

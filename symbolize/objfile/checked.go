@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/dwarfidx"
-	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )

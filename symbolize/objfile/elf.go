@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/symkit/symkit/elfnote"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/symkit/symkit/internal/budget"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 )
 
 func (m *elfFile) Layout() (l Layout) {

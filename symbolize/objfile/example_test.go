@@ -30,7 +30,7 @@ func Example() {
 }
 
 func ExampleFile_Info() {
-	f, err := objfile.Open("../../internal/fixture/testdata/linked.elf") // stripped, with a debug link
+	f, err := objfile.Open("../../internal/dev/fixture/testdata/linked.elf") // stripped, with a debug link
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/budget"
-	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/rangetab"

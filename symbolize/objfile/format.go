@@ -13,7 +13,7 @@ import (
 
 	"github.com/symkit/symkit/dwarfidx"
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"

@@ -111,5 +111,6 @@ func (f *File) examine(l *link) (answers bool, failures []error) {
 		return true, f.survey(d)
 	}
 	_, err = r.Resolve(nil, math.MaxUint64) // which makes it read its table
-	return err == nil || errors.Is(err, symbolize.ErrNotFound), append(symbolize.Problems(r), err)
+	// Damage spoils a table of names whole, and one of lines only where it lies.
+	return l.HasLines || err == nil || errors.Is(err, symbolize.ErrNotFound), append(symbolize.Problems(r), err)
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // ErrNoLayout means that an address cannot be converted, because the file at hand
-// does not say how its build was laid out. GSYM and Breakpad files do not.
+// does not say how its build was laid out. A GSYM file knows neither offsets nor
+// the base of the image, and a Breakpad file knows no offsets.
 var ErrNoLayout = errors.New("the layout of the build is not known")
 
 // A Layout converts among the three kinds of address in a module: link-time

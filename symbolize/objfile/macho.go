@@ -11,8 +11,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/machofile"
+	"github.com/symkit/symkit/internal/format/inflate"
+	"github.com/symkit/symkit/internal/format/machofile"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"

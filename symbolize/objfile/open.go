@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/symkit/symkit/internal/budget"
-	"github.com/symkit/symkit/internal/machofile"
+	"github.com/symkit/symkit/internal/format/machofile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
 )

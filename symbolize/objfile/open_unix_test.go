@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 

@@ -144,7 +144,8 @@ func (c *config) allFinders() debugfind.Finder {
 }
 
 // NoSearch opens no file but the one given, and asks no finder. Use it for a file
-// from a stranger, whose links could otherwise name any path of ours.
+// from a stranger, whose links could otherwise name any path of ours. [OpenBuild]
+// still looks for that one file wherever it is told to.
 func NoSearch() Option {
 	return func(c *config) { c.noSearch = true }
 }

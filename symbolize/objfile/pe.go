@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"math"
 
-	"github.com/symkit/symkit/internal/inflate"
+	"github.com/symkit/symkit/internal/format/inflate"
+	"github.com/symkit/symkit/internal/format/pefile"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
-	"github.com/symkit/symkit/internal/pefile"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/symbolize"
 )
 

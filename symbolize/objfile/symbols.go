@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/symkit/symkit/internal/inflate"
-	"github.com/symkit/symkit/internal/plt"
+	"github.com/symkit/symkit/internal/format/inflate"
+	"github.com/symkit/symkit/internal/format/plt"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"

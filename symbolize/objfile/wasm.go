@@ -64,7 +64,7 @@ func (f *File) readWasm(ctx context.Context, r io.ReaderAt, size int64) (*wasmFi
 
 func (m *wasmFile) Identity() (debugfind.Identity, error) {
 	id := m.BuildID()
-	return debugfind.Identity{Format: "wasm", Arch: "wasm32", BuildID: id, CodeID: hex.EncodeToString(id)}, nil
+	return debugfind.Identity{Format: "wasm", BuildID: id, CodeID: hex.EncodeToString(id)}, nil
 }
 
 func (m *wasmFile) Layout() Layout {

@@ -15,7 +15,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	sysroot := proc.Root("../../internal/fixture/testdata")
+	sysroot := proc.Root("../../internal/dev/fixture/testdata")
 	space := proc.New(mappings, sysroot)
 	defer space.Close()
 

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 	"github.com/symkit/symkit/symbolize/proc"

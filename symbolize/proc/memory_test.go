@@ -3,7 +3,7 @@ package proc_test
 import (
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/proc"
 	"github.com/symkit/symkit/symbolize/store"
 )

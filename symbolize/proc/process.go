@@ -16,7 +16,7 @@ import (
 
 	"github.com/symkit/symkit/internal/regular"
 
-	"github.com/symkit/symkit/internal/follow"
+	"github.com/symkit/symkit/symbolize/internal/follow"
 )
 
 // A process keeps a Space up to date with a folder of the proc file system.

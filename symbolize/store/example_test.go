@@ -38,7 +38,7 @@ func ExampleStore_Index() {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	open := func() (*objfile.File, error) { return objfile.Open("../../internal/fixture/testdata/gcc5.elf") }
+	open := func() (*objfile.File, error) { return objfile.Open("../../internal/dev/fixture/testdata/gcc5.elf") }
 	f, err := open()
 	if err != nil {
 		log.Fatal(err)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/symkit/symkit/internal/elffile"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )

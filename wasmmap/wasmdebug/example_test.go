@@ -11,7 +11,7 @@ import (
 
 // A browser reported wasm-function[1]:0x67 in a stripped module.
 func Example() {
-	const dir = "../../internal/fixture/testdata/wasm/"
+	const dir = "../../internal/dev/fixture/testdata/wasm/"
 	shipped, err := os.ReadFile(dir + "stripped.wasm")
 	if err != nil {
 		log.Fatal(err)

@@ -5,9 +5,9 @@ import (
 
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/once"
-	"github.com/symkit/symkit/internal/symbolmaps"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
+	"github.com/symkit/symkit/wasmmap/internal/symbolmaps"
 )
 
 // A symbolMapSource is a symbol map on the module's account.

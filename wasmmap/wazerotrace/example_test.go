@@ -14,7 +14,7 @@ import (
 
 // A stripped module traps, and only then is its debug file read.
 func Example() {
-	const dir = "../../internal/fixture/testdata/wasm/"
+	const dir = "../../internal/dev/fixture/testdata/wasm/"
 	module, err := os.ReadFile(dir + "stripped.wasm")
 	if err != nil {
 		log.Fatal(err)

@@ -14,7 +14,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
 	"github.com/symkit/symkit/wasmmap/wazerotrace"

@@ -15,7 +15,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/sys"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/wasmmap"
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
 )

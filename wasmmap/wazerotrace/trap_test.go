@@ -16,7 +16,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/wasmmap"
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
 	"github.com/symkit/symkit/wasmmap/wazerotrace"

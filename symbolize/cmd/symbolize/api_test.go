@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/api"
+	"github.com/symkit/symkit/internal/dev/api"
 )
 
 func TestAPI(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // foldedWeight adds up the lines of out that match pattern.

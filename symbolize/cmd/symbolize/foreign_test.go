@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func TestMachOAndPEFlags(t *testing.T) {

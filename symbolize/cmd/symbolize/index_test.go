@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func indexOf(t *testing.T, path string) string {

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/escape"
-	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/pclntab"
 )
@@ -67,7 +66,7 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	}
 	out.line("Format:      %s", strings.TrimSpace(info.Format+" "+info.Arch))
 	out.line("Build ID:    %s", cmp.Or(fmt.Sprintf("%x", info.BuildID), "none"))
-	for _, field := range [][2]string{{"Go build ID:", id.GoBuildID}, {"Debug ID:", debugID(id)}, {"Code ID:", id.CodeID}} {
+	for _, field := range [][2]string{{"Go build ID:", id.GoBuildID}, {"Debug ID:", id.DebugID()}, {"Code ID:", id.CodeID}} {
 		if field[1] != "" {
 			out.line("%-12s %s", field[0], field[1])
 		}
@@ -95,14 +94,6 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	return err
 }
 
-// debugID leaves out that of a GSYM file, since it depends on the format that was indexed.
-func debugID(id debugfind.Identity) string {
-	if id.Format == "GSYM" {
-		return ""
-	}
-	return id.DebugID()
-}
-
 // showIdentities prints the slices that it can read before it returns an error.
 func (s *searchFlags) showIdentities(c *console, path string) error {
 	ids, failure := objfile.Identify(path, s.fileOptions()...)
@@ -125,7 +116,7 @@ func (s *searchFlags) showIdentities(c *console, path string) error {
 		}
 		records = append(records, map[string]any{
 			"format": info.Format, "arch": id.Arch, "build_id": fmt.Sprintf("%x", id.BuildID), "go_build_id": id.GoBuildID,
-			"debug_id": debugID(id), "code_id": id.CodeID, "file_hash": fmt.Sprintf("%x", id.FileHash), "sources": sources, "problems": problems,
+			"debug_id": id.DebugID(), "code_id": id.CodeID, "file_hash": fmt.Sprintf("%x", id.FileHash), "sources": sources, "problems": problems,
 		})
 	}
 	return cmp.Or(writeJSON(c.out, records), failure)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // These tests need llvm-19, clang-19 with its runtime libraries, and gperftools

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/jit/etw"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func TestProbesAsTableAndJSON(t *testing.T) {

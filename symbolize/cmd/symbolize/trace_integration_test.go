@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // These tests need Node 20 or later, and from Debian: clang-19 lld-19 llvm-19

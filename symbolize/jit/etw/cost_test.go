@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/gdbjit"
 	"github.com/symkit/symkit/symbolize/objfile"

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"

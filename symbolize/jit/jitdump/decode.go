@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/symkit/symkit/internal/cursor"
-	"github.com/symkit/symkit/internal/follow"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/internal/follow"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 

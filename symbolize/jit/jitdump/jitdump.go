@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/symkit/symkit/internal/follow"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/internal/follow"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 

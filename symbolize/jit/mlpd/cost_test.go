@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/symkit/symkit/internal/costtest"
+	"github.com/symkit/symkit/internal/dev/costtest"
 	"github.com/symkit/symkit/symbolize"
 )
 

@@ -9,7 +9,7 @@ import (
 )
 
 func Example() {
-	f, err := os.Open("../../../internal/fixture/testdata/mono/work.mlpd")
+	f, err := os.Open("../../../internal/dev/fixture/testdata/mono/work.mlpd")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/symkit/symkit/internal/follow"
 	"github.com/symkit/symkit/internal/problems"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/internal/follow"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 

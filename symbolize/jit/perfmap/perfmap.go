@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/symkit/symkit/internal/follow"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/internal/follow"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 

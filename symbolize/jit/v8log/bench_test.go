@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 func BenchmarkRead(b *testing.B) {

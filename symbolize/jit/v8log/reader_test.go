@@ -15,7 +15,7 @@ import (
 	"testing/quick"
 	"unicode/utf16"
 
-	"github.com/symkit/symkit/internal/fixture"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/resolvertest"
