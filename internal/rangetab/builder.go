@@ -55,7 +55,7 @@ func (b *Builder) Add(start, end uint64, value uint32) {
 func (b *Builder) Table() Table { return b.TableBy(Innermost) }
 
 // TableBy returns the ranges as a table, under the given rule.
-func (b *Builder) TableBy(rule Rule) Table { return newTable(b.Flatten(rule)) }
+func (b *Builder) TableBy(rule Rule) Table { return NewTable(slices.Clone(b.Flatten(rule))) }
 
 // Flatten returns the ranges as segments in rising order, ending with a gap.
 // They are valid until the builder's next use.

@@ -8,7 +8,6 @@ import (
 	"iter"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/symkit/symkit/internal/meter"
 )
@@ -34,8 +33,9 @@ type Table struct {
 
 const minBucketed = 64
 
-func newTable(segments []Segment) Table {
-	t := Table{segments: slices.Clone(segments)}
+// NewTable takes over segments, which rise strictly and end with a gap.
+func NewTable(segments []Segment) Table {
+	t := Table{segments: segments}
 	if len(segments) < minBucketed {
 		return t
 	}

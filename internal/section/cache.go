@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// A little under 4 KiB, so that a block and its overlap mostly fit one
-	// size class of the allocator.
-	blockSize = 4096 - 256
+	// Blocks are small, since a few lookups keep one for each name. A little under
+	// 1 KiB lets a block and its overlap mostly fit one size class of the allocator.
+	blockSize = 1024 - 128
 	wordSize  = 8
 )
 
@@ -49,7 +49,7 @@ var scratch = sync.Pool{New: func() any { return new(Window) }}
 
 // NewCache returns an empty cache of s.
 func NewCache(s *Section) *Cache {
-	c := &Cache{Section: s, reach: min(s.Size, maxCached, 64*uint64(s.Account.MemoryLimit()))}
+	c := &Cache{Section: s, reach: min(s.Size, maxCached, 16*uint64(s.Account.MemoryLimit()))}
 	c.blocks = sync.OnceValue(func() []atomic.Pointer[block] {
 		blocks := make([]atomic.Pointer[block], c.reach/blockSize+1)
 		c.meter.Add(meter.Slice(blocks))

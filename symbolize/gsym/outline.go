@@ -71,7 +71,10 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 		if r.Err != nil && !symbolize.IsPermanent(r.Err) {
 			return noAddr, r.Err
 		}
-		o.work += 4 * int64(1+len(r.Frames))
+		o.work += 4
+		for i := range r.Frames { // a resolver may have searched a long name for its end
+			o.work += 4 + int64(len(r.Frames[i].Function)/256)
+		}
 		if o.work+(o.names.hashed+o.paths.hashed)/16 > 4096 {
 			if err := cmp.Or(context.Cause(ctx), o.charge()); err != nil {
 				return noAddr, err
@@ -82,11 +85,13 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 			outer = &r.Frames[len(r.Frames)-1]
 		}
 		goesOn := inside && outer != nil && r.Start == reached && outer.Entry == entry && outer.Function == name
-		if reached, inside = r.End, outer != nil; !goesOn {
+		reached, inside = r.End, outer != nil
+		if !goesOn {
 			if r.Start >= end || ctx.Err() != nil {
 				return r.Start, nil
 			}
-			if ours = r.Start >= start; inside {
+			ours = r.Start >= start
+			if inside {
 				name, entry = outer.Function, outer.Entry
 			}
 			if ours && inside {

@@ -23,14 +23,14 @@ func TestBudgetGoesDownAndUp(t *testing.T) {
 		return plain, fixture.Deflate(plain, zlib.BestSpeed)
 	})
 	leaf := fixture.Mark(t, "gcc5.elf", "leaf")
-	f := openBytes(t, data)
+	f := openBytes(t, data, objfile.Budget(size/16))
 	expect(t, f, leaf, "outer")
 	if !errors.Is(errors.Join(f.Problems()...), symbolize.ErrBudget) || f.Memory() > 1<<20 {
 		t.Errorf("got the problems %v, and %d bytes", f.Problems(), f.Memory())
 	}
 	f = openBytes(t, data, objfile.Budget(2*size))
 	expect(t, f, leaf, inlinedChain...)
-	if f.Memory() < size {
+	if f.Memory() < size/8 || f.Memory() > size/2 { // its restart points, and the cache
 		t.Errorf("it reports %d bytes", f.Memory())
 	}
 	f = openBytes(t, fixture.Read(t, "gcc5.elf"), objfile.Budget(20_000))

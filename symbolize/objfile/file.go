@@ -184,7 +184,7 @@ func (f *File) findSymbol(find func(*symtab.Table) (symtab.Symbol, error)) (symb
 // have decoded and inflated, and the work under way, that of writing an index
 // included. It leaves out the bytes given to [OpenBytes].
 func (f *File) Memory() int64 {
-	total := int64(meter.Of[file]()) + f.memory.Bytes() + f.inflated.Memory.Bytes() + f.account.Borrowed()
+	total := int64(meter.Of[file]()) + f.memory.Bytes() + f.inflated.Bytes() + f.account.Borrowed()
 	for _, l := range f.links {
 		total += l.Memory()
 	}
@@ -219,7 +219,9 @@ func (f *File) Problems() []error { return symbolize.Problems(f.chain) }
 
 // Close closes what the File has opened. It may run beside lookups, and later
 // ones fail with [fs.ErrClosed]. Frames that were returned stay valid.
-func (f *File) Close() error { return f.owned.close() }
+func (f *File) Close() error {
+	return errors.Join(f.owned.close(), f.inflated.Close())
+}
 
 // closers holds open files, to which lookups may add while it is being closed.
 type closers struct {

@@ -80,6 +80,10 @@ func (t *Table) buildIndex(x *index) (err error) {
 func (x *index) listRanges() (problems []error, err error) {
 	h := x.header
 	count := uint32(h.count)
+	if segments := x.risingEntries(); segments != nil {
+		x.ranges = rangetab.NewTable(segments)
+		return nil, nil
+	}
 	var b rangetab.Builder
 	b.Grow(int(count))
 	d := newDecoder(h)
@@ -89,7 +93,8 @@ func (x *index) listRanges() (problems []error, err error) {
 	for place := range count + 1 {
 		entry := next
 		if place < count {
-			if next = x.entry(place + 1); entry < start || entry > next {
+			next = x.entry(place + 1)
+			if entry < start || entry > next {
 				if entry, err = d.recordedEntry(x, place, start); err != nil {
 					return nil, err
 				}
@@ -105,6 +110,24 @@ func (x *index) listRanges() (problems []error, err error) {
 	}
 	x.ranges = b.Table()
 	return problems, nil
+}
+
+// risingEntries returns the list as it stands, or nil unless it is in order.
+func (x *index) risingEntries() []rangetab.Segment {
+	size, c := x.header.fieldSize(), x.header.memory.cursor(x.list)
+	segments := make([]rangetab.Segment, 0, x.header.count+1)
+	for place := range uint32(x.header.count + 1) {
+		c.Pos = 2 * size * int(place)
+		entry := x.text.addr(c.Uint(size))
+		if last := len(segments) - 1; last >= 0 && entry < segments[last].Start {
+			return nil
+		} else if last >= 0 && entry == segments[last].Start { // a mark of the linker's, without code
+			segments = segments[:last]
+		}
+		segments = append(segments, rangetab.Segment{Start: entry, Value: place})
+	}
+	segments[len(segments)-1].Value = rangetab.None
+	return segments
 }
 
 // recordedEntry returns the entry in a function's record, or else fallback.

@@ -21,19 +21,25 @@ type memory struct {
 	kept meter.Meter
 }
 
-// A region keeps the blocks that it has read. A function's data lies in four
-// places, and a system call for each would cost more than decoding it.
+// A region keeps the blocks that are read often. A function's data lies in four
+// places, and once many are decoded, a system call for each costs more than the rest.
 type region struct {
 	*section.Section
 	addr   uint64
 	search bool
 	kept   *meter.Meter
-	blocks atomic.Pointer[[]atomic.Pointer[[]byte]]
+	blocks atomic.Pointer[[]block]
+}
+
+type block struct {
+	data  atomic.Pointer[[]byte]
+	reads atomic.Uint32
 }
 
 const (
-	blockSize = 16 << 10
-	maxBlocks = 1 << 18 // what lies beyond is read each time
+	blockSize  = 16 << 10
+	blockPrice = 16      // in reads of a few bytes, which take about as long as keeping it does
+	maxBlocks  = 1 << 18 // what lies beyond is read each time
 )
 
 func newMemory(image Image) *memory {
@@ -92,22 +98,22 @@ func (m *memory) parse(w *section.Window, addr uint64, parse func([]byte) (enoug
 	if err != nil || parse(r.cached(offset)) {
 		return err
 	}
-	return w.Parse(r.Section, offset, r.Size, 4096, parse)
+	return w.Parse(r.Section, offset, r.Size, 1024, parse)
 }
 
-// cached returns the rest of the block that holds offset. If that cannot be
-// read it returns nothing, and leaves the error to a read of the exact bytes.
+// cached returns the rest of the block that holds offset. If that is not
+// kept it returns nothing, and leaves the error to a read of the exact bytes.
 func (r *region) cached(offset uint64) []byte {
 	if offset/blockSize >= maxBlocks {
 		return nil
 	}
 	if r.blocks.Load() == nil {
-		r.blocks.CompareAndSwap(nil, new(make([]atomic.Pointer[[]byte], min(r.Size/blockSize+1, maxBlocks))))
+		r.blocks.CompareAndSwap(nil, new(make([]block, min(r.Size/blockSize+1, maxBlocks))))
 	}
 	slot := &(*r.blocks.Load())[offset/blockSize]
-	block := slot.Load()
+	block := slot.data.Load()
 	if block == nil {
-		if r.Account.Spare().Fits(blockSize) != nil {
+		if slot.reads.Add(1) < blockPrice || r.Account.Spare().Fits(blockSize) != nil {
 			return nil
 		}
 		start := offset - offset%blockSize
@@ -116,7 +122,7 @@ func (r *region) cached(offset uint64) []byte {
 			return nil
 		}
 		block = &data
-		slot.Store(block)
+		slot.data.Store(block)
 		r.kept.Add(len(data))
 	}
 	return (*block)[offset%blockSize:]

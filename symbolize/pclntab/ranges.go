@@ -29,7 +29,8 @@ func (t *Table) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			for ; addr < piece.End && addr-f.entry < uint64(f.size); addr = r.End {
 				offset := uint32(addr - f.entry)
 				r.Start, r.End = addr, addr+min(piece.End-addr, uint64(f.endOfRow(offset)-offset))
-				if r.Frames = f.appendFrames(r.Frames[:0], offset); !yield(r) {
+				r.Frames = f.appendFrames(r.Frames[:0], offset)
+				if !yield(r) {
 					return
 				}
 			}

@@ -117,7 +117,9 @@ func (s *symbols) at(ctx context.Context, place uint32) (Symbol, error) {
 func (s *symbols) name(ctx context.Context, r *record) (string, flaws, error) {
 	table := &s.strings[r.strings]
 	name, err := table.StringContext(ctx, uint64(r.name))
-	if at := strings.IndexByte(name, '@'); at > 0 && table.versioned {
+	const maxVersion = 256 // a name can be huge, and each lookup comes here
+	tail := max(len(name)-maxVersion, 0)
+	if at := tail + strings.IndexByte(name[tail:], '@'); at > tail && table.versioned {
 		version, isDefault := strings.CutPrefix(name[at+1:], "@")
 		switch {
 		case strings.ContainsAny(version, "/@"): // a module path of Go's, say

@@ -22,7 +22,7 @@ var uses = map[string][]string{
 	"symbolize/breakpad":      {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest":  {"github.com/google/go-cmp"},
-	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz"},
+	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/sys/cpu"},
 	"symbolize/store":         {"symbolize/objfile", "symbolize/gsym"},
 	"symbolize/kernel":        {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump"},

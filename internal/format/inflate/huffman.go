@@ -61,7 +61,8 @@ func buildTable(table []uint32, width int, lengths []uint8, meanings []uint32) b
 	}
 	unused := 1
 	for n := 1; n <= maxCodeLength; n++ {
-		if unused = 2*unused - count[n]; unused < 0 {
+		unused = 2*unused - count[n]
+		if unused < 0 {
 			return false
 		}
 		next[n+1] = next[n] + count[n]

@@ -215,17 +215,17 @@ func TestZstdStartsAgainIfItMust(t *testing.T) {
 
 func TestSectionsShareTheBudget(t *testing.T) {
 	const size = 3 << 20
-	compressed := compress(Zlib, make([]byte, size))
+	compressed := compress(Zstd, make([]byte, size))
 	g := new(Group)
-	g.Memory.Account = budget.New(0, 8<<20)
+	g.Memory.Account = budget.New(0, 12<<20)
 	for i, fits := range []bool{true, true, false} {
-		_, err := openIn(t, g, ".symtab", Zlib, bytes.NewReader(compressed), len(compressed), size).ReadAt(make([]byte, 1), size-1)
+		_, err := openIn(t, g, ".symtab", Zstd, bytes.NewReader(compressed), len(compressed), size).ReadAt(make([]byte, 1), size-1)
 		if fits && err != nil || !fits && !errors.Is(err, symbolize.ErrBudget) {
 			t.Errorf("section %d: got %v", i, err)
 		}
 	}
-	if got := g.Memory.Bytes(); got != 2*size {
-		t.Errorf("the group keeps %d bytes, want %d", got, 2*size)
+	if got := g.Bytes(); got < 2*size || got > 12<<20 {
+		t.Errorf("the group keeps %d bytes, want %d and more within the budget", got, 2*size)
 	}
 }
 

@@ -1,7 +1,6 @@
 package inflate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -17,7 +16,12 @@ import (
 )
 
 const (
-	chunkSize = 64 << 10
+	chunkSize = 64 << 10      // of one step of a stream
+	spanSize  = 4 * chunkSize // which takes about half a millisecond to inflate
+
+	// nearby is how far from a read the spans that a stream passes are worth keeping,
+	// since the workers of a batch read close behind each other.
+	nearby = 1 << 20
 
 	// tailSize is how much of a section's end is used only once verified. Inflating
 	// it takes a few milliseconds.
@@ -49,25 +53,35 @@ var (
 	errChecksum = errors.New("wrong checksum")
 )
 
-// A reader is the inflated form of a section. Parts that are ready are read
-// without a lock, also while another goroutine inflates more.
+// A reader is the inflated form of a section. What it has been through once can be
+// read while another goroutine inflates more.
 type reader struct {
 	budget.Holder
 	group  *Group
+	id     uint64
 	name   string
 	method uint32
 	source *io.SectionReader
 	size   int64
 
-	ready atomic.Pointer[[][]byte] // a prefix of chunks
+	ready atomic.Pointer[[]span] // a prefix of spans
 
 	lock     once.Lock
 	stream   stream
-	chunks   [][]byte
+	spans    []span
+	next     span // that the stream is in
 	inflated int64
-	lent     bool // chunks became ready before they were verified
+	kept     int  // bytes on the meter
+	lent     bool // spans became ready before they were verified
 	verified bool
 	damage   error
+}
+
+// A span is spanSize bytes of a section, or its rest.
+type span struct {
+	data    []byte        // for zstd
+	restart *restartPoint // for zlib, but not at the start
+	sum     uint32        // for zlib, up to its end
 }
 
 // ReadAt implements [io.ReaderAt] for offsets within the section.
@@ -75,30 +89,76 @@ func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
 	return r.ReadAtContext(context.Background(), p, offset)
 }
 
-// ReadAtContext inflates only until ctx ends, and keeps what it has by then.
+// ReadAtContext inflates only until ctx ends, and goes on from there the next time.
 func (r *reader) ReadAtContext(ctx context.Context, p []byte, offset int64) (n int, err error) {
-	for n < len(p) {
-		chunks, index := *r.ready.Load(), offset/chunkSize
-		if index >= int64(len(chunks)) {
-			if err := r.extend(ctx, offset+1); err != nil {
-				return n, err
-			}
-			continue
+	for n < len(p) && err == nil {
+		spans, index, within := r.readySpans(), int(offset/spanSize), int(offset%spanSize)
+		var copied int
+		switch {
+		case offset/spanSize >= int64(len(spans)):
+			err = r.extend(ctx, offset)
+		case r.method == Zstd:
+			copied = copy(p[n:], spans[index].data[within:])
+		default:
+			copied, err = r.readAgain(ctx, &spans[index], index, p[n:], within)
 		}
-		copied := copy(p[n:], chunks[index][offset%chunkSize:])
 		n, offset = n+copied, offset+int64(copied)
 	}
+	return n, err
+}
+
+func (r *reader) readySpans() []span {
+	if spans := r.ready.Load(); spans != nil {
+		return *spans
+	}
+	return nil
+}
+
+func (r *reader) sizeOf(index int) int { return int(min(spanSize, r.size-int64(index)*spanSize)) }
+
+// readAgain copies from a span of zlib, which it inflates again unless it is cached.
+func (r *reader) readAgain(ctx context.Context, s *span, index int, p []byte, within int) (int, error) {
+	cache, key, size := r.group.cache(), spanKey{r.id, index}, r.sizeOf(index)
+	if n := cache.read(key, p, within); n > 0 {
+		return n, nil
+	}
+	in := r.input()
+	if cache.grow(size) {
+		in.account = nil // the work was paid for the first time
+	} else if err := in.account.Spend(int64(size / chunkSize * chunkWork)); err != nil { // or the repeats would have no bound
+		return 0, section.Exceeded(r.name, uint64(index)*spanSize, err)
+	}
+	z := newZlibStream(in)
+	defer z.release()
+	if s.restart != nil {
+		z.restart(s.restart)
+	}
+	data := cache.buffer(size)
+	var err error
+	for len(data) < size && err == nil {
+		var chunk []byte
+		chunk, err = z.next(ctx, min(chunkSize, size-len(data)))
+		data = append(data, chunk...)
+	}
+	if failure, ok := err.(sourceError); ok {
+		return 0, failure.error
+	}
+	if err != nil || z.sum != s.sum {
+		return 0, &symbolize.DamageError{Section: r.name, Offset: uint64(index) * spanSize, Cause: "the file was changed while in use"}
+	}
+	n := copy(p, data[within:])
+	cache.add(key, data)
 	return n, nil
 }
 
-// extend makes the bytes before end ready.
-func (r *reader) extend(ctx context.Context, end int64) error {
-	for int64(len(*r.ready.Load()))*chunkSize < end {
+// extend makes the byte at offset ready.
+func (r *reader) extend(ctx context.Context, offset int64) error {
+	for int64(len(r.readySpans())) <= offset/spanSize {
 		// Taking the lock for each chunk lets those go on who need fewer.
 		if err := r.lock.Lock(ctx); err != nil {
 			return err
 		}
-		err := r.advance(ctx, end)
+		err := r.advance(ctx, offset)
 		r.lock.Unlock()
 		if err != nil {
 			return err
@@ -107,9 +167,9 @@ func (r *reader) extend(ctx context.Context, end int64) error {
 	return nil
 }
 
-// advance inflates one more chunk on the way to end.
-func (r *reader) advance(ctx context.Context, end int64) error {
-	if r.damage != nil || r.verified {
+// advance inflates one more chunk on the way to offset.
+func (r *reader) advance(ctx context.Context, offset int64) error {
+	if r.damage != nil || int64(len(r.readySpans())) > offset/spanSize {
 		return r.damage
 	}
 	if err := ctx.Err(); err != nil {
@@ -117,27 +177,31 @@ func (r *reader) advance(ctx context.Context, end int64) error {
 	}
 	// Damage to a string changes a name and leaves everything well-formed.
 	early := !strings.Contains(r.name, "str") && r.inflated+chunkSize <= r.size-tailSize
-	if !early || end > r.size-tailSize {
-		end = r.size
+	needed := offset + 1 - r.inflated
+	if !early || offset >= r.size-tailSize {
+		needed = r.size - r.inflated
+	}
+	if r.method == Zlib {
+		needed /= spanSize / historySize
 	}
 	account := budget.Of(r)
-	if err := cmp.Or(account.Fits(end-r.inflated), account.Spend(0)); err != nil {
+	if err := cmp.Or(account.Fits(needed), account.Spend(0)); err != nil {
 		return section.Exceeded(r.name, uint64(r.inflated), err)
 	}
-	err := r.inflate(ctx)
-	if passing, ok := err.(sourceError); ok {
-		return passing.error
+	err := r.inflate(ctx, offset)
+	if failure, ok := err.(sourceError); ok {
+		return failure.error
 	}
 	switch {
 	case err != nil:
 		r.condemn(err)
-	case r.verified || early && r.group.admit(r):
-		r.ready.Store(new(r.chunks))
+	case r.verified || early && r.inflated%spanSize == 0 && r.group.admit(r):
+		r.ready.Store(new(r.spans))
 	}
 	return r.damage
 }
 
-func (r *reader) inflate(ctx context.Context) error {
+func (r *reader) inflate(ctx context.Context, wanted int64) error {
 	if r.stream == nil {
 		r.stream = r.newStream()
 	}
@@ -146,9 +210,7 @@ func (r *reader) inflate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.chunks = append(r.chunks, bytes.Clone(chunk))
-		r.inflated += n
-		r.group.Memory.Add(int(n))
+		r.take(chunk, wanted)
 		budget.Of(r).Spend(chunkWork * n / chunkSize) // the next chunk gets the refusal
 	}
 	if r.inflated < r.size {
@@ -162,12 +224,54 @@ func (r *reader) inflate(ctx context.Context) error {
 	return nil
 }
 
-func (r *reader) newStream() stream {
-	in := input{name: r.name, data: r.source, account: budget.Of(r), memory: &r.group.Memory}
-	if r.method == Zstd {
-		return newZstdStream(in, r.size)
+// take adds a chunk to the next span. Most spans of zlib are only passed, and not copied.
+func (r *reader) take(chunk []byte, wanted int64) {
+	z, isZlib := r.stream.(*zlibStream)
+	index, size := len(r.spans), r.sizeOf(len(r.spans))
+	switch {
+	case r.inflated%spanSize != 0:
+	case !isZlib:
+		r.next.data = make([]byte, 0, size)
+		r.keep(size)
+	case max(wanted-r.inflated, r.inflated-wanted) <= nearby || r.group.cache().hasRoom(size):
+		r.next.data = r.group.cache().buffer(size)
 	}
-	return newZlibStream(in)
+	if r.next.data != nil {
+		r.next.data = append(r.next.data, chunk...)
+	}
+	r.inflated += int64(len(chunk))
+	if r.inflated%spanSize != 0 && r.inflated < r.size {
+		return
+	}
+	done := r.next
+	r.next = span{}
+	if isZlib {
+		if done.data != nil {
+			r.group.cache().add(spanKey{r.id, index}, done.data)
+		}
+		done.data, done.sum = nil, z.sum
+		if r.inflated < r.size {
+			r.next.restart = z.restartPoint()
+			r.keep(meter.Of[restartPoint]() + historySize)
+		}
+	}
+	r.spans = append(r.spans, done)
+}
+
+func (r *reader) keep(bytes int) {
+	r.kept += bytes
+	r.group.Memory.Add(bytes)
+}
+
+func (r *reader) input() input {
+	return input{name: r.name, data: r.source, account: budget.Of(r), memory: &r.group.Memory}
+}
+
+func (r *reader) newStream() stream {
+	if r.method == Zstd {
+		return newZstdStream(r.input(), r.size)
+	}
+	return newZlibStream(r.input())
 }
 
 // condemn drops the whole section. A fault shows long after the bit that causes
@@ -177,10 +281,10 @@ func (r *reader) condemn(cause error) {
 	if r.lent {
 		r.group.taint.CompareAndSwap(nil, &r.damage)
 	}
-	r.ready.Store(new([][]byte))
-	r.group.Memory.Add(-int(r.inflated))
+	r.ready.Store(nil)
+	r.keep(-r.kept)
 	r.stream.release()
-	r.stream, r.chunks = nil, nil
+	r.stream, r.spans, r.next = nil, nil, span{}
 }
 
 // An input is the compressed bytes of a stream, with what it is charged to.

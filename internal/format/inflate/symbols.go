@@ -34,7 +34,8 @@ func (z *zlibStream) decodeSymbols(inLimit, outLimit uint) (err error) {
 					out++
 					continue
 				}
-				if z.inBlock = false; e&isInvalid != 0 {
+				z.inBlock = false
+				if e&isInvalid != 0 {
 					err = errCode
 				}
 				break

@@ -1,11 +1,10 @@
 package inflate
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
-	"hash"
-	"hash/adler32"
 	"io"
 	"sync"
 
@@ -15,7 +14,7 @@ import (
 const (
 	historySize = 32 << 10
 	outputSize  = 2 * chunkSize // history, a chunk, and the match that ends it
-	inputSize   = 32 << 10
+	inputSize   = 64 << 10
 	// inputMargin is more than a block header or a round of decodeSymbols reads.
 	inputMargin = 1 << 10
 )
@@ -25,7 +24,7 @@ const (
 // reader: it takes its input 8 bytes at a time and copies matches in words.
 type zlibStream struct {
 	source input
-	sum    hash.Hash32 // of what has been handed out
+	sum    uint32 // of what has been handed out
 
 	bits  uint64 // the next bits of input, the first lowest
 	count uint   // how many of them are valid
@@ -34,8 +33,7 @@ type zlibStream struct {
 	atEOF bool
 	out   uint
 
-	started, inBlock, lastBlock bool
-	stored                      uint // bytes left in a stored block
+	blockState
 
 	// The arrays share one base pointer, which saves the inner loop registers.
 	symbols   [symbolTableSize]uint32
@@ -45,11 +43,50 @@ type zlibStream struct {
 	taken     uint // how much of output has been handed out
 }
 
+// blockState says where in its blocks a stream is.
+type blockState struct {
+	started, inBlock, lastBlock bool
+	stored                      uint // bytes left in a stored block
+	// The lengths of the block's codes, those for symbols first.
+	lengths                    [maxSymbols + maxDistances]uint8
+	symbolCount, distanceCount uint
+}
+
+// A restartPoint is all that it takes to inflate on from the middle of a stream.
+type restartPoint struct {
+	blockState
+	offset  int64 // of the next whole byte of input
+	bits    uint64
+	count   uint
+	sum     uint32
+	history []byte
+	pending uint // how much of history's end has yet to be handed out
+}
+
+// restartPoint must come after a whole chunk.
+func (z *zlibStream) restartPoint() *restartPoint {
+	z.unreadBytes()
+	return &restartPoint{
+		blockState: z.blockState, offset: z.source.offset - int64(z.inEnd-z.in), bits: z.bits, count: z.count,
+		sum: z.sum, history: bytes.Clone(z.output[z.out-historySize : z.out]), pending: z.out - z.taken,
+	}
+}
+
+// restart moves a new stream to p.
+func (z *zlibStream) restart(p *restartPoint) {
+	z.blockState, z.source.offset, z.bits, z.count, z.sum = p.blockState, p.offset, p.bits, p.count, p.sum
+	z.out = uint(copy(z.output[:], p.history))
+	z.taken = z.out - p.pending
+	if z.inBlock {
+		z.buildTables()
+	}
+}
+
 var (
 	errHeader   = errors.New("not zlib data")
 	errBlock    = errors.New("invalid block header")
 	errCode     = errors.New("invalid Huffman code")
-	errDistance = errors.New("a match reaches back before the start")
+	errDistance = errors.New("a match has an invalid distance")
 )
 
 // Most sections are much smaller than a stream's own buffers.
@@ -57,14 +94,15 @@ var spareStreams = sync.Pool{New: func() any { return new(zlibStream) }}
 
 func newZlibStream(source input) *zlibStream {
 	z := spareStreams.Get().(*zlibStream)
-	z.source, z.sum = source, adler32.New()
+	z.source, z.sum = source, 1
 	source.memory.Add(meter.Of[zlibStream]())
 	return z
 }
 
 func (z *zlibStream) release() {
 	z.source.memory.Add(-meter.Of[zlibStream]())
-	*z = zlibStream{}
+	z.source, z.blockState = input{}, blockState{}
+	z.bits, z.count, z.in, z.inEnd, z.atEOF, z.out, z.taken = 0, 0, 0, 0, false, 0, 0
 	spareStreams.Put(z)
 }
 
@@ -78,7 +116,7 @@ func (z *zlibStream) next(ctx context.Context, n int) ([]byte, error) {
 		}
 	}
 	z.taken = end
-	z.sum.Write(z.output[start:end])
+	z.sum = adler(z.sum, z.output[start:end])
 	return z.output[start:end], nil
 }
 
@@ -108,7 +146,7 @@ func (z *zlibStream) finish(ctx context.Context) error {
 	if z.in+4 > z.inEnd {
 		return io.ErrUnexpectedEOF
 	}
-	if binary.BigEndian.Uint32(z.input[z.in:]) != z.sum.Sum32() {
+	if binary.BigEndian.Uint32(z.input[z.in:]) != z.sum {
 		return errChecksum
 	}
 	return nil
@@ -123,13 +161,12 @@ func (z *zlibStream) step(ctx context.Context, end uint) (err error) {
 	switch {
 	case z.stored > 0:
 		n := uint(copy(z.output[z.out:min(end, z.out+z.stored)], z.input[z.in:z.inEnd]))
-		if z.in, z.out, z.stored = z.in+n, z.out+n, z.stored-n; n == 0 {
+		z.in, z.out, z.stored = z.in+n, z.out+n, z.stored-n
+		if n == 0 {
 			return io.ErrUnexpectedEOF
 		}
 	case z.inBlock:
-		// Near the end of input this is one round at a time, so that no more
-		// than one is decoded from padding.
-		err = z.decodeSymbols(max(z.inEnd, 32)-32, end)
+		err = z.decode(end)
 	case z.lastBlock:
 		return errShort
 	default:
@@ -143,6 +180,21 @@ func (z *zlibStream) step(ctx context.Context, end uint) (err error) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
+}
+
+// decode goes on within a compressed block. Near the end of input that is one round
+// at a time, so that no more than one is decoded from padding.
+func (z *zlibStream) decode(end uint) error {
+	inLimit := max(z.inEnd, 32) - 32
+	if hasAssembly && z.in < inLimit {
+		if decodeWithBMI2(z, inLimit, end) {
+			return errDistance
+		}
+		if z.in >= inLimit || z.out >= end {
+			return nil
+		}
+	}
+	return z.decodeSymbols(inLimit, end)
 }
 
 // fillInput leaves at least inputMargin bytes of input, or else pads with zeros.
@@ -183,13 +235,12 @@ func (z *zlibStream) readBlockHeader() error {
 	if !z.started {
 		const deflate, presetDictionary = 8, 0x20
 		method, flags := z.take(8), z.take(8)
-		if z.started = true; method&0xf != deflate || method>>4 > 7 || (method<<8|flags)%31 != 0 || flags&presetDictionary != 0 {
+		z.started = true
+		if method&0xf != deflate || method>>4 > 7 || (method<<8|flags)%31 != 0 || flags&presetDictionary != 0 {
 			return errHeader
 		}
 	}
 	z.lastBlock = z.take(1) == 1
-	var lengths [maxSymbols + maxDistances]uint8
-	symbols, distances := uint(maxSymbols), uint(maxDistances)
 	switch z.take(2) {
 	case 0:
 		z.take(z.count % 8)
@@ -201,21 +252,25 @@ func (z *zlibStream) readBlockHeader() error {
 		z.stored = size
 		return nil
 	case 1:
-		lengths = fixedLengths
+		z.lengths, z.symbolCount, z.distanceCount = fixedLengths, maxSymbols, maxDistances
 	case 2:
-		symbols, distances = z.take(5)+257, z.take(5)+1
-		if symbols > 286 || distances > 30 || !z.readLengths(lengths[:symbols+distances]) {
+		z.symbolCount, z.distanceCount = z.take(5)+257, z.take(5)+1
+		if z.symbolCount > 286 || z.distanceCount > 30 || !z.readLengths(z.lengths[:z.symbolCount+z.distanceCount]) {
 			return errBlock
 		}
 	default:
 		return errBlock
 	}
-	z.inBlock = buildTable(z.symbols[:], symbolBits, lengths[:symbols], symbolMeanings[:]) &&
-		buildTable(z.distances[:], distanceBits, lengths[symbols:][:distances], distanceMeanings[:])
+	z.inBlock = z.buildTables()
 	if !z.inBlock {
 		return errBlock
 	}
 	return nil
+}
+
+func (z *zlibStream) buildTables() bool {
+	return buildTable(z.symbols[:], symbolBits, z.lengths[:z.symbolCount], symbolMeanings[:]) &&
+		buildTable(z.distances[:], distanceBits, z.lengths[z.symbolCount:][:z.distanceCount], distanceMeanings[:])
 }
 
 var fixedLengths = func() (lengths [maxSymbols + maxDistances]uint8) {
