@@ -252,7 +252,8 @@ func (a *abbrev) sizeIfPlain(steps []step) (uint8, bool) {
 	}
 	size := int(a.tail)
 	for _, st := range steps {
-		if size += int(st.skip); st.enc <= maxFixed {
+		size += int(st.skip)
+		if st.enc <= maxFixed {
 			size += int(st.enc)
 		} else if st.enc != asImplicit {
 			return 0, false

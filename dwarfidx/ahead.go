@@ -9,19 +9,21 @@ import (
 // The policy for decoding ahead is to rent until the price of buying is spent.
 //
 // A lookup that finds no tile pays rent: it reads a few scattered records, and tiles
-// only the cell that its address is in. Tiling a whole region takes long reads and
-// costs far less for each address, but most of it may never be asked for. So a region
-// is tiled once its lookups have cost about what that would have saved.
+// only the instructions that share its answer. Tiling a whole region takes long reads
+// and costs far less for each address, but most of it may never be asked for. So a
+// region is tiled once its lookups have cost a good part of what that does. So is a
+// single page, once walking its list of small tiles would slow warm lookups down.
 const (
 	regionSize  = 64 << 10
-	regionPrice = 64 // in lookups
+	regionPrice = 128 // one for each lookup, and one for each lone entry that it has read
+	pagePrice   = 16  // in tiles
 )
 
 // maxRegionWork bounds one purchase, since a region may hold a little of each of
 // many large units. A later purchase goes on from there.
 const maxRegionWork = 16 << 20
 
-// decodeAhead follows a lookup at addr, within s, that found no tile.
+// decodeAhead follows a lookup at addr, which s has advanced to, that found no tile.
 func (x *Index) decodeAhead(w *work, s *codeSpan, addr uint64) {
 	b := &w.scratch().tiler
 	b.cache = &x.tiles
@@ -33,18 +35,24 @@ func (x *Index) decodeAhead(w *work, s *codeSpan, addr uint64) {
 	if s.tree.tooDeep.Load() {
 		return
 	}
-	b.add(w, s, max(s.First, addr&^(cellSpan-1)), min(s.Last, addr|(cellSpan-1)))
+	first := max(s.First, s.rowBase+uint64(s.rows[0].offset), s.inlineBase+uint64(s.inlines[0].offset), addr&^(cellSpan-1))
+	b.add(w, s, first, min(s.sameUpTo(), addr|(cellSpan-1)))
 	b.finish()
-	if x.tiles.payRent(addr)%regionPrice == 0 {
-		w.scratch().readsOn = true
-		x.tileRegion(w, addr&^(regionSize-1), min(addr|(regionSize-1), math.MaxUint64-1)+1)
-		b.finish()
+	rent := min(1+w.scratch().strayReads, regionPrice/4)
+	switch {
+	case x.tiles.payRent(addr, rent)%regionPrice < rent:
+		x.tileAround(w, addr, regionSize)
+	case x.tiles.countAt(addr) == pagePrice:
+		x.tileAround(w, addr, pageSize)
 	}
+	b.finish()
 }
 
-// tileRegion tiles the functions from first up to limit. An error is left for a
-// lookup at its address to report.
-func (x *Index) tileRegion(w *work, first, limit uint64) {
+// tileAround tiles the functions in the aligned block of size bytes that holds addr.
+// An error is left for a lookup at its address to report.
+func (x *Index) tileAround(w *work, addr, size uint64) {
+	first, limit := addr&^(size-1), min(addr|(size-1), math.MaxUint64-1)+1
+	w.scratch().readsOn = size > pageSize
 	c := x.declared.Peek()
 	if c == nil {
 		c = x.listed.Peek()

@@ -2,6 +2,7 @@ package dwarfidx_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func TestCallsTooDeepForATile(t *testing.T) {
 // a tile was begun goes on to serve another index.
 func TestPanicSpoilsNoOtherIndex(t *testing.T) {
 	for range 20 { // the pool may drop scratch
-		broken := newFile(v5).whole([]*die{function("a", 0x100, 0x2110), function("b", 0x2110, 0x2120)}, at(atLanguage, formData1, languageCPP)).
+		broken := newFile(v5).whole([]*die{function("a", 0x100, 0x700), function("b", 0x700, 0x710)}, at(atLanguage, formData1, languageCPP)).
 			index(dwarfidx.LinkageNames(func(_ uint64, name string) (string, error) {
 				if name == "b" {
 					panic(name)
@@ -36,7 +37,7 @@ func TestPanicSpoilsNoOtherIndex(t *testing.T) {
 		sound := newFile(v5).whole([]*die{function("c", 0x200, 0x210)}).index()
 		func() {
 			defer func() { _ = recover() }()
-			for addr := uint64(0x100); addr < 0x2100; addr += 64 {
+			for addr := uint64(0x100); addr < 0x700; addr += 64 {
 				broken.Resolve(nil, addr)
 			}
 			t.Error("the neighbour was not named")
@@ -84,4 +85,54 @@ func TestUnreadableCalleeDoesNotUseUpTheBudget(t *testing.T) {
 	}
 	broken = false
 	wantStack(t, x, 0x100, "g < f")
+}
+
+// manyRows returns a file of functions of 1 KiB, with a line for every fourth byte.
+func manyRows(size uint64) *file {
+	const start = 0x10000
+	var functions []*die
+	lines := &sequence{span: span{start, start + size}}
+	for addr := uint64(start); addr < start+size; addr += 4 {
+		lines.rows = append(lines.rows, row{addr, position{file: 1, line: int(addr / 4)}})
+		if addr%1024 == 0 {
+			functions = append(functions, function(fmt.Sprint("f", addr/1024), addr, addr+1024))
+		}
+	}
+	f := newFile(v5)
+	return f.whole(functions, f.lines(lines))
+}
+
+func TestMemoryFollowsWhatWasAsked(t *testing.T) {
+	const start, size = 0x10000, 1 << 20
+	f, random := manyRows(size), rand.New(rand.NewPCG(1, 2))
+	held := map[int]int64{}
+	for _, count := range []int{1, 300, 30_000} {
+		x := f.index()
+		for range count {
+			addr := start + random.Uint64N(size)
+			if got, want := describe(x.Resolve(nil, addr)), fmt.Sprintf("f%d:%d", addr/1024, addr/4); got != want {
+				t.Fatalf("at %#x got %s, want %s", addr, got, want)
+			}
+		}
+		held[count] = x.Memory()
+	}
+	// All its rows would take 3 MiB.
+	if held[1] > 512<<10 || held[300] > held[1]+300*1024 || held[30_000] < size {
+		t.Errorf("it holds %v", held)
+	}
+}
+
+func TestBusyRegionIsDecodedAhead(t *testing.T) {
+	const start, size = 0x10000, 64 << 10
+	f, reads := manyRows(size), 0
+	x := dwarfidx.New(unreliable(f.open(""), func(string) bool { reads++; return false }), f.order)
+	for addr := uint64(start); addr < start+size; addr += 256 {
+		x.Resolve(nil, addr)
+	}
+	reads = 0
+	for addr := uint64(start); addr < start+size; addr++ {
+		if got, want := describe(x.Resolve(nil, addr)), fmt.Sprintf("f%d:%d", addr/1024, addr/4); got != want || reads > 0 {
+			t.Fatalf("at %#x got %s after %d reads, want %s", addr, got, reads, want)
+		}
+	}
 }

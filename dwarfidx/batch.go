@@ -18,7 +18,7 @@ import (
 // for all its functions, and in the order of the file, so that one worker can
 // decode while another decompresses what comes next.
 func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	results := make([]symbolize.Result, len(addrs))
+	results := slab.Fresh[symbolize.Result](len(addrs))
 	jobs, room := x.planBatch(ctx, addrs), budget.NewAllowance(x.account)
 	err := parallel.Do(ctx, len(jobs), func() func(int) {
 		var out slab.Slab[symbolize.Frame]

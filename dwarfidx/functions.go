@@ -167,7 +167,8 @@ func (u *unitWalk) close(r *entryReader) {
 	}
 	if u.open[n] != notFunction {
 		head := &u.s.functions[u.open[n]]
-		if head.end = uint32(r.offset() - r.unit); u.lastCall < head.children {
+		head.end = uint32(r.offset() - r.unit)
+		if u.lastCall < head.children {
 			head.end = head.children
 		}
 	}

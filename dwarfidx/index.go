@@ -4,9 +4,14 @@
 // It takes sections and knows no file format, so it serves ELF, Mach-O, PE
 // and WebAssembly alike. To open a file by its path, use package objfile.
 //
-// An [Index] reads nothing until the first lookup. It then decodes the unit
-// that holds the address, and of that unit's functions those near it: more of
-// them once lookups have been many. It keeps those in compact tables.
+// An [Index] reads nothing until the first lookup, and its work follows what is asked:
+//
+//   - The first lookup in a unit lists the unit's functions, and skims its line program
+//     for a checkpoint every few hundred bytes.
+//   - The first in a function decodes its inlined calls. Names and paths wait until an
+//     answer needs them.
+//   - Each answer is kept in a compact table. Where lookups have been many, the table
+//     takes in all the code around them.
 package dwarfidx
 
 import (
@@ -120,10 +125,9 @@ func (x *Index) resolveUntiled(dst []symbolize.Frame, addr uint64) ([]symbolize.
 	if err != nil {
 		return dst, err
 	}
-	whole := s // which appendFrames would narrow
 	frames, err := x.appendFrames(&w, dst, &s, addr)
 	if err == nil && x.tiles.hasRoom(addr) {
-		x.decodeAhead(&w, &whole, addr)
+		x.decodeAhead(&w, &s, addr)
 	}
 	return frames, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A body is a function with the calls that were inlined into it.
+// An inlineTree is a function with the calls that were inlined into it.
 type inlineTree struct {
 	subprogram uint32
 	declared   position
@@ -18,7 +18,7 @@ type inlineTree struct {
 
 	calls []call
 
-	// runs say which call is innermost at each offset from base.
+	// inlines say which call is innermost at each offset from base.
 	inlines []inlineRange
 	base    uint64
 }
@@ -26,7 +26,7 @@ type inlineTree struct {
 // A call is an inlined call. Calls are numbered from 1 in the order of their
 // entries, and 0 stands for the function itself.
 type call struct {
-	callee uint32 // its label, or see [unnamed]; used atomically
+	callee uint32 // its subprogram, or see [unnamed]; used atomically
 	caller uint32 // always a smaller number, so walking outwards ends
 	from   position
 }
@@ -131,7 +131,7 @@ func (t *openUnit) addCall(s *scratch, e *entry, caller uint32) (uint32, error) 
 	return sink.value, sink.addAll(e.codeRef())
 }
 
-// keepRuns flattens the ranges of the calls. An inner call has a greater
+// keepRanges flattens the ranges of the calls. An inner call has a greater
 // number than those around it. It reports whether their offsets fit.
 func (b *inlineTree) keepRanges(s *scratch) bool {
 	if s.table.Len() == 0 {
@@ -139,8 +139,9 @@ func (b *inlineTree) keepRanges(s *scratch) bool {
 	}
 	segments := s.table.Flatten(rangetab.Greatest)
 	end := segments[len(segments)-1].Start
-	// The lowest base there can be, so that a site need not end at it.
-	if b.base = end - min(end, math.MaxUint32); segments[0].Start < b.base {
+	// The lowest base there can be, so that a span need not end at it.
+	b.base = end - min(end, math.MaxUint32)
+	if segments[0].Start < b.base {
 		return false
 	}
 	b.inlines = make([]inlineRange, 0, 1+len(segments))
@@ -171,7 +172,7 @@ func (b *inlineTree) keepCalls(w *work, f *functionTable) (err error) {
 	return nil
 }
 
-// An endlessCall is an inlined call whose length wraps around to 0. Binaryen
+// An unboundedCall is an inlined call whose length wraps around to 0. Binaryen
 // writes that when it has removed the instruction at which the call ended.
 // Taken as it stands, it would cover all the rest of its function.
 type unboundedCall struct {
@@ -179,7 +180,7 @@ type unboundedCall struct {
 	call  uint32
 }
 
-// maxEndlessRows bounds the work for each such call.
+// maxUnboundedRows bounds the work for each such call.
 const maxUnboundedRows = 64
 
 // endOf infers the end of a call that starts at start: it lasts while the rows

@@ -7,14 +7,14 @@ import (
 	"github.com/symkit/symkit/internal/meter"
 )
 
-// A label is the part of a frame that depends on the function alone.
+// A subprogram is the part of a frame that depends on the function alone.
 type subprogram struct {
 	name  string
 	line  int
-	entry uint64 // unless it is the label of inlined calls
+	entry uint64 // unless it is the subprogram of inlined calls
 }
 
-// A glossary numbers the labels and paths of a whole index, with 0 for unknown.
+// An internTable numbers the subprograms and paths of a whole index, with 0 for unknown.
 // Most units use the same few, which thus stay in the processor's cache, and the
 // tables that refer to them hold no pointers.
 type internTable struct {
@@ -59,11 +59,11 @@ func (g *internTable) init() {
 	g.subprogramNumbers, g.pathNumbers = make(map[subprogramKey]uint32), make(map[string]uint32)
 }
 
-// A labelKey is the same for labels that are known to be equal. The key 0
+// A subprogramKey is the same for subprograms that are known to be equal. The key 0
 // matches none.
 type subprogramKey uint64
 
-// find returns the number of the label with that key, or 0.
+// find returns the number of the subprogram with that key, or 0.
 func (g *internTable) find(key subprogramKey) uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()

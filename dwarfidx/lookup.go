@@ -11,8 +11,8 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A site is a span of addresses that one function and one sequence describe.
-// Its rows and runs are never empty, and start at or before the span.
+// A codeSpan is a span of addresses that one function and one sequence describe.
+// Its rows and inline ranges are never empty, and start at or before the span.
 type codeSpan struct {
 	rangetab.Span
 	tree                *inlineTree
@@ -29,7 +29,7 @@ var (
 	noInlines = []inlineRange{{}}
 )
 
-// locate finds the site around addr, decoding whatever that takes.
+// locate finds the span around addr, decoding whatever that takes.
 func (x *Index) locate(w *work, addr uint64) (codeSpan, error) {
 	s := codeSpan{Span: x.code}
 	if addr < x.code.First || addr > x.code.Last {
@@ -127,9 +127,14 @@ func (u *unit) locate(w *work, addr uint64, s *codeSpan) error {
 	return nil
 }
 
-// advance drops the rows and runs that end by addr, which is within s.
+// advance drops the rows and inline ranges that end by addr, which is within s.
 func (s *codeSpan) advance(addr uint64) {
 	s.rows, s.inlines = from(s.rows, addr-s.rowBase), from(s.inlines, addr-s.inlineBase)
+}
+
+// sameUpTo returns the last address with the answer of the one that s has advanced to.
+func (s *codeSpan) sameUpTo() uint64 {
+	return min(s.Last, lastOf(s.rows, s.rowBase), lastOf(s.inlines, s.inlineBase))
 }
 
 // appendFrames serves addresses in rising order.
@@ -178,13 +183,15 @@ func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			}
 			if err != nil {
 				failed := symbolize.Range{Start: addr, End: s.Last + 1, Result: symbolize.Result{Err: err}}
-				if addr = failed.End; err != symbolize.ErrNotFound && !yield(failed) {
+				addr = failed.End
+				if err != symbolize.ErrNotFound && !yield(failed) {
 					return
 				}
 			}
 			for ; addr <= s.Last; addr = r.End {
 				r.Frames, r.Err = x.appendFrames(&w, r.Frames[:0], &s, addr)
-				if r.Start, r.End = addr, min(s.Last, lastOf(s.rows, s.rowBase), lastOf(s.inlines, s.inlineBase))+1; !yield(r) {
+				r.Start, r.End = addr, s.sameUpTo()+1
+				if !yield(r) {
 					return
 				}
 			}

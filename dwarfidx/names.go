@@ -116,7 +116,7 @@ func (t *openUnit) subprogramOf(w *work, d declaration) (subprogram, error) {
 	return subprogram{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
 }
 
-// nameFunction gives b its label.
+// nameFunction gives b its subprogram.
 func (t *openUnit) nameFunction(w *work, head *functionHead, b *inlineTree) error {
 	d, owner, err := t.declare(w, value{n: uint64(head.offset), class: classUnitRef})
 	if t.index.tolerate(err) != nil { // damage costs the name and no more
@@ -172,9 +172,10 @@ func (f *functionTable) callee(w *work, link value) (uint32, error) {
 	return f.inlinedSubprogram(w, link)
 }
 
-// nameCall returns the label of c, which it looks up on first need.
+// nameCall returns the subprogram of c, which it looks up on first need.
 func (f *functionTable) nameCall(w *work, c *call) (subprogram uint32, err error) {
-	if subprogram = atomic.LoadUint32(&c.callee); subprogram&unnamed != 0 {
+	subprogram = atomic.LoadUint32(&c.callee)
+	if subprogram&unnamed != 0 {
 		if subprogram, err = f.inlinedSubprogram(w, value{n: uint64(subprogram &^ unnamed), class: classUnitRef}); err != nil {
 			f.unit.index.refund(w)
 			return 0, err
@@ -184,7 +185,7 @@ func (f *functionTable) nameCall(w *work, c *call) (subprogram uint32, err error
 	return subprogram, nil
 }
 
-// inlinedLabel returns the label of the function that link points at.
+// inlinedSubprogram returns the subprogram of the function that link points at.
 func (f *functionTable) inlinedSubprogram(w *work, link value) (subprogram uint32, err error) {
 	key := min(link.n, 1<<56-1)<<8 | uint64(link.class) // no section is that large
 	f.mu.Lock()
@@ -207,7 +208,7 @@ func (f *functionTable) inlinedSubprogram(w *work, link value) (subprogram uint3
 	return subprogram, nil
 }
 
-// shareLabel spares reading a name that another unit has read.
+// internSubprogram spares reading a name that another unit has read.
 func (t *openUnit) internSubprogram(w *work, link value) (uint32, error) {
 	d, owner, err := t.declare(w, link)
 	if errors.Is(err, symbolize.ErrBudget) { // which is no reason to lose only the name

@@ -220,7 +220,7 @@ func (o *object) walkUnits(w *work, walk *unitsWalk, ahead uint64, visit func(of
 	return nil
 }
 
-// An extent is what the length that starts a unit of any section says.
+// A contribution is what the length that starts a unit of any section says.
 type contribution struct {
 	start, end uint64 // of what follows the length
 	offsetSize uint8

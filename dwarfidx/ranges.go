@@ -44,7 +44,8 @@ func (k *rangeSink) add(start, end uint64) {
 			k.s.unbounded = append(k.s.unbounded, unboundedCall{start: start, call: k.value})
 		}
 	default:
-		if k.count++; k.count == 1 {
+		k.count++
+		if k.count == 1 {
 			k.first = start
 		}
 		k.last = start
@@ -86,7 +87,8 @@ const maxRangeEntry = 64
 func (k *rangeSink) addList(offset uint64) error {
 	list := k.rnglists
 	if k.version < 5 {
-		if list = k.index.main.ranges; k.split {
+		list = k.index.main.ranges
+		if k.split {
 			offset += k.rangesBase
 		}
 	}

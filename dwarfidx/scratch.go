@@ -45,6 +45,7 @@ type scratch struct {
 	lent        int64  // memory
 	lender      *budget.Account
 	largestRead int64
+	strayReads  uint32
 	depth       int // of the entries whose children are being read
 }
 
@@ -88,7 +89,7 @@ func (w *work) release() {
 // begin forgets the last use, which may have been for another file.
 func (s *scratch) begin(ctx context.Context) {
 	s.setContext(ctx)
-	s.spent, s.lent, s.largestRead, s.depth = 0, 0, 0, 0
+	s.spent, s.lent, s.largestRead, s.strayReads, s.depth = 0, 0, 0, 0, 0
 	s.owed, s.credit = 0, 0 // so that nothing starts once the budget is gone
 	s.table.Reset()
 	s.checkpoints, s.sequences, s.files = s.checkpoints[:0], s.sequences[:0], s.files[:0]

@@ -12,7 +12,7 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// openSplit returns the tree that the skeleton t stands for. Without its file
+// openSplit returns the unit that the skeleton t stands for. Without its file
 // that is t itself, which has lines, and from clang may have inlined calls.
 func (t *openUnit) openSplit(s *scratch) (*openUnit, error) {
 	x := t.index

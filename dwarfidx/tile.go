@@ -11,9 +11,22 @@ import (
 	"github.com/symkit/symkit/symbolize"
 )
 
-// A tile holds the answers for neighbouring code, arranged so that a lookup makes
-// no search and waits for few cache lines: one for its cell, and those of its
-// frames. Locating a site waits for a dozen.
+// A tile holds the answers for up to a page of code, arranged so that a warm lookup
+// makes no search and waits for few cache lines. Locating a span waits for a dozen.
+//
+//	address ── page ──> slot ──> tile ──> tile ──> nil
+//	   │                          │
+//	   └─ 64 bytes ──> cell ◄─────┘ cells
+//	                    starts     0 0 1 0 0 0 1 0 1 0 ...   a bit for each byte
+//	                    positions  [p0] [p1] [p2] [p3]       chosen by counting the bits
+//	                                      │                  up to the address
+//	                   packedPos   | frame:10 | line:12 | column:10 |
+//	                                   │
+//	                   tileFrame   subprogram, path, high bits, caller ──> packedPos ...
+//
+// Subprograms and paths are numbers in the index's internTable, so that only the
+// tile's header holds pointers. Package pclntab has a table of the same kind, but
+// with narrower cells and no columns, since it keeps one for each function.
 type tile struct {
 	first, size uint64
 	next        *tile  // in its slot of the cache
@@ -24,15 +37,15 @@ type tile struct {
 
 const cellSpan = 64
 
-// A cell has the spots of cellSpan bytes of code, in one cache line.
+// A cell has the positions of cellSpan bytes of code, in one cache line.
 type cell struct {
-	starts     uint64 // a bit for each byte but the first at which a spot starts
-	overflowAt uint32 // where the spots that do not fit go on
+	starts     uint64 // a bit for each byte but the first at which a position starts
+	overflowAt uint32 // where the positions that do not fit go on
 	positions  [13]packedPos
 }
 
-// A spot is a position in 32 bits: the number of a scope, counted from 1, and
-// the low bits of a line and a column. It is 0 for code that the tile leaves out.
+// A packedPos is a position in 32 bits: the number of a tileFrame, counted from 1,
+// and the low bits of a line and a column. It is 0 for code that the tile leaves out.
 type packedPos uint32
 
 const (
@@ -42,10 +55,10 @@ const (
 	maxTileFrames = 1<<(32-frameShift) - 1
 )
 
-// A scope is the part of a function, or of one call inlined into it, that has
-// one file and the same high bits in its lines and columns. Most have one.
+// A tileFrame is the part of a function, or of one call inlined into it, that has
+// one file and the same high bits in its lines and columns. Most need only one.
 type tileFrame struct {
-	high             uint32 // the line without its low bits, which hold the high bits of the column
+	high             uint32 // | the high 20 bits of the line | the high bits of the column |
 	subprogram, path uint32
 	caller           packedPos // 0 for the function itself
 }
@@ -63,8 +76,9 @@ func (p position) within(tileFrame uint32) packedPos {
 
 func (t *tile) at(addr uint64) packedPos {
 	c := &t.cells[addr/cellSpan-t.first/cellSpan]
-	// Scopes are in order of address. Touching the likely one and the first, which
-	// is mostly the function's own, fetches them while the cell is on its way.
+	// Frames are in order of address. Reading the likely one and the first, which is
+	// mostly the function's own, fetches them while the cell is on its way. Go has no
+	// prefetch, and KeepAlive keeps the compiler from dropping the reads.
 	likely := uint32(addr-t.first) * uint32(len(t.frames)) / uint32(t.size)
 	runtime.KeepAlive(t.frames[likely].subprogram + t.frames[0].subprogram)
 	n := bits.OnesCount64(c.starts << (cellSpan - 1 - addr%cellSpan))
@@ -86,7 +100,8 @@ func (t *tile) appendFrames(dst []symbolize.Frame, g *internTable, at packedPos)
 		f.Line = lineNumber(s.high>>lineBits<<lineBits | uint32(at>>columnBits)%(1<<lineBits))
 		f.Column = int(s.high%(1<<lineBits)<<columnBits | uint32(at)%(1<<columnBits))
 		f.Inlined, f.Source = s.caller != 0, Source
-		if at = s.caller; at == 0 {
+		at = s.caller
+		if at == 0 {
 			for i := innermost; i < len(dst); i++ {
 				dst[i].Entry = l.entry
 			}
@@ -101,7 +116,7 @@ type tileCache struct {
 	size      uint64 // of the code, roughly
 	slots     atomic.Pointer[[]atomic.Pointer[tile]]
 	allocated sync.Once
-	rent      []atomic.Uint32 // for each region, the lookups that found no tile
+	rent      []atomic.Uint32 // for each region
 	memory    meter.Meter
 }
 
@@ -109,11 +124,11 @@ const (
 	pageBits        = 11
 	pageSize        = 1 << pageBits
 	maxSlots        = 1 << 19
-	maxTilesPerSlot = 128
+	maxTilesPerSlot = 256
 	maxTileSize     = 32 << 10
 )
 
-// find returns the tile and the spot for addr, or else nil.
+// find returns the tile and the position for addr, or else nil.
 func (c *tileCache) find(addr uint64) (*tile, packedPos) {
 	for t := c.firstAt(addr); t != nil; t = t.next {
 		if addr-t.first < t.size {
@@ -136,12 +151,15 @@ func slotOf(slots []atomic.Pointer[tile], addr uint64) *atomic.Pointer[tile] {
 	return &slots[addr>>pageBits&uint64(len(slots)-1)]
 }
 
-func (c *tileCache) hasRoom(addr uint64) bool {
-	count := 0
+func (c *tileCache) countAt(addr uint64) (count int) {
 	for t := c.firstAt(addr); t != nil; t = t.next {
 		count++
 	}
-	return count < maxTilesPerSlot && c.memory.Account.Fits(maxTileSize) == nil
+	return count
+}
+
+func (c *tileCache) hasRoom(addr uint64) bool {
+	return c.countAt(addr) < maxTilesPerSlot && c.memory.Account.Fits(maxTileSize) == nil
 }
 
 // add puts t first in its slot, and drops the small tiles before it that it replaces.
@@ -177,8 +195,8 @@ func (c *tileCache) allocate() {
 	})
 }
 
-// payRent counts a lookup that found no tile, and returns how many its region has had.
-func (c *tileCache) payRent(addr uint64) uint32 {
+// payRent returns what the region of addr has been paid in all.
+func (c *tileCache) payRent(addr uint64, rent uint32) uint32 {
 	c.allocate()
-	return c.rent[addr/regionSize%uint64(len(c.rent))].Add(1)
+	return c.rent[addr/regionSize%uint64(len(c.rent))].Add(rent)
 }

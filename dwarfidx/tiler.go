@@ -1,14 +1,15 @@
 package dwarfidx
 
 import (
+	"errors"
 	"math/bits"
 	"slices"
 )
 
-// A tiler makes tiles of sites that come in rising order. It is scratch.
+// A tiler makes tiles of spans that come in rising order. It is scratch.
 type tiler struct {
 	cache *tileCache
-	tree  *inlineTree // of the last site, and nil unless a tile has been begun
+	tree  *inlineTree // of the last span, and nil unless a tile has been begun
 
 	first, last uint64                      // the addresses that the tile has so far
 	starts      [pageSize / cellSpan]uint64 // a bit for each byte at which a position starts
@@ -17,8 +18,8 @@ type tiler struct {
 	overflow    []packedPos
 	frames      []tileFrame
 
-	// For each call of the body, its latest scope, and for each scope the one
-	// before. They count on from tile to tile, which spares clearing them.
+	// These link the frames of each inlined call, the latest first. Frames are numbered
+	// across all tiles, so a number up to treeBase is stale, and nothing need be cleared.
 	latest             []uint64
 	earlier            [maxTileFrames + 1]uint64
 	tileBase, treeBase uint64
@@ -26,6 +27,9 @@ type tiler struct {
 
 // maxGap is the longest hole in a tile, which covers the padding after a function.
 const maxGap = 64
+
+// errTileFull means that a tile has no number left for a frame.
+var errTileFull = errors.New("the tile is full")
 
 // add tiles the part of s from addr up to last, and reports whether all fitted.
 func (b *tiler) add(w *work, s *codeSpan, addr, last uint64) bool {
@@ -42,27 +46,22 @@ func (b *tiler) add(w *work, s *codeSpan, addr, last uint64) bool {
 		} else if addr-1 > b.last {
 			b.begin(0, b.last+1)
 		}
-		end := min(last, addr|(pageSize-1))
-		switch full := b.addWithinPage(w, s, addr, end); {
-		case full && isNew && b.last == addr-1: // not even the first address fits
-			if len(b.frames) == maxTileFrames { // else a read failed
-				s.tree.tooDeep.Store(true)
-			}
+		err := b.addWithinPage(w, s, addr, min(last, addr|(pageSize-1)))
+		switch {
+		case err != nil && isNew && b.last == addr-1: // not even the first address fits
+			s.tree.tooDeep.CompareAndSwap(false, err == errTileFull)
 			b.discard()
 			return false
-		case full:
-			addr = b.last + 1
-			b.finish()
-		case end == last:
+		case err == nil && b.last == last:
 			return true
-		default:
-			addr = end + 1
 		}
+		addr = b.last + 1
+		b.finish()
 	}
 }
 
-// addWithinPage reports whether it stopped early, for want of a spot.
-func (b *tiler) addWithinPage(w *work, s *codeSpan, addr, last uint64) (full bool) {
+// addWithinPage leaves b.last at the last address that it could add.
+func (b *tiler) addWithinPage(w *work, s *codeSpan, addr, last uint64) error {
 	b.last = addr - 1
 	if b.tree != s.tree {
 		b.tree, b.treeBase = s.tree, b.tileBase+uint64(len(b.frames))
@@ -75,9 +74,9 @@ func (b *tiler) addWithinPage(w *work, s *codeSpan, addr, last uint64) (full boo
 	for {
 		// Each round takes the rows that share a tile frame.
 		like := rows[0].value
-		at := b.pack(w, s, like, inlines[0].value)
-		if at == 0 {
-			return true
+		at, err := b.pack(w, s, like, inlines[0].value)
+		if err != nil {
+			return err
 		}
 		inlineLast := lastOf(inlines, s.inlineBase)
 		end, frame := min(inlineLast, last), uint32(at>>frameShift)
@@ -93,7 +92,7 @@ func (b *tiler) addWithinPage(w *work, s *codeSpan, addr, last uint64) (full boo
 		}
 		b.last, rows = end, rows[next-1:]
 		if end == last {
-			return false
+			return nil
 		}
 		addr = end + 1
 		if end == lastOf(rows, s.rowBase) {
@@ -105,36 +104,36 @@ func (b *tiler) addWithinPage(w *work, s *codeSpan, addr, last uint64) (full boo
 	}
 }
 
-// spot returns 0 if the frames that it takes do not fit, or a name cannot be read.
-func (b *tiler) pack(w *work, code *codeSpan, at position, within uint32) packedPos {
+// pack packs a position within an inlined call, and adds the frames that it takes.
+func (b *tiler) pack(w *work, code *codeSpan, at position, within uint32) (packedPos, error) {
 	path, err := code.files.path(w, at.file)
 	if err != nil {
-		return 0
+		return 0, err
 	}
 	high := at.high()
-	const maxLookBack = 32 // a scope that is not found is only listed again
+	const maxLookBack = 32 // a frame that is not found is only listed again
 	for n, left := b.latest[within], maxLookBack; n > b.treeBase && left > 0; n, left = b.earlier[n-b.tileBase], left-1 {
 		if number := uint32(n - b.tileBase); b.frames[number-1].high == high && b.frames[number-1].path == path {
-			return at.within(number)
+			return at.within(number), nil
 		}
 	}
 	s := tileFrame{high: high, path: path, subprogram: b.tree.subprogram}
 	if within != 0 {
 		c := &b.tree.calls[within-1]
 		if s.subprogram, err = code.functions.nameCall(w, c); err != nil {
-			return 0
+			return 0, err
 		}
-		if s.caller = b.pack(w, code, c.from, c.caller); s.caller == 0 {
-			return 0
+		if s.caller, err = b.pack(w, code, c.from, c.caller); err != nil {
+			return 0, err
 		}
 	}
 	if len(b.frames) == maxTileFrames {
-		return 0
+		return 0, errTileFull
 	}
 	b.frames = append(b.frames, s)
 	number := uint32(len(b.frames))
 	b.earlier[number], b.latest[within] = b.latest[within], b.tileBase+uint64(number)
-	return at.within(number)
+	return at.within(number), nil
 }
 
 // begin gives a position to the code from addr on, which follows all so far.

@@ -21,13 +21,13 @@ type unit struct {
 	shallow, deep once.Cell[functionTable]
 }
 
-// A tree is a unit that is ready for its entries to be read.
+// An openUnit is a unit that is ready for its entries to be read.
 type openUnit struct {
 	header
 	abbrevs *abbrevTable
 }
 
-// readTree reads through the window for entries, which are mostly wanted next.
+// readUnit reads through the window for entries, which are mostly wanted next.
 func (o *object) readUnit(s *scratch, t *openUnit, offset uint64) error {
 	return o.readHeader(s, &s.entries, &t.header, offset, func(key abbrevKey, _ uint64) (table *abbrevTable, err error) {
 		t.abbrevs, err = o.abbrevTable(s, key)
@@ -35,7 +35,7 @@ func (o *object) readUnit(s *scratch, t *openUnit, offset uint64) error {
 	})
 }
 
-// ownTree returns the unit as it stands in its own file.
+// open returns the unit as it stands in its own file.
 func (u *unit) open(w *work) (*openUnit, error) {
 	return u.own.GetContext(w.ctx, func(t *openUnit) error {
 		s := w.scratch()
@@ -48,7 +48,7 @@ func (u *unit) open(w *work) (*openUnit, error) {
 	})
 }
 
-// fullTree returns the tree that has the unit's functions: that of its split
+// openFull returns the unit that has the unit's functions: that of its split
 // file if there is one.
 func (u *unit) openFull(w *work) (*openUnit, error) {
 	own, err := u.open(w)
@@ -110,7 +110,8 @@ func (o *object) readHeader(s *scratch, w *section.Window, h *header, offset uin
 	var root, code uint64
 	err = w.Parse(o.info, e.start, e.end, readAhead, func(data []byte) bool {
 		c := o.cursor(data)
-		if version = c.U16(); version < 5 {
+		version = c.U16()
+		if version < 5 {
 			h.abbrevOffset, h.addrSize = c.Uint(int(h.offsetSize)), c.U8()
 		} else {
 			kind := c.U8()
@@ -192,7 +193,8 @@ func (h *header) readEntry(s *scratch, w *section.Window, abbrevs *abbrevTable, 
 	var cost int
 	err = w.Parse(h.info, offset, h.end, 256, func(data []byte) bool {
 		r = h.reader(abbrevs, data, offset)
-		if found = r.next(e); r.malformed == "" {
+		found = r.next(e)
+		if r.malformed == "" {
 			cost = r.Pos
 		} else {
 			cost = r.rejectedAt
@@ -281,6 +283,9 @@ func (h *header) stringOffset(s *scratch, v value) (uint64, error) {
 func (h *header) window(s *scratch, offset uint64) *section.Window {
 	if held := s.entries.Held(h.info, offset); held != nil && uint64(len(held)) >= min(h.end-offset, readAhead) {
 		return &s.entries
+	}
+	if s.stray.Held(h.info, offset) == nil {
+		s.strayReads++
 	}
 	return &s.stray
 }

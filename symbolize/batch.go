@@ -48,7 +48,7 @@ func Batch(ctx context.Context, r Resolver, addrs []uint64) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	results := make([]Result, len(addrs))
+	results := slab.Fresh[Result](len(addrs))
 	parallel.Ranges(len(addrs), func(first, end int) {
 		for i := first; i < end; i++ {
 			results[i] = answers[places[i]]
@@ -94,7 +94,7 @@ func resolveSorted(ctx context.Context, r Resolver, addrs []uint64) ([]Result, e
 // resolveEach gives each worker runs of neighbouring addresses, which tend to
 // need the same tables.
 func resolveEach(ctx context.Context, r Resolver, addrs []uint64) ([]Result, error) {
-	results := make([]Result, len(addrs))
+	results := slab.Fresh[Result](len(addrs))
 	room := budget.NewAllowance(budget.Of(r))
 	r = WithContext(ctx, r)
 	run := min(max(len(addrs)/(4*parallel.Workers()), 1), 512)

@@ -1,7 +1,10 @@
 // Package slab carves many small slices out of a few large allocations.
 package slab
 
-import "slices"
+import (
+	"slices"
+	"unsafe"
+)
 
 // One kept slice pins its whole chunk, so chunks stay modest.
 const chunkItems = 1024
@@ -43,4 +46,16 @@ func (s *Slab[T]) Flush() {
 		*p.to, start = chunk[start:p.end:p.end], p.end
 	}
 	s.scratch, s.pending = s.scratch[:0], s.pending[:0]
+}
+
+// Fresh is make for a large slice with pointers that several cores will fill. It
+// writes to each page before the collector can read it, for the reason given above.
+func Fresh[T any](n int) []T {
+	const pageSize = 4096
+	items := make([]T, n)
+	memory := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), n*int(unsafe.Sizeof(items[0])))
+	for i := 0; i < len(memory); i += pageSize {
+		memory[i] = 0
+	}
+	return items
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
@@ -18,11 +19,12 @@ import (
 
 // symbols is the loaded form of a table.
 type symbols struct {
-	records []record // by address once indexed, and the preferred alias first
+	records []record // by address, once loaded
 	strings []stringTable
 	memory  meter.Meter
-	code    rangetab.Table            // to records
-	data    once.Cell[rangetab.Table] // likewise, and seldom needed
+	// These lead to records. DWARF asks only for the symbols at an entry, which needs neither.
+	code, data once.Cell[rangetab.Table]
+	crowds     sync.Map // the ranked places of many aliases, by the first
 	// complete means that every function has a symbol, so a sizeless one ends
 	// where the next begins.
 	complete bool
@@ -60,10 +62,16 @@ func (s *symbols) load(ctx context.Context, loads []func(context.Context, *symbo
 			return err
 		}
 	}
-	if err := s.index(ctx); err != nil {
-		return err
+	addrs := make([]uint64, len(s.records))
+	for i := range s.records {
+		addrs[i] = s.records[i].addr
 	}
-	s.memory.Add(meter.Slice(s.records), s.code.Memory())
+	sorted := make([]record, len(addrs))
+	for i, place := range radix.Order(addrs) {
+		sorted[i] = s.records[place]
+	}
+	s.records = sorted
+	s.memory.Add(meter.Slice(s.records))
 	return nil
 }
 
@@ -163,96 +171,108 @@ func (n *nameReader) read(r *record) (string, flaws) {
 	return name, flaws
 }
 
-func (s *symbols) index(ctx context.Context) error {
-	addrs := make([]uint64, len(s.records))
-	functions := 0
-	for i := range s.records {
-		if addrs[i] = s.records[i].addr; s.records[i].kind != Data {
-			functions++
-		}
+// table returns the ranges of code or of data.
+func (s *symbols) table(ctx context.Context, ofData bool) (*rangetab.Table, error) {
+	cell := &s.code
+	if ofData {
+		cell = &s.data
 	}
-	sorted := make([]record, len(addrs))
-	for i, place := range radix.Order(addrs) {
-		sorted[i] = s.records[place]
+	if table := cell.Peek(); table != nil {
+		return table, nil
 	}
-	s.records = sorted
-
-	var code rangetab.Builder
-	code.Grow(functions)
-	aliases := aliasSorter{names: s.nameReader(ctx)}
-	var sizedEnd uint64 // of all the code so far
-	for first, end := 0, 0; first < len(sorted); first = end {
-		addr, next := sorted[first].addr, uint64(math.MaxUint64)
-		for end < len(sorted) && sorted[end].addr == addr {
-			end++
+	return cell.GetContext(ctx, func(table *rangetab.Table) error {
+		var ranges rangetab.Builder
+		ranges.Grow(len(s.records))
+		aliases := aliasRanker{names: s.nameReader(ctx)}
+		byRank := make([]uint32, 0, len(s.records))
+		var sizedEnd uint64 // of all the code so far
+		for first := 0; first < len(s.records); first += len(aliases.places) {
+			aliases.rank(first)
+			addr, next := s.records[first].addr, uint64(math.MaxUint64)
+			if end := first + len(aliases.places); end < len(s.records) {
+				next = s.records[end].addr
+			}
+			for i, place := range aliases.places {
+				r := &s.records[place]
+				reach := addr + min(r.size, math.MaxUint64-addr)
+				switch {
+				case ofData != (r.kind == Data):
+					continue
+				case r.flaws&sizeless == 0:
+					sizedEnd = max(sizedEnd, reach)
+				case ofData && i == 0:
+					reach = addr + 1
+				case ofData || addr < sizedEnd:
+					continue
+				case s.complete:
+					reach = min(reach, next)
+				default:
+					reach = min(reach, addr+1)
+				}
+				// Of equal ranges the smaller value wins, so that is the rank for now.
+				ranges.Add(addr, reach, uint32(first+i))
+			}
+			byRank = append(byRank, aliases.places...)
 		}
-		if end < len(sorted) {
-			next = sorted[end].addr
-		}
-		aliases.sort(sorted[first:end])
-		for i := first; i < end; i++ {
-			r := &sorted[i]
-			reach := addr + min(r.size, math.MaxUint64-addr)
-			switch {
-			case r.kind == Data:
-			case r.flaws&sizeless == 0:
-				code.Add(addr, reach, uint32(i))
-				sizedEnd = max(sizedEnd, reach)
-			case addr < sizedEnd:
-			case s.complete:
-				code.Add(addr, min(reach, next), uint32(i))
-			default:
-				code.Add(addr, min(reach, addr+1), uint32(i))
+		segments := slices.Clone(ranges.Flatten(rangetab.Innermost))
+		for i := range segments {
+			if segments[i].Value != rangetab.None {
+				segments[i].Value = byRank[segments[i].Value]
 			}
 		}
-	}
-	s.code = code.Table()
-	return aliases.names.err
-}
-
-func (s *symbols) dataTable() *rangetab.Table {
-	table, _ := s.data.Get(func(table *rangetab.Table) error {
-		var data rangetab.Builder
-		for i, r := range s.records {
-			switch {
-			case r.kind != Data:
-			case r.flaws&sizeless == 0:
-				data.Add(r.addr, r.addr+min(r.size, math.MaxUint64-r.addr), uint32(i))
-			case i == 0 || s.records[i-1].addr != r.addr:
-				data.Add(r.addr, r.addr+1, uint32(i))
-			}
+		if aliases.names.err == nil {
+			*table = rangetab.NewTable(segments)
+			s.memory.Add(table.Memory())
 		}
-		*table = data.Table()
-		s.memory.Add(table.Memory())
-		return nil
+		return aliases.names.err
 	})
-	return table
 }
 
-type aliasSorter struct {
+// An aliasRanker orders the symbols of one address by the rules in the package's doc.
+type aliasRanker struct {
 	names  *nameReader
+	places []uint32  // of the latest aliases, the preferred one first
+	single [1]uint32 // which spares most addresses an allocation
 	ranked []rankedAlias
 }
 
 type rankedAlias struct {
-	rank uint64
-	record
+	rank  uint64
+	place uint32
 }
 
-// sort orders the symbols of one address by the rules in the package's doc.
-func (a *aliasSorter) sort(aliases []record) {
-	if len(aliases) < 2 {
+// rank sets places to the records from first on that have its address.
+func (a *aliasRanker) rank(first int) {
+	const crowd = 16 // which many functions may ask for, so they are ranked once
+	s, end := a.names.symbols, first+1
+	for end < len(s.records) && end-first < crowd && s.records[end].addr == s.records[first].addr {
+		end++
+	}
+	if end == first+1 {
+		a.single[0] = uint32(first)
+		a.places = a.single[:]
 		return
 	}
+	if end-first == crowd {
+		if known, ok := s.crowds.Load(first); ok {
+			a.places = known.([]uint32)
+			return
+		}
+	}
 	a.ranked = a.ranked[:0]
-	for i := range aliases {
-		name, flaws := a.names.read(&aliases[i])
+	for i := first; i < len(s.records) && s.records[i].addr == s.records[first].addr; i++ {
+		name, flaws := a.names.read(&s.records[i])
 		underscores := min(len(name)-len(strings.TrimLeft(name, "_")), math.MaxUint8)
 		rank := uint64(flaws&^weak)<<48 | uint64(underscores)<<40 | uint64(flaws&weak)<<32 | uint64(uint32(len(name)-1))
-		a.ranked = append(a.ranked, rankedAlias{rank: rank, record: aliases[i]})
+		a.ranked = append(a.ranked, rankedAlias{rank: rank, place: uint32(i)})
 	}
 	slices.SortStableFunc(a.ranked, func(x, y rankedAlias) int { return cmp.Compare(x.rank, y.rank) })
-	for i := range aliases {
-		aliases[i] = a.ranked[i].record
+	a.places = make([]uint32, len(a.ranked))
+	for i, alias := range a.ranked {
+		a.places[i] = alias.place
+	}
+	if len(a.places) >= crowd && a.names.err == nil {
+		s.crowds.Store(first, a.places)
+		s.memory.Add(meter.Slice(a.places))
 	}
 }

@@ -28,12 +28,12 @@
 package symtab
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"sort"
 
 	"github.com/symkit/symkit/internal/once"
-	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -136,11 +136,7 @@ func (t *Table) Memory() int64 {
 
 // Resolve implements [symbolize.Resolver]. It never answers with data.
 func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	s, err := t.index()
-	if err != nil {
-		return dst, err
-	}
-	symbol, err := s.at(t.ctx, s.code.Find(addr))
+	symbol, err := t.find(addr, false)
 	if err != nil {
 		return dst, err
 	}
@@ -150,15 +146,23 @@ func (t *Table) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, 
 // ByAddr returns the function or data that covers addr. A miss matches
 // [symbolize.ErrNotFound].
 func (t *Table) ByAddr(addr uint64) (Symbol, error) {
+	symbol, err := t.find(addr, false)
+	if err == symbolize.ErrBetweenSymbols {
+		return t.find(addr, true)
+	}
+	return symbol, err
+}
+
+func (t *Table) find(addr uint64, ofData bool) (Symbol, error) {
 	s, err := t.index()
 	if err != nil {
 		return Symbol{}, err
 	}
-	place := s.code.Find(addr)
-	if place == rangetab.None {
-		place = s.dataTable().Find(addr)
+	table, err := s.table(t.ctx, ofData)
+	if err != nil {
+		return Symbol{}, err
 	}
-	return s.at(t.ctx, place)
+	return s.at(t.ctx, table.Find(addr))
 }
 
 // ByName returns the symbol of that name. Of several it prefers an exported
@@ -193,9 +197,15 @@ func (t *Table) From(addr uint64) iter.Seq2[Symbol, error] {
 			return
 		}
 		first := sort.Search(len(s.records), func(i int) bool { return s.records[i].addr >= addr })
-		for i := first; i < len(s.records); i++ {
-			if symbol, err := s.at(t.ctx, uint32(i)); !yield(symbol, err) || err != nil {
-				return
+		aliases := aliasRanker{names: s.nameReader(t.ctx)}
+		for ; first < len(s.records); first += len(aliases.places) {
+			aliases.rank(first)
+			for _, place := range aliases.places {
+				symbol, err := s.at(t.ctx, place)
+				err = cmp.Or(aliases.names.err, err)
+				if !yield(symbol, err) || err != nil {
+					return
+				}
 			}
 		}
 	}
@@ -206,6 +216,9 @@ func (t *Table) From(addr uint64) iter.Seq2[Symbol, error] {
 func (t *Table) Problems() []error {
 	if err := t.symbols.Err(); err != nil {
 		return []error{err}
+	}
+	if s := t.symbols.Peek(); s != nil && s.code.Err() != nil {
+		return []error{s.code.Err()}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"compress/zlib"
 	"debug/elf"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -155,11 +156,12 @@ func TestLargeSectionIsVerifiedLater(t *testing.T) {
 type flakyReader struct {
 	io.ReaderAt
 	reads, bytes int
+	steady       bool
 }
 
 func (f *flakyReader) ReadAt(p []byte, offset int64) (n int, err error) {
 	f.reads++
-	if f.reads%3 == 0 {
+	if f.reads%3 == 0 && !f.steady {
 		p, err = p[:len(p)/2], io.ErrUnexpectedEOF
 	}
 	n, _ = f.ReaderAt.ReadAt(p, offset)
@@ -269,9 +271,17 @@ func TestDamageAgreesWithStandard(t *testing.T) {
 		for range 50 {
 			raw := bytes.Clone(whole)
 			raw[rng.IntN(len(raw))] ^= 1 << rng.IntN(8)
-			agreeWithStandard(t, raw)
+			eachWay(func() { agreeWithStandard(t, raw) })
 		}
 	}
+}
+
+// eachWay runs check with the assembly, where there is any, and with its twin in Go.
+func eachWay(check func()) {
+	defer func(had bool) { hasAssembly = had }(hasAssembly)
+	check()
+	hasAssembly = false
+	check()
 }
 
 func FuzzZlib(f *testing.F) {
@@ -279,7 +289,9 @@ func FuzzZlib(f *testing.F) {
 	for level := range 4 {
 		f.Add(deflate(sample(rng, 30<<(2*level)), level)[2:])
 	}
-	f.Fuzz(agreeWithStandard)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		eachWay(func() { agreeWithStandard(t, raw) })
+	})
 }
 
 // FuzzZstd holds our walk over frames and blocks to the decoder by itself.
@@ -307,7 +319,7 @@ func BenchmarkZlib(b *testing.B) {
 			compressed, size = whole[s.Offset+24:s.Offset+s.FileSize], int(s.Size)
 		}
 	}
-	b.Run("symkit", func(b *testing.B) {
+	ours := func(b *testing.B) {
 		b.SetBytes(int64(size))
 		for b.Loop() {
 			z := zlibOf(compressed)
@@ -317,7 +329,8 @@ func BenchmarkZlib(b *testing.B) {
 				}
 			}
 		}
-	})
+	}
+	eachWay(func() { b.Run(fmt.Sprint("assembly=", hasAssembly), ours) })
 	for i, newReader := range []func(io.Reader) (io.ReadCloser, error){klauspost.NewReader, zlib.NewReader} {
 		b.Run([]string{"klauspost", "standard"}[i], func(b *testing.B) {
 			b.SetBytes(int64(size))
