@@ -127,8 +127,9 @@ func TestMemoStaysWithinBudget(t *testing.T) {
 func BenchmarkName(b *testing.B) {
 	all := samples(b)
 	b.Run("cold", func(b *testing.B) {
+		d := New(Full)
 		for i := 0; b.Loop(); i++ {
-			Full.demangle(all[i%len(all)].mangled)
+			d.demangle(all[i%len(all)].mangled)
 		}
 	})
 	b.Run("warm", func(b *testing.B) {

@@ -2,6 +2,7 @@ package demangle_test
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/demangle"
@@ -27,4 +28,21 @@ func ExampleDemangler_Wrap() {
 	}
 	fmt.Println(frames[0].Function)
 	// Output: shop::cart::total
+}
+
+func ExampleDemangler_With() {
+	// GNU Fortran calls procedure P of module M "__M_MOD_P".
+	pattern := regexp.MustCompile(`^__(\w+)_MOD_(\w+)(.*)`)
+	fortran := demangle.Scheme{
+		Prefixes: []string{"__"},
+		Demangle: func(name string, _ demangle.Form) (text, rest string, ok bool) {
+			parts := pattern.FindStringSubmatch(name)
+			if parts == nil {
+				return "", "", false
+			}
+			return parts[1] + "::" + parts[2], parts[3], true
+		},
+	}
+	fmt.Println(demangle.New(demangle.Full).With(fortran).Name("__shop_MOD_total.part.0"))
+	// Output: shop::total (.part.0)
 }

@@ -46,7 +46,7 @@ func (w *weigher) callOffset() {
 }
 
 func (w *weigher) parameters() {
-	for w.rest != "" && !oneOf(w.peek(), "E.Q") && !(oneOf(w.peek(), "RO") && w.at(1) == 'E') {
+	for w.rest != "" && !oneOf(w.peek(), "EQ"+suffixMarks) && !(oneOf(w.peek(), "RO") && w.at(1) == 'E') {
 		w.typ()
 	}
 	w.constraint()
