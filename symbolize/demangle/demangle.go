@@ -9,7 +9,8 @@
 //
 // A name comes back unchanged if it is not mangled, is malformed, or is past
 // a limit: 16 KiB mangled, under 256 KiB demangled, and for C++ 256 levels of
-// nesting and 256 KiB mangled with its references written out.
+// nesting and 256 KiB mangled with its references written out. For Rust they
+// are 16,384 levels and 2 MiB read in following references.
 // The limits matter because names refer back to their own parts, so that a few
 // hundred bytes can stand for terabytes.
 package demangle

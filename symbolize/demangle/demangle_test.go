@@ -12,8 +12,10 @@ import (
 type sample struct{ mangled, full string }
 
 // samples returns compiler-made names with llvm-cxxfilt's reading of each.
-func samples(t testing.TB) (all []sample) {
-	text, err := os.ReadFile("testdata/names.tsv")
+func samples(t testing.TB) []sample { return readSamples(t, "testdata/names.tsv") }
+
+func readSamples(t testing.TB, path string) (all []sample) {
+	text, err := os.ReadFile(path)
 	if err != nil || len(text) == 0 {
 		t.Fatalf("no samples: %v", err)
 	}

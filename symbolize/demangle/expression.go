@@ -171,12 +171,23 @@ func (w *weigher) scopes() (nameFollows bool) {
 		level := w.weight
 		w.identifier()
 		if lastTemplated = w.peek() == 'I'; lastTemplated {
-			if w.renumbering != nil && !nested {
-				w.renumbering.extra = append(w.renumbering.extra, len(w.subs))
-			}
-			w.candidate(level)
+			w.scopeTemplate(level, nested)
 			w.templateArgs()
 		}
 	}
 	return true
+}
+
+// scopeTemplate records the name of a template among those qualifiers as a
+// candidate, if the library does.
+func (w *weigher) scopeTemplate(start int64, nested bool) {
+	switch {
+	case nested && countsNestedScopes():
+		w.candidate(start)
+	case !nested && countsScopes():
+		if w.renumbering != nil {
+			w.renumbering.extra = append(w.renumbering.extra, len(w.subs))
+		}
+		w.candidate(start)
+	}
 }

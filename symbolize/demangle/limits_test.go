@@ -27,11 +27,13 @@ func plainPairs(levels int) string    { return "_Z1f" + pairs(levels, "ii", 0, 1
 func templatePairs(levels int) string { return "_Z1fIiEv" + pairs(levels, "T_S1_", 1, 3) }
 
 // rustPairs mangles a::f::<((), ()), ...>, each argument a pair of the one before.
-func rustPairs(levels int) string {
+func rustPairs(levels int) string { return rustPairsOf("TuuE", levels) }
+
+func rustPairsOf(first string, levels int) string {
 	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	name, last := "INvC1a1fTuuE", 8
+	name, last := "INvC1a1f"+first, 8
 	for range levels - 1 {
-		back := fmt.Sprintf("B%c%c_", digits[(last-1)/62], digits[(last-1)%62])
+		back := fmt.Sprintf("B%c%c%c_", digits[(last-1)/62/62], digits[(last-1)/62%62], digits[(last-1)%62])
 		name, last = name+"T"+back+back+"E", len(name)
 	}
 	return "_R" + name + "E"
@@ -78,6 +80,12 @@ func costlyNames() map[string]string {
 		"pairs of parameters": templatePairs(60),
 		"pairs of closures":   closurePairs(60),
 		"pairs in Rust":       rustPairs(60),
+		"silent Rust impls":   rustPairsOf("MINvC1a1f"+strings.Repeat("a", 15000)+"Ea", 21),
+		"silent Rust paths":   rustPairsOf("C0", 60),
+		"a cycle in Rust":     "_RNvB_1f",
+		"a long Rust cycle":   "_RNvMINvC1a1f" + strings.Repeat("a", 15000) + "EB_1f",
+		"Rust lifetimes":      "_RINvC1a1fFGzzzzzzzz_EuE",
+		"long Punycode":       "_RCu16000" + strings.Repeat("a", 16000),
 		"pairs past a rarity": "_Z1fIiEvDAi" + pairs(60, "T_S1_", 1, 3),
 		"empty packs":         emptyPacks(60),
 		"pack expansions":     "_Z1fIJiiiiEEv" + strings.Repeat("Dp1PIT_", 40) + strings.Repeat("E", 40),

@@ -3,7 +3,21 @@ package demangle
 import (
 	"strconv"
 	"strings"
+	"sync"
+
+	lib "github.com/ianlancetaylor/demangle"
 )
+
+// An importer chooses the library's version, so we ask it how it counts. Each
+// probe ends in a reference to the type c, unless a<int> made a a candidate.
+var (
+	// f(decltype(a<int>::b), c, c)
+	countsScopes = sync.OnceValue(func() bool { return miscounts("_Z1fDTsr1aIiEE1bE1cS0_") })
+	// f(decltype(n::a<int>::b), c, c)
+	countsNestedScopes = sync.OnceValue(func() bool { return miscounts("_Z1fDTsrN1n1aIiEE1bE1cS1_") })
+)
+
+func miscounts(probe string) bool { return !strings.HasSuffix(lib.Filter(probe), ", c, c)") }
 
 // In an expression such as is_small<T>::value, the library counts is_small as
 // a substitution candidate and the ABI does not. Every later reference then
@@ -18,7 +32,7 @@ type renumbering struct {
 
 // renumber returns encoding as the library needs it.
 func renumber(encoding string, params bool) string {
-	if !strings.Contains(encoding, "sr") {
+	if !strings.Contains(encoding, "sr") || !countsScopes() {
 		return encoding
 	}
 	r := &renumbering{uncopied: encoding}

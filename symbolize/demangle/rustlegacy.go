@@ -3,8 +3,9 @@ package demangle
 import (
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/symkit/symkit/internal/escape"
 )
 
 // demangleLegacyRust reads a plain C++ path that ends in a hash, which is all
@@ -88,7 +89,7 @@ func appendLegacyPart(out []byte, part string) []byte {
 func legacyEscape(code string) (r rune, ok bool) {
 	if digits, ok := strings.CutPrefix(code, "u"); ok {
 		n, err := strconv.ParseUint(digits, 16, 31)
-		return rune(n), err == nil && utf8.ValidRune(rune(n)) && !unicode.IsControl(rune(n))
+		return rune(n), err == nil && utf8.ValidRune(rune(n)) && !escape.IsUnsafe(rune(n))
 	}
 	for i, known := range [...]string{"LT", "GT", "C", "RF", "LP", "RP", "BP", "SP"} {
 		if code == known {

@@ -183,6 +183,7 @@ func (w *weigher) expansion(pattern func()) {
 
 func isDigit(c byte) bool    { return '0' <= c && c <= '9' }
 func isLower(c byte) bool    { return 'a' <= c && c <= 'z' }
-func isSeqStart(c byte) bool { return c == '_' || isDigit(c) || 'A' <= c && c <= 'Z' }
+func isUpper(c byte) bool    { return 'A' <= c && c <= 'Z' }
+func isSeqStart(c byte) bool { return c == '_' || isDigit(c) || isUpper(c) }
 
 func oneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
