@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // This is the v0 scheme of the rustc book's chapter "Symbol Mangling", with a
@@ -144,27 +145,35 @@ func (p *rustParser) base62() uint64 {
 		return 0
 	}
 	var n uint64
-	for c := p.next(); c != '_'; c = p.next() {
-		var digit uint64
-		switch {
-		case isDigit(c):
-			digit = uint64(c - '0')
-		case isLower(c):
-			digit = uint64(c-'a') + 10
-		case isUpper(c):
-			digit = uint64(c-'A') + 36
-		default:
-			p.fail()
+	for i := p.pos; i < len(p.name); i++ {
+		if p.name[i] == '_' {
+			p.pos = i + 1
+			return n + 1
 		}
 		// The number is incremented once here and once after a tag.
-		if p.failed || n > (math.MaxUint64-2-digit)/62 {
-			p.fail()
-			return 0
+		digit := uint64(base62Digits[p.name[i]])
+		if digit >= 62 || n >= math.MaxUint64/62 && (n > math.MaxUint64/62 || digit > math.MaxUint64%62-2) {
+			break
 		}
 		n = 62*n + digit
 	}
-	return n + 1
+	p.fail()
+	return 0
 }
+
+// base62Digits has the value of each letter and digit, 62 for the other bytes
+// of identifiers, and 63 for the rest. Branches mispredict on a crate's hash.
+var base62Digits = func() (values [256]uint8) {
+	for c := range utf8.RuneSelf {
+		values[c], values[utf8.RuneSelf+c] = notInIdentifier, 62
+	}
+	for value, c := range "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" {
+		values[c] = uint8(value)
+	}
+	return values
+}()
+
+const notInIdentifier = 63
 
 // tagged reads a disambiguator or the size of a binder, which is 0 without its tag.
 func (p *rustParser) tagged(tag byte) uint64 {
@@ -194,7 +203,7 @@ func (p *rustParser) identifier() string {
 	id := p.name[p.pos : p.pos+size]
 	p.pos += size
 	for _, c := range []byte(id) {
-		if !isLower(c) && !isUpper(c) && !isDigit(c) && c != '_' && c < 0x80 {
+		if base62Digits[c] == notInIdentifier {
 			p.fail()
 			return ""
 		}

@@ -31,6 +31,7 @@ func TestRareRust(t *testing.T) {
 	for name, want := range map[string][2]string{
 		"_RNSNvC1a1f6vtable":                  {"a::f::{shim:vtable#0}", "a::f::{shim:vtable#0}"},
 		"_RNXNvC1a1fs0_0":                     {"a::f::{X#2}", "a::f::{X#2}"},
+		"_RNCC1aslYGhA16ahyd_0":               {"a::{closure#18446744073709551615}", "a::{closure#18446744073709551615}"},
 		"_RNcNtC1a1T0":                        {"a::T", "a::T"},
 		"_RNvC1a3_1_b":                        {"a::1_b", "a::1_b"},
 		"_RNvC1a2ö":                           {"a::ö", "a::ö"},
@@ -57,7 +58,7 @@ func TestMalformedRustPassesUnchanged(t *testing.T) {
 		"a reference to itself":    "_RB_",
 		"an unbound lifetime":      "_RINvC1a1fRL0_hE",
 		"a lifetime out of scope":  "_RINvC1a1fFG_EuRL0_hE",
-		"a large disambiguator":    "_RNCC1asZZZZZZZZZZZZ_0",
+		"a large disambiguator":    "_RNCC1aslYGhA16ahye_0",
 		"a large length":           "_RC99999999999999999999a",
 		"a third truth value":      "_RINvC1a1fKb2_E",
 		"a surrogate":              "_RINvC1a1fKcd800_E",
