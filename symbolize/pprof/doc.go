@@ -16,9 +16,17 @@
 // build ID or a file hash. One without an ID gets only the first two places, and
 // its file is trusted. What Go writes on Windows, a path and a time, is no ID.
 //
-// A mapping with no start, limit or offset takes link-time addresses. One named
-// like "[kernel.kallsyms]_stext" starts at that symbol. That of a Mach-O file, or of
-// a PE file at offset 0, starts at the image base.
+// An ID that is not hexadecimal finds no file. As in pprof, a file found by name is
+// then refused only if it is ELF with a build ID, or the ID is another file's UUID.
+//
+// A mapping with no start, limit or offset takes link-time addresses, and so does
+// a profile with no mappings. That of a Mach-O file, or of a PE file at offset 0,
+// starts at the image base.
+//
+// A kernel's mapping follows pprof's rules. It starts at the symbol in a name like
+// "[kernel.kallsyms]_text", or else at _stext, or at the segment of code if its
+// place in the page says so. Its offset may be 0, its start, PowerPC's page offset
+// or the slide, and ChromeOS moves it to 0. A module's starts at its .text.
 //
 // # Go code
 //

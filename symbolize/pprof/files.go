@@ -41,14 +41,11 @@ func (c *config) use(ctx context.Context, m *profile.Mapping, do func(*objfile.F
 }
 
 func (c *config) buildOf(m *profile.Mapping) (store.Build, error) {
-	id, err := buildID(m)
-	if err != nil {
-		return store.Build{}, err
-	}
-	if len(id) > 0 {
+	if id := buildID(m); len(id) > 0 {
 		want := debugfind.Identity{BuildID: id, Name: baseName(m)}
+		candidates := c.candidates(m, want)
 		return store.Build{Key: store.BuildIDKey(id), Open: func(ctx context.Context) (*objfile.File, error) {
-			return objfile.OpenBuild(ctx, want, c.candidates(m, want), c.fileOpts...)
+			return objfile.OpenBuild(ctx, want, candidates, c.fileOpts...)
 		}}, nil
 	}
 	path, err := c.pathByName(m)
@@ -63,25 +60,72 @@ func (c *config) buildOf(m *profile.Mapping) (store.Build, error) {
 	return store.Build{Key: store.FileKey(info), Open: open}, nil
 }
 
-func buildID(m *profile.Mapping) ([]byte, error) {
-	// On Windows, Go writes the file's path and time in place of an ID.
-	if strings.Contains(m.File, `\`) && strings.HasPrefix(m.BuildID, m.File) {
-		return nil, nil
-	}
-	if strings.Count(m.BuildID, "/") == 3 { // a Go build ID, which others write in hexadecimal
-		return []byte(m.BuildID), nil
-	}
+// buildID returns nil unless m has an ID by which a file can be found.
+func buildID(m *profile.Mapping) []byte {
 	id, err := hex.DecodeString(m.BuildID)
 	if err != nil {
-		return nil, fmt.Errorf("the mapping's build ID %.80q is not hexadecimal", m.BuildID)
+		if strings.Count(m.BuildID, "/") == 3 && !isPathAndTime(m) { // a Go build ID, which others write in hexadecimal
+			return []byte(m.BuildID)
+		}
+		return nil
 	}
 	// Older versions of perf pad the shorter kinds of ID to 20 bytes.
 	for _, size := range []int{8, 16} {
 		if len(id) == 20 && len(bytes.TrimRight(id, "\x00")) <= size {
-			return id[:size], nil
+			return id[:size]
 		}
 	}
-	return id, nil
+	return id
+}
+
+// isPathAndTime recognizes what Go writes on Windows in place of an ID.
+func isPathAndTime(m *profile.Mapping) bool {
+	return strings.ContainsAny(m.File, `/\`) && strings.HasPrefix(m.BuildID, m.File)
+}
+
+// checkOtherID judges a file that was found by name, for a mapping whose ID is of
+// no kind that we know. Like pprof, it refuses a file only for an ID that differs.
+func checkOtherID(m *profile.Mapping, f *objfile.File) error {
+	if m.BuildID == "" || len(buildID(m)) > 0 || isPathAndTime(m) {
+		return nil
+	}
+	has, _ := f.Identity() // what cannot be read refuses nothing
+	uuid, err := hex.DecodeString(strings.ReplaceAll(m.BuildID, "-", ""))
+	isUUID := err == nil
+	switch {
+	case len(has.BuildID) == 0, m.BuildID == has.GoBuildID, isUUID && bytes.Equal(uuid, has.BuildID):
+		return nil
+	case has.Format != "ELF" && !isUUID: // pprof knows only ELF's IDs, so producers write anything for the others
+		return nil
+	}
+	return fmt.Errorf("%w: its build ID is %x, not %.80q", objfile.ErrMismatch, has.BuildID, m.BuildID)
+}
+
+// chooseBinary finds the one file of the caller's that no mapping asks for, and
+// gives it to the first mapping.
+func (c *config) chooseBinary(mappings []*profile.Mapping) {
+	var spare []string
+	for _, path := range c.files {
+		ids, _ := objfile.Identify(path, c.fileOpts...) // what cannot be read holds nothing
+		served := slices.IndexFunc(mappings, func(m *profile.Mapping) bool {
+			id := buildID(m)
+			return sameBase(path, m) || len(id) > 0 && hasBuild(ids, debugfind.Identity{BuildID: id})
+		})
+		if served == 0 {
+			return
+		}
+		if served < 0 && !slices.Contains(spare, path) {
+			spare = append(spare, path)
+		}
+	}
+	if len(spare) == 1 {
+		c.main, c.binary = mappings[0], spare[0]
+	}
+}
+
+// isMain reports whether m maps the program that chooseBinary has found.
+func (c *config) isMain(m *profile.Mapping) bool {
+	return c.main != nil && (m == c.main || m.File != "" && m.File == c.main.File)
 }
 
 // openSame keeps a file that was just replaced from getting the old one's key.
@@ -109,15 +153,25 @@ func (c *config) candidates(m *profile.Mapping, want debugfind.Identity) debugfi
 	if !m.Unsymbolizable() {
 		paths = append(paths, debugfind.Path(c.root, m.File))
 	}
+	if c.isMain(m) { // which is of another build, as the error should say
+		paths = append(paths, debugfind.Path("", c.binary))
+	}
 	return debugfind.Chain(paths...)
 }
 
 func (c *config) holds(path string, want debugfind.Identity) bool {
 	ids, _ := objfile.Identify(path, c.fileOpts...) // what cannot be read holds nothing
+	return hasBuild(ids, want)
+}
+
+func hasBuild(ids []debugfind.Identity, want debugfind.Identity) bool {
 	return slices.ContainsFunc(ids, func(has debugfind.Identity) bool { return debugfind.Match(want, has) == nil })
 }
 
 func (c *config) pathByName(m *profile.Mapping) (string, error) {
+	if c.isMain(m) {
+		return c.binary, nil
+	}
 	for _, path := range c.files {
 		if sameBase(path, m) {
 			return path, nil

@@ -1,6 +1,8 @@
 package pprof
 
 import (
+	"github.com/google/pprof/profile"
+
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
@@ -14,6 +16,8 @@ type config struct {
 	fileOpts []objfile.Option
 	store    *store.Store
 	files    []string
+	main     *profile.Mapping // the first mapping, if binary stands in for its file
+	binary   string
 }
 
 func newConfig(opts []Option) *config {
@@ -49,6 +53,10 @@ func DebugDirs(dirs ...string) Option {
 // Files adds binaries or debug files to try first, for a profile from another
 // machine. One serves the mappings that have its build ID, Go build ID or file
 // hash, and those without an ID that have its base name.
+//
+// If exactly one serves no mapping in that way, it is the program, as on pprof's
+// command line. It then takes the place of the first mapping's file, unless
+// another of paths serves that.
 func Files(paths ...string) Option {
 	return func(c *config) { c.files = append(c.files, paths...) }
 }

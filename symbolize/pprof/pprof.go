@@ -19,7 +19,8 @@ import (
 //
 // Err matches [fs.ErrNotExist] if no file was found, [objfile.ErrMismatch] if
 // one was refused, and [symbolize.ErrNotFound] if the file was read but is
-// stripped or does not fit the mapping.
+// stripped or does not fit the mapping. If the mapping has no path, as the
+// kernel's does not, and no file was found, it matches both the first and the last.
 type MappingError struct {
 	Mapping *profile.Mapping // nil for locations that have none
 	Err     error
@@ -39,11 +40,18 @@ func (e *MappingError) Unwrap() error { return e.Err }
 //
 // A mapping that fails spoils no other. The error joins a [*MappingError] for
 // each, as [errors.Join] does, and p is valid and filled in as far as could be.
+// A mapping of which nothing is named has failed, unless it is one that has no
+// file, such as the vDSO or anonymous memory.
 // If ctx ends first, the error is that of ctx and p is unchanged.
 func Symbolize(ctx context.Context, p *profile.Profile, opts ...Option) error {
 	c := newConfig(opts)
 	return fillIn(ctx, p, func(groups []group, found answers) (failures []error) {
-		for _, same := range byFile(groups) {
+		mappings := p.Mapping
+		if len(mappings) == 0 {
+			mappings = []*profile.Mapping{unknownMapping}
+		}
+		c.chooseBinary(mappings)
+		for _, same := range c.byFile(groups, len(p.Mapping) == 0) {
 			if ctx.Err() != nil {
 				break
 			}
@@ -53,6 +61,9 @@ func Symbolize(ctx context.Context, p *profile.Profile, opts ...Option) error {
 	})
 }
 
+// unknownMapping stands in where a profile has no mappings. It takes link-time addresses.
+var unknownMapping = new(profile.Mapping)
+
 // Fill is like [Symbolize], but asks r about each location's own address and
 // opens nothing. It suits a resolver for the profiled process, which knows JIT
 // code and deleted files too. Locations need no mapping.
@@ -60,7 +71,9 @@ func Fill(ctx context.Context, p *profile.Profile, r symbolize.Resolver) error {
 	return fillIn(ctx, p, func(groups []group, found answers) (failures []error) {
 		for _, g := range groups {
 			err := g.resolve(ctx, r, func(addr uint64) (uint64, error) { return addr, nil }, found)
-			if err != nil {
+			// Stray addresses, outside every mapping, are normal in a process.
+			isStray := g.mapping == nil && len(p.Mapping) > 0 && errors.Is(err, symbolize.ErrNotFound)
+			if err != nil && !isStray {
 				failures = append(failures, &MappingError{g.mapping, err})
 			}
 		}
@@ -82,12 +95,17 @@ func fillIn(ctx context.Context, p *profile.Profile, resolve func([]group, answe
 type group struct {
 	mapping   *profile.Mapping
 	locations []*profile.Location
+	hasNames  bool // other locations of the mapping are symbolized already
 }
+
+func (g group) mapped() *profile.Mapping { return cmp.Or(g.mapping, unknownMapping) }
 
 func unsymbolized(p *profile.Profile) (groups []group) {
 	index := map[*profile.Mapping]int{}
+	hasNames := map[*profile.Mapping]bool{}
 	for _, l := range p.Location {
 		if isSymbolized(l) {
+			hasNames[l.Mapping] = true
 			continue
 		}
 		i, ok := index[l.Mapping]
@@ -97,17 +115,25 @@ func unsymbolized(p *profile.Profile) (groups []group) {
 		}
 		groups[i].locations = append(groups[i].locations, l)
 	}
+	for i := range groups {
+		groups[i].hasNames = hasNames[groups[i].mapping]
+	}
 	return groups
 }
 
 // byFile lets a profile of many processes open each of their files once.
-func byFile(groups []group) (files [][]group) {
-	index := map[[2]string]int{}
+func (c *config) byFile(groups []group, withUnmapped bool) (files [][]group) {
+	type fileKey struct {
+		path, id string
+		isMain   bool
+	}
+	index := map[fileKey]int{}
 	for _, g := range groups {
-		if g.mapping == nil {
+		if g.mapping == nil && !withUnmapped {
 			continue
 		}
-		key := [2]string{g.mapping.File, strings.ToLower(g.mapping.BuildID)}
+		m := g.mapped()
+		key := fileKey{m.File, strings.ToLower(m.BuildID), c.isMain(m)}
 		i, ok := index[key]
 		if !ok {
 			i, index[key] = len(files), len(files)
@@ -119,10 +145,18 @@ func byFile(groups []group) (files [][]group) {
 }
 
 func (c *config) resolveFile(ctx context.Context, groups []group, found answers) (failures []error) {
-	openErr := c.use(ctx, groups[0].mapping, func(file *objfile.File, offsets convert.Offsets) error {
+	first := groups[0].mapped()
+	openErr := c.use(ctx, first, func(file *objfile.File, offsets convert.Offsets) error {
 		file = symbolize.WithContext(ctx, file).(*objfile.File)
+		if err := checkOtherID(first, file); err != nil {
+			return err
+		}
 		for _, g := range groups {
-			linkAddr, err := convert.LinkAddrs(file, offsets, g.mapping)
+			m := *g.mapped()
+			if c.isMain(first) && convert.NamesKernel(c.binary) {
+				m.File = c.binary
+			}
+			linkAddr, err := convert.LinkAddrs(file, offsets, &m)
 			if err == nil {
 				err = g.resolve(ctx, file, linkAddr, found)
 			}
@@ -133,23 +167,38 @@ func (c *config) resolveFile(ctx context.Context, groups []group, found answers)
 		return nil
 	})
 	for _, g := range groups {
-		// Nobody expects a file for the vDSO or anonymous memory.
-		if openErr != nil && !(g.mapping.Unsymbolizable() && errors.Is(openErr, fs.ErrNotExist)) {
-			failures = append(failures, &MappingError{g.mapping, openErr})
+		err := openErr
+		if errors.Is(err, fs.ErrNotExist) && first.Unsymbolizable() && !c.isMain(first) {
+			err = g.withoutFile()
+		}
+		if err != nil {
+			failures = append(failures, &MappingError{g.mapping, err})
 		}
 	}
 	return failures
 }
 
+// withoutFile tells what is amiss with a mapping that names no file to open.
+func (g group) withoutFile() error {
+	m := g.mapped()
+	isModule := m.BuildID != "" && !strings.Contains(m.File, "vdso")
+	if g.hasNames || m.File != "" && !convert.NamesKernel(m.File) && !isModule {
+		return nil // nobody expects a file for the vDSO or anonymous memory
+	}
+	return fmt.Errorf("%w: the profile gives no path, and a matching %w", symbolize.ErrNotFound, fs.ErrNotExist)
+}
+
 // resolve returns the first error that is no miss. Some misses are normal, so
-// one counts only if there was nothing else, and it says more than "not here".
+// one counts only if there was nothing else.
 func (g group) resolve(ctx context.Context, r symbolize.Resolver, translate func(uint64) (uint64, error), found answers) error {
-	var failure, miss error
+	var failure, miss, plainMiss error
 	note := func(err error) {
 		if !errors.Is(err, symbolize.ErrNotFound) {
 			failure = cmp.Or(failure, err)
 		} else if why, ok := errors.AsType[symbolize.Miss](err); ok && why != symbolize.ErrBetweenSymbols {
 			miss = cmp.Or(miss, err)
+		} else {
+			plainMiss = cmp.Or(plainMiss, err)
 		}
 	}
 	asked, addrs := make([]*profile.Location, 0, len(g.locations)), make([]uint64, 0, len(g.locations))
@@ -172,8 +221,13 @@ func (g group) resolve(ctx context.Context, r symbolize.Resolver, translate func
 			found[asked[i]], answered = result.Frames, true
 		}
 	}
-	if answered || g.mapping == nil {
+	switch {
+	case answered || failure != nil:
 		return failure
+	case g.hasNames && g.mapping == nil:
+		return nil
+	case miss != nil || g.hasNames: // what an earlier pass has left between symbols is no news
+		return miss
 	}
-	return cmp.Or(failure, miss)
+	return fmt.Errorf("none of its addresses has a name: %w", plainMiss)
 }

@@ -89,6 +89,20 @@ func TestDriverListsSourceWithoutADisassembler(t *testing.T) {
 	}
 }
 
+// The fixture is so small that the driver's margins leave the mapping at both ends.
+func TestDriverWritesSourceAsAPage(t *testing.T) {
+	page := filepath.Join(t.TempDir(), "list.html")
+	for function, mark := range map[string]string{"leaf": "leaf", "outer": "outer-calls"} {
+		out := drive(t, "", "-weblist=^"+function+"$", "-output="+page, "-source_path="+fixture.Path(t, "src"), "-trim_path=/src")
+		html, err := os.ReadFile(page)
+		_, line := fixture.Line(t, mark)
+		want := fmt.Sprintf(`> *%d</span> *<span class=\w+> +[1.] +1 +.*\w`, line)
+		if err != nil || strings.Contains(out, "Failed") || !regexp.MustCompile(want).Match(html) {
+			t.Errorf("got %v and %s; want a match for %s in:\n%s", err, out, want, html)
+		}
+	}
+}
+
 func ExampleNew() {
 	// A pprof of your own is driver.PProf(&driver.Options{Obj: objtool.New()}).
 	// The driver then does this for each mapping.
