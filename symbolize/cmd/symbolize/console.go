@@ -10,12 +10,14 @@ import (
 // A caller that never reads our messages would block us once their pipe fills.
 const maxReports = 20
 
-// A console is a command's standard streams.
+// A console is a command's standard streams, and whom it stands in for.
 type console struct {
 	in       io.Reader
 	out      io.Writer
 	messages io.Writer
+	role     role
 	reported map[string]bool
+	lenient  bool // what was reported leaves the exit status 0
 }
 
 func isTerminal(w io.Writer) bool {

@@ -73,6 +73,7 @@ func (j *indexJob) checkOutput(path string, file *objfile.File) error {
 	if err != nil {
 		return nil // it is new, or writing will tell what is wrong
 	}
+	path, _ = cutArch(path)
 	inputs := []string{path}
 	for _, search := range file.Info().Searches {
 		if search.Err == nil {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,4 +117,49 @@ func TestBuildsAndFormatsMatchLLVM(t *testing.T) {
 			t.Errorf("%q: got %+v, want %s", args, got, want)
 		}
 	}
+}
+
+// perf finds its addr2line through PATH. It needs linux-perf and libc6-dbg.
+func TestPerfReportHasTheSameLines(t *testing.T) {
+	ours, llvm, work := install(t), t.TempDir(), t.TempDir()
+	must(t, os.Symlink("llvm-symbolizer", filepath.Join(ours, "addr2line")))
+	llvmTool, err := exec.LookPath("llvm-addr2line-19")
+	must(t, err)
+	must(t, os.Symlink(llvmTool, filepath.Join(llvm, "addr2line")))
+	gnuTool, err := exec.LookPath("addr2line")
+	must(t, err)
+
+	program, data := compile(t, "testdata/busy.c"), filepath.Join(work, "perf.data")
+	env := []string{"HOME=" + work, "DEBUGINFOD_URLS="} // perf keeps a cache at home
+	mustExecute(t, env, "perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u", "-F", "2000", "-o", data, program)
+	report := func(folder string, flags ...string) []string {
+		args := append([]string{"report", "-i", data, "--stdio", "--quiet", "--show-nr-samples", "--full-source-path", "--sort", "srcline"}, flags...)
+		lines := strings.Split(mustExecute(t, append(env, "PATH="+folder), "perf", args...), "\n")
+		for i, line := range lines {
+			lines[i] = strings.Join(strings.Fields(line), " ")
+		}
+		return slices.Sorted(slices.Values(lines))
+	}
+	// GNU's writes a relative compilation directory twice, as libc has, so it is a guide only in the program.
+	for folder, flags := range map[string][]string{llvm: nil, filepath.Dir(gnuTool): {"--dsos", "program"}} {
+		got, want := report(ours, flags...), report(folder, flags...)
+		if !slices.Equal(got, want) || strings.Count(strings.Join(got, "\n"), "busy.c:") < 4 {
+			t.Errorf("got\n%s\nwant, from %s,\n%s", strings.Join(got, "\n"), folder, strings.Join(want, "\n"))
+		}
+		t.Logf("compared %d rows with those from %s", len(got), folder)
+	}
+}
+
+// Sanitizers can pass flags to their symbolizer only through the environment.
+func TestSanitizerPassesOptions(t *testing.T) {
+	const source, id = "testdata/overflow.c", "0123456789abcdef"
+	folder, program, dir := install(t), compile(t, source, "-fsanitize=address", "-Wl,--build-id=0x"+id), t.TempDir()
+	debug := filepath.Join(dir, ".build-id", id[:2], id[2:]+".debug")
+	must(t, os.MkdirAll(filepath.Dir(debug), 0o777))
+	mustExecute(t, nil, "objcopy", "--only-keep-debug", program, debug)
+	mustExecute(t, nil, "strip", program)
+	report, _ := execute([]string{
+		"ASAN_OPTIONS=", "ASAN_SYMBOLIZER_PATH=" + filepath.Join(folder, "llvm-symbolizer"), "LLVM_SYMBOLIZER_OPTS=--debug-file-directory=" + dir,
+	}, program)
+	expect(t, report, stack(t, source, ` +#\d+ 0x\w+ in %s \S*%s:%d:\d+\n`, "poke", "fill", "main"))
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/symbolize"
 )
 
 const hexDigits = "0123456789abcdef"
@@ -52,7 +54,9 @@ type jsonAnswer struct {
 	Data       struct{ Name, Size, Start string } `json:",omitzero"`
 	Error      struct{ Message string }           `json:",omitzero"`
 	Frame      []struct{}                         `json:",omitzero"`
+	Loc        []jsonFrame                        `json:",omitzero"`
 	ModuleName string
+	SymName    string      `json:",omitzero"`
 	Symbol     []jsonFrame `json:",omitzero"`
 }
 
@@ -60,12 +64,13 @@ type jsonFrame struct {
 	Column, Discriminator       int
 	FileName, FunctionName      string
 	Line                        int
+	Source                      string `json:",omitzero"`
 	StartAddress, StartFileName string
 	StartLine                   int
 }
 
-func newJSONAnswer(r *request) *jsonAnswer {
-	a := &jsonAnswer{ModuleName: r.module.String()}
+func (p *jsonPrinter) newAnswer(r *request) *jsonAnswer {
+	a := &jsonAnswer{ModuleName: r.module.String(), SymName: r.symbol}
 	if r.hasAddr {
 		a.Address = hexString(r.addr)
 	}
@@ -77,16 +82,29 @@ func newJSONAnswer(r *request) *jsonAnswer {
 		a.Data.Name, a.Data.Size, a.Data.Start = r.variable.Name, hexString(r.variable.Size), hexString(r.variable.Addr)
 	case r.kind == frameRequest:
 		a.Frame = []struct{}{}
-	case r.err == nil || !r.hasAddr: // as in LLVM, a line that is no address has a frame and a bad file has none
+	case r.symbol != "" && r.err == nil:
+		a.Loc = []jsonFrame{}
+		if f := &r.frames[0]; f.Function != "" || f.File != "" {
+			a.Loc = append(a.Loc, p.newFrame(f))
+		}
+	case r.err == nil || !r.hasAddr && r.symbol == "": // as in LLVM, a line that is no address has a frame and a bad file has none
 		a.Symbol = make([]jsonFrame, len(r.frames))
-		for i, f := range r.frames {
-			a.Symbol[i] = jsonFrame{Column: f.Column, FileName: f.File, FunctionName: f.Function, Line: f.Line, StartLine: f.StartLine}
-			if hasStartAddress(&f) {
-				a.Symbol[i].StartAddress = hexString(f.Entry)
-			}
+		for i := range r.frames {
+			a.Symbol[i] = p.newFrame(&r.frames[i])
 		}
 	}
 	return a
+}
+
+func (p *jsonPrinter) newFrame(f *symbolize.Frame) jsonFrame {
+	frame := jsonFrame{Column: f.Column, FileName: f.File, FunctionName: f.Function, Line: f.Line, StartLine: f.StartLine}
+	if hasStartAddress(f) {
+		frame.StartAddress = hexString(f.Entry)
+	}
+	if p.source != nil {
+		frame.Source = strings.Join(p.source(f), "")
+	}
+	return frame
 }
 
 func hexString(n uint64) string { return string(appendHex(make([]byte, 0, 18), n)) }
@@ -95,15 +113,16 @@ func hexString(n uint64) string { return string(appendHex(make([]byte, 0, 18), n
 type jsonPrinter struct {
 	pretty  bool
 	inArray bool // the answers form one array, instead of one object a line
+	source  func(*symbolize.Frame) []string
 	array   []*jsonAnswer
 }
 
 func (p *jsonPrinter) print(out []byte, r *request) []byte {
 	if p.inArray {
-		p.array = append(p.array, newJSONAnswer(r))
+		p.array = append(p.array, p.newAnswer(r))
 		return out
 	}
-	return p.encode(out, newJSONAnswer(r))
+	return p.encode(out, p.newAnswer(r))
 }
 
 // finish returns the array, if it has any answers.

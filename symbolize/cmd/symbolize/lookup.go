@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"flag"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -32,6 +31,8 @@ type lookupOptions struct {
 	style     choice
 	functions choice
 
+	contextLines uint64
+
 	addresses, basenames, demangle, inlines, pretty, relative, verbose bool
 }
 
@@ -52,6 +53,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.BoolVar(&o.inlines, "inlines", true, "print inlined frames (default)")
 	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
+	flags.Uint64Var(&o.contextLines, "print-source-context-lines", 0, "print `N` lines of source around each frame")
 	o.search.define(flags)
 	o.jit.define(flags)
 	o.live.define(flags)
@@ -67,7 +69,10 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 
 	const ignored = "ignored, for programs that expect llvm-symbolizer"
 	flags.String("cache-size", "", ignored)
-	flags.Bool("no-untag-addresses", false, ignored)
+	flags.Var(&choice{value: "auto", allowed: []string{"always", "auto", "never"}, bare: "always"}, "color", ignored)
+	for _, name := range []string{"dia", "relativenames", "untag-addresses", "no-untag-addresses"} {
+		flags.Bool(name, false, ignored)
+	}
 	return o.run
 }
 
@@ -95,6 +100,8 @@ func (o *lookupOptions) run(c *console, args []string) error {
 		printer: &textPrinter{o}, out: bufio.NewWriterSize(c.out, 64<<10),
 	}
 	defer l.store.Close()
+	// LLVM's crash handler drops all answers unless the status is 0.
+	c.lenient = c.role != asItself
 	if o.functions.value == "short" {
 		l.names = demangle.New(demangle.NoParams)
 	} else if o.demangle {
@@ -106,7 +113,7 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	if closer, ok := l.running.(io.Closer); ok {
 		defer closer.Close()
 	}
-	json := &jsonPrinter{pretty: o.pretty, inArray: len(args) > 0}
+	json := &jsonPrinter{pretty: o.pretty, source: o.sourceAround, inArray: len(args) > 0}
 	if o.style.value == "JSON" {
 		l.printer = json
 	}
@@ -115,7 +122,7 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	}
 	requests := make([]request, len(args))
 	for i, arg := range args {
-		requests[i] = parseRequest(arg, o.module)
+		requests[i] = l.parse(arg)
 	}
 	l.answer(requests)
 	l.out.Write(json.finish())
@@ -143,11 +150,30 @@ func (l *lookup) openDefault() (err error) {
 		if l.module, err = parseBuildID(l.buildID); err != nil {
 			return usageError("--build-id: " + err.Error())
 		}
+		if l.console.role != asItself { // LLVM answers "unknown" for a build that it cannot find
+			return nil
+		}
 		fallthrough
 	case l.module.path != "":
 		err = l.use(l.module, func(*objfile.File) error { return nil })
 	}
 	return err
+}
+
+// parse reads a request as the program that we stand in for does.
+func (l *lookup) parse(text string) request {
+	role := l.console.role
+	switch {
+	case text == "" && role != asItself:
+		return request{}
+	case text == "," && role.servesPerf():
+		// perf ends each request with a comma, and with -a wants the address 0 that GNU's
+		// addr2line makes of it. Nothing is looked up, since code may lie there.
+		return request{hasAddr: true, isMarker: true}
+	case role == asAddr2line:
+		return parseRequest(text, l.module, parseHex)
+	}
+	return parseRequest(text, l.module, parseNumber)
 }
 
 // serve answers all the requests that have arrived before it waits for more.
@@ -157,14 +183,15 @@ func (l *lookup) serve(lines *textio.Reader) error {
 	for {
 		line, err := lines.Line()
 		ended := err != nil && err != textio.ErrTooLong
-		if text := strings.TrimSpace(string(line)); text != "" || err == textio.ErrTooLong {
-			r := parseRequest(text, l.module)
+		text := strings.TrimSpace(string(line))
+		// Programs that drive LLVM's tools send a blank line to mark the end of an answer.
+		if text != "" || err == textio.ErrTooLong || err == nil && l.console.role != asItself {
+			r := l.parse(text)
 			if err != nil {
 				r.err = err
 			}
-			if r.err != nil {
-				r.err = fmt.Errorf("standard input, line %d: %w", lines.Number(), r.err)
-			}
+			r.line = lines.Number()
+			r.err = r.locate(r.err)
 			requests = append(requests, r)
 		}
 		if !ended && lines.Ready() {
@@ -190,7 +217,7 @@ func (l *lookup) answer(requests []request) {
 		if r.err != nil {
 			l.console.report(r.err)
 		}
-		r.frames = l.shape(r.frames)
+		r.frames = l.shape(r)
 		l.scratch = l.printer.print(l.scratch[:0], r)
 		l.out.Write(l.scratch)
 	}

@@ -23,9 +23,11 @@ type outcome struct {
 	status        int
 }
 
-func call(input string, args ...string) outcome {
+func call(input string, args ...string) outcome { return callAs("symbolize", input, args...) }
+
+func callAs(program, input string, args ...string) outcome {
 	var out, messages strings.Builder
-	status := run(&console{in: strings.NewReader(input), out: &out, messages: &messages}, args)
+	status := run(&console{in: strings.NewReader(input), out: &out, messages: &messages, role: roleOf(program)}, args)
 	return outcome{out: out.String(), messages: messages.String(), status: status}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
+	"github.com/symkit/symkit/symbolize/symtab"
 )
 
 const (
@@ -33,7 +34,7 @@ func (l *lookup) use(m module, do func(*objfile.File) error) error {
 func (l *lookup) resolve(requests []request) {
 	byModule := map[module][]*request{}
 	for i := range requests {
-		if r := &requests[i]; r.hasAddr {
+		if r := &requests[i]; r.hasAddr && !r.isMarker || r.symbol != "" {
 			byModule[r.module] = append(byModule[r.module], r)
 		}
 	}
@@ -63,9 +64,15 @@ func (l *lookup) resolveIn(resolver symbolize.Resolver, requests []*request) (er
 		}
 	}
 	addrs := make([]uint64, 0, len(requests))
+	located := make([]*request, 0, len(requests))
 	for _, r := range requests {
+		r.target = base + r.addr - l.adjustVMA
+		if r.symbol != "" && !l.findSymbol(file, r) {
+			continue
+		}
+		located = append(located, r)
 		if r.kind == codeRequest {
-			addrs = append(addrs, base+r.addr-l.adjustVMA)
+			addrs = append(addrs, r.target)
 		}
 	}
 	if l.names != nil {
@@ -75,13 +82,13 @@ func (l *lookup) resolveIn(resolver symbolize.Resolver, requests []*request) (er
 	if err != nil {
 		return fmt.Errorf("%v: %w", name, err)
 	}
-	for _, r := range requests {
+	for _, r := range located {
 		var err error
 		switch {
 		case r.kind == codeRequest:
 			r.frames, err, results = results[0].Frames, results[0].Err, results[1:]
 		case r.kind == dataRequest && file != nil:
-			r.variable, err = file.ByAddr(base + r.addr - l.adjustVMA)
+			r.variable, err = file.ByAddr(r.target)
 			if l.names != nil {
 				r.variable.Name = l.names.Name(r.variable.Name)
 			}
@@ -91,4 +98,24 @@ func (l *lookup) resolveIn(resolver symbolize.Resolver, requests []*request) (er
 		}
 	}
 	return nil
+}
+
+// findSymbol sets the target of a request that names a symbol, if file has it.
+func (l *lookup) findSymbol(file *objfile.File, r *request) bool {
+	var symbol symtab.Symbol
+	err := symbolize.ErrNotFound
+	if file != nil {
+		symbol, err = file.ByName(r.symbol)
+	}
+	switch {
+	case err == nil:
+		r.target = symbol.Addr + r.addr
+		return r.addr < symbol.Size || symbol.Size == 0
+	case !errors.Is(err, symbolize.ErrNotFound):
+		r.err = fmt.Errorf("%v: %w", r.module, err)
+	case l.console.role == asItself: // it is more likely a mistyped address
+		r.err = r.locate(fmt.Errorf("%.60q is not a 64-bit address (hexadecimal needs 0x), nor a symbol", r.symbol))
+		r.symbol = ""
+	}
+	return false
 }

@@ -95,7 +95,7 @@ func TestRequestsRoundTrip(t *testing.T) {
 	check(t, func(kind, base uint8, path string, addr uint64) bool {
 		kind, path = kind%3, strings.ReplaceAll(path, `"`, " ")
 		number := fmt.Sprintf([]string{"%d", "%#x", "%#X", "%#o", "%#b"}[base%5], addr)
-		r := parseRequest([]string{"CODE", "DATA", "FRAME"}[kind]+` "`+path+`" `+number, module{path: "default"})
+		r := parseRequest([]string{"CODE", "DATA", "FRAME"}[kind]+` "`+path+`" `+number, module{path: "default"}, parseNumber)
 		return r.err == nil && r.kind == requestKind(kind) && r.module.path == path && r.addr == addr
 	})
 }

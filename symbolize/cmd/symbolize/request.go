@@ -23,14 +23,26 @@ const (
 // A request is one line of input, and then its answer. Every request is
 // printed, even a bad one, so that a caller can pair answers with lines.
 type request struct {
-	module  module
-	addr    uint64
-	hasAddr bool
-	kind    requestKind
+	module   module
+	addr     uint64
+	hasAddr  bool
+	kind     requestKind
+	symbol   string // if given in place of an address; addr is then an offset into it
+	isMarker bool   // it only marks the end of the answer before
+	line     int    // of standard input, or 0
 
+	target   uint64 // the address as the module takes it
 	frames   []symbolize.Frame
 	variable symtab.Symbol
 	err      error // never a mere miss
+}
+
+// locate adds to a mistake in the request where that stands.
+func (r *request) locate(err error) error {
+	if err == nil || r.line == 0 {
+		return err
+	}
+	return fmt.Errorf("standard input, line %d: %w", r.line, err)
 }
 
 // A module is what a request looks in: a file, or a build ID in raw bytes.
@@ -49,9 +61,10 @@ func parseBuildID(text string) (module, error) {
 
 var requestKinds = map[string]requestKind{"CODE": codeRequest, "DATA": dataRequest, "FRAME": frameRequest}
 
-// parseRequest reads `[CODE|DATA|FRAME] [[FILE:]FILE|BUILDID:ID] ADDRESS` and ignores
-// what follows. Where a flag has given the module, only a word in quotes can be another.
-func parseRequest(line string, given module) request {
+// parseRequest reads `[CODE|DATA|FRAME] [[FILE:]FILE|BUILDID:ID] ADDRESS|SYMBOL[+OFFSET]`
+// and ignores what follows. Where a flag has given the module, only a word in quotes
+// can be another.
+func parseRequest(line string, given module, parseAddr func(string) (uint64, error)) request {
 	r := request{module: given}
 	text := line
 	word, rest, quoted := cutWord(text)
@@ -78,13 +91,28 @@ func parseRequest(line string, given module) request {
 		}
 		word, _, _ = cutWord(rest)
 	}
-	addr, err := strconv.ParseUint(word, 0, 64)
-	if err != nil {
+	addr, err := parseAddr(word)
+	switch {
+	case err == nil:
+		r.addr, r.hasAddr = addr, true
+	case word == "" || word[0] == '+' || '0' <= word[0] && word[0] <= '9':
 		r.err = fmt.Errorf("%.60q is not a 64-bit address (hexadecimal needs 0x)", word)
-		return r
+	default:
+		r.symbol = word
+		if plus := strings.LastIndexByte(word, '+'); plus > 0 {
+			if offset, err := parseNumber(word[plus+1:]); err == nil {
+				r.symbol, r.addr = word[:plus], offset
+			}
+		}
 	}
-	r.addr, r.hasAddr = addr, true
 	return r
+}
+
+func parseNumber(word string) (uint64, error) { return strconv.ParseUint(word, 0, 64) }
+
+// parseHex reads an address as addr2line does, with or without 0x.
+func parseHex(word string) (uint64, error) {
+	return strconv.ParseUint(strings.TrimPrefix(strings.ToLower(word), "0x"), 16, 64)
 }
 
 // cutWord cuts off the first word, which quotes of either kind let hold spaces.

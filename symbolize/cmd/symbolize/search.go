@@ -1,9 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"flag"
+	"iter"
 	"os"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize/breakpad"
@@ -14,12 +20,14 @@ import (
 
 // searchFlags say where debug files are, for every command that opens a binary.
 type searchFlags struct {
-	dirs    []string
-	bundles []string
-	root    string
-	arch    string
-	none    bool
-	servers []debugfind.Finder
+	dirs     []string
+	bundles  []string
+	root     string
+	fallback string
+	dwp      string
+	arch     string
+	none     bool
+	servers  []debugfind.Finder
 }
 
 func (s *searchFlags) define(flags *flag.FlagSet) {
@@ -31,6 +39,8 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 		s.bundles = append(s.bundles, path)
 		return nil
 	})
+	flags.StringVar(&s.fallback, "fallback-debug-path", "", "look for debug files in `DIR` after the other folders")
+	flags.StringVar(&s.dwp, "dwp", "", "take split DWARF from the package `FILE`, if none lies beside the program")
 	flags.StringVar(&s.arch, "default-arch", "", "the `ARCH` to take from a universal Mach-O file, in place of this machine's")
 	flags.StringVar(&s.root, "root", "", "look for debug files as if `DIR` were /")
 	flags.BoolVar(&s.none, "no-search", false, "open no debug file, and follow no link in a file")
@@ -61,14 +71,31 @@ func (s *searchFlags) useDebuginfod(value string) error {
 }
 
 func (s *searchFlags) debugDirs() []string {
-	if s.dirs == nil {
-		return []string{debugfind.DefaultDir}
+	dirs := slices.Clone(s.dirs)
+	if dirs == nil {
+		dirs = []string{debugfind.DefaultDir}
 	}
-	return s.dirs
+	if s.fallback != "" {
+		dirs = append(dirs, s.fallback)
+	}
+	return dirs
+}
+
+// A packageFinder offers the file of --dwp, for split DWARF only.
+type packageFinder struct{ debugfind.Finder }
+
+func (p packageFinder) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*debugfind.File, error] {
+	if req.Kind != debugfind.Split {
+		return debugfind.Chain().Find(ctx, req)
+	}
+	return p.Finder.Find(ctx, req)
 }
 
 // finders are asked after the places that the library knows.
 func (s *searchFlags) finders() (finders []debugfind.Finder) {
+	if s.dwp != "" {
+		finders = append(finders, packageFinder{debugfind.Path("", s.dwp)})
+	}
 	for _, dir := range s.dirs {
 		if dir, err := regular.HostPath(s.root, dir); err == nil {
 			finders = append(finders, breakpad.Dir(dir))
@@ -90,6 +117,30 @@ func (s *searchFlags) fileOptions() []objfile.Option {
 	return append(s.readOptions(), objfile.Root(s.root), objfile.DebugDirs(s.debugDirs()...), objfile.Finders(s.finders()...))
 }
 
-func (s *searchFlags) open(path string) (*objfile.File, error) {
-	return objfile.Open(path, s.fileOptions()...)
+// open takes FILE or FILE:ARCH. The architecture only chooses among several.
+func (s *searchFlags) open(name string) (*objfile.File, error) {
+	path, arch := cutArch(name)
+	opts := s.fileOptions()
+	file, err := objfile.Open(path, append(opts, objfile.Arch(cmp.Or(arch, s.arch)))...)
+	if errors.Is(err, objfile.ErrArch) {
+		if ids, failure := objfile.Identify(path); failure == nil && len(ids) == 1 {
+			return objfile.Open(path, append(opts, objfile.Arch(""))...)
+		}
+	}
+	return file, err
+}
+
+// archSuffix matches the families of processors, by the names of LLVM, Apple and Go.
+var archSuffix = regexp.MustCompile(`:(x86_64h?|amd64|i?[3-9]86|(arm|thumb|aarch64|ppc|powerpc|mips|riscv|loong|sparc|s390|systemz|wasm)[\w.]*)$`)
+
+// cutArch leaves alone a file whose own name ends like an architecture.
+func cutArch(name string) (path, arch string) {
+	suffix := archSuffix.FindString(name)
+	if suffix == "" {
+		return name, ""
+	}
+	if _, err := os.Lstat(name); err == nil {
+		return name, ""
+	}
+	return strings.TrimSuffix(name, suffix), suffix[1:]
 }

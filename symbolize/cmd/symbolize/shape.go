@@ -8,15 +8,16 @@ import (
 
 // shape returns the frames to print: at least one, cut down as the flags ask.
 // The result is valid until the next call.
-func (l *lookup) shape(frames []symbolize.Frame) []symbolize.Frame {
+func (l *lookup) shape(r *request) []symbolize.Frame {
+	frames := r.frames
 	shaped := append(l.shaped[:0], frames...) // repeats of an address share frames
 	if len(frames) == 0 {
 		shaped = append(shaped, symbolize.Frame{})
 	}
-	if !l.inlines {
+	if !l.inlines || r.symbol != "" {
 		// llvm-symbolizer pairs the innermost line with the name that a symbol
 		// table has, except where it imitates addr2line or wants a short name.
-		if outer := shaped[len(shaped)-1]; l.style.value != "GNU" && l.functions.value == "linkage" {
+		if outer := shaped[len(shaped)-1]; (l.style.value != "GNU" || r.symbol != "") && l.functions.value == "linkage" {
 			shaped[0].Function, shaped[0].Entry, shaped[0].Inlined = outer.Function, outer.Entry, false
 		}
 		shaped = shaped[:1]

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/symbolize"
@@ -57,7 +58,20 @@ func (p *textPrinter) frame(out []byte, f *symbolize.Frame, innermost bool) []by
 	if p.style.value == "LLVM" {
 		out = appendInt(append(out, ':'), f.Column)
 	}
-	return append(out, '\n')
+	out = append(out, '\n')
+	for _, line := range p.sourceAround(f) {
+		out = appendSource(out, line)
+	}
+	return out
+}
+
+// appendSource escapes a line of source, but for its tabs and its end.
+func appendSource(out []byte, line string) []byte {
+	for part := range strings.SplitSeq(strings.TrimSuffix(line, "\n"), "\t") {
+		out = append(escape.Append(out, part), '\t')
+	}
+	out[len(out)-1] = '\n'
+	return out
 }
 
 func appendFields(out []byte, f *symbolize.Frame) []byte {
