@@ -18,12 +18,16 @@ func (r *race) compareCommands(inputs []input) error {
 	}
 	r.printHeading("File", "symbolize", "llvm-symbolizer", "GNU addr2line")
 	for _, in := range inputs {
+		list, err := r.writeEvenly(in.path, r.count)
+		if err != nil {
+			return err
+		}
 		commands := [][]string{{ours, "--obj", in.path}, {r.llvm, "--obj", in.path}, {"addr2line", "-f", "-i", "-C", "-e", in.path}}
 		var times, sizes [3]series
 		for range r.runs {
 			var first outcome
 			for i, args := range commands {
-				o, err := r.measureCommand(args, in)
+				o, err := r.measureCommand(args, list)
 				if err != nil {
 					return err
 				}
@@ -47,8 +51,8 @@ func (r *race) compareCommands(inputs []input) error {
 	return nil
 }
 
-func (r *race) measureCommand(args []string, in input) (outcome, error) {
-	addresses, err := os.Open(in.addresses)
+func (r *race) measureCommand(args []string, list string) (outcome, error) {
+	addresses, err := os.Open(list)
 	if err != nil {
 		return outcome{}, err
 	}

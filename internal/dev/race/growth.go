@@ -34,7 +34,8 @@ func (r *race) compareSizes() error {
 	if err := complete(exec.Command("cc", "-O2", "-g", "-fPIC", "-c", "-o", object, source)); err != nil {
 		return err
 	}
-	var inputs [2]input
+	var paths [2]string
+	var addrs [2][]uint64
 	var sizes series
 	var megabytes [2]float64
 	for i, count := range []int{r.count, 10 * r.count} {
@@ -48,7 +49,8 @@ func (r *race) compareSizes() error {
 			return err
 		}
 		megabytes[i] = float64(info.Size()) / (1 << 20)
-		if inputs[i], err = r.prepare("", path, count); err != nil {
+		paths[i] = path
+		if addrs[i], err = drawEvenly(path, count); err != nil {
 			return err
 		}
 	}
@@ -56,12 +58,16 @@ func (r *race) compareSizes() error {
 	all := [...]series{0: sizes, 5: {}}
 	for range r.runs {
 		var figures [2][5]float64
-		for i, in := range inputs {
-			loop, err := r.measureSymkit("loop", in)
+		for i, path := range paths {
+			list, err := r.writeAddresses(addrs[i])
 			if err != nil {
 				return err
 			}
-			batch, err := r.measureSymkit("batch", in)
+			loop, err := r.measureSymkit("cold", path, list)
+			if err != nil {
+				return err
+			}
+			batch, err := r.measureSymkit("batch", path, list)
 			if err != nil {
 				return err
 			}

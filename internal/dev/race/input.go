@@ -3,23 +3,47 @@
 package main
 
 import (
-	"bytes"
 	"debug/elf"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/symkit/symkit/internal/textio"
 )
 
-// An input is a binary with a file of addresses in it.
-type input struct{ label, path, addresses string }
+// An input is a binary to race on.
+type input struct {
+	label, path string
+	listed      []uint64 // the caller's own addresses, if any
+}
 
-// prepare draws addresses evenly from the bytes of the file's functions, in
+// parseInput reads [LABEL=]FILE[,LIST].
+func parseInput(arg string) (in input, err error) {
+	label, rest, labelled := strings.Cut(arg, "=")
+	if !labelled {
+		rest = arg
+	}
+	path, list, hasList := strings.Cut(rest, ",")
+	if !labelled {
+		label = filepath.Base(path)
+	}
+	in = input{label: label, path: path}
+	if hasList {
+		in.listed, err = readAddresses(list)
+	}
+	return in, err
+}
+
+// drawEvenly draws addresses evenly from the bytes of the file's functions, in
 // random order, and the same each time.
-func (r *race) prepare(label, path string, count int) (input, error) {
+func drawEvenly(path string, count int) ([]uint64, error) {
 	f, err := elf.Open(path)
 	if err != nil {
-		return input{}, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	defer f.Close()
 	symbols, _ := f.Symbols()
@@ -32,31 +56,70 @@ func (r *race) prepare(label, path string, count int) (input, error) {
 		}
 	}
 	if total == 0 {
-		return input{}, fmt.Errorf("%s has no function symbols to draw addresses from", path)
+		return nil, fmt.Errorf("%s has no function symbols to draw addresses from", path)
 	}
-	var text []byte
+	addrs := make([]uint64, count)
 	random := rand.New(rand.NewPCG(1, 1))
-	for range count {
+	for i := range addrs {
 		n := random.Uint64N(total)
 		after, _ := slices.BinarySearch(before, n+1)
-		text = fmt.Appendf(text, "%#x\n", starts[after-1]+n-before[after-1])
+		addrs[i] = starts[after-1] + n - before[after-1]
 	}
-	list, err := os.CreateTemp(r.dir, "addresses")
-	if err != nil {
-		return input{}, err
-	}
-	defer list.Close()
-	_, err = list.Write(text)
-	return input{label: label, path: path, addresses: list.Name()}, err
+	return addrs, nil
 }
 
-// rotate moves the first address to the end. The time to a first answer depends
-// on the size of its unit, so each run should begin with another.
-func (in input) rotate() error {
-	text, err := os.ReadFile(in.addresses)
-	if err != nil {
-		return err
+// readAddresses takes the first word of each line, in hexadecimal with or without 0x.
+func readAddresses(path string) (addrs []uint64, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		text, err = textio.Unpack(text)
 	}
-	end := bytes.IndexByte(text, '\n') + 1
-	return os.WriteFile(in.addresses, slices.Concat(text[end:], text[:end]), 0o666)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range textio.Lines(text) {
+		words := strings.Fields(string(line))
+		if len(words) == 0 {
+			continue
+		}
+		addr, err := strconv.ParseUint(strings.TrimPrefix(words[0], "0x"), 16, 64)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		addrs = append(addrs, addr)
+	}
+	if len(addrs) == 0 {
+		return nil, fmt.Errorf("%s has no addresses", path)
+	}
+	return addrs, nil
+}
+
+// window returns count consecutive addresses, from another start for each number.
+// The time of a few answers depends on the units that they lie in.
+func window(addrs []uint64, number, count int) []uint64 {
+	const stride = 1009 // a prime, and more than a profile's size
+	part := make([]uint64, count)
+	for i := range part {
+		part[i] = addrs[(number*stride+i)%len(addrs)]
+	}
+	return part
+}
+
+// writeAddresses replaces the list that the runners read, and returns its path.
+func (r *race) writeAddresses(addrs []uint64) (string, error) {
+	var text []byte
+	for _, addr := range addrs {
+		text = fmt.Appendf(text, "%#x\n", addr)
+	}
+	path := filepath.Join(r.dir, "addresses")
+	return path, os.WriteFile(path, text, 0o666)
+}
+
+// writeEvenly is drawEvenly and then writeAddresses.
+func (r *race) writeEvenly(path string, count int) (string, error) {
+	addrs, err := drawEvenly(path, count)
+	if err != nil {
+		return "", err
+	}
+	return r.writeAddresses(addrs)
 }

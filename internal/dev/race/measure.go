@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,13 +64,13 @@ func (r *race) measureRunner(cmd *exec.Cmd) (outcome, error) {
 }
 
 // measureSymkit keeps a loop on one core, where the collector has none of its own.
-func (r *race) measureSymkit(mode string, in input) (outcome, error) {
+func (r *race) measureSymkit(mode, path, list string) (outcome, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return outcome{}, err
 	}
-	cmd := exec.Command(self, in.path, in.addresses)
-	if mode == "loop" {
+	cmd := exec.Command(self, path, list)
+	if mode != "batch" {
 		var allowed unix.CPUSet
 		if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 			return outcome{}, err
@@ -112,5 +113,5 @@ func figure(value float64) string {
 	case value < 10:
 		return fmt.Sprintf("%.1f", value)
 	}
-	return fmt.Sprintf("%.0f", value)
+	return withCommas(int(math.Round(value)))
 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -16,14 +17,16 @@ import (
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// runnerVariable makes this program symkit's side of one run: "loop" or "batch".
+// runnerVariable makes this program symkit's side of one run: "cold" or "warm"
+// for a loop of Resolve calls, or "batch".
 const runnerVariable = "SYMKIT_RACE_RUNNER"
 
 // A timing is what a runner prints. All but Pass count from before opening.
 type timing struct {
 	Open, First, All time.Duration
-	Pass             time.Duration // the best of three more over all addresses
-	Frames           int
+	Pass             time.Duration // the best of three more over all addresses, in the mode "warm"
+	Frames           int           // that have a line
+	HeldMB           float64       // the live heap after a batch
 }
 
 func runRunner(mode string) {
@@ -56,18 +59,25 @@ func timeSymkit(mode, path, list string) (t timing, err error) {
 	if err != nil {
 		return t, err
 	}
-	if t.Open = time.Since(start); mode == "batch" {
+	t.Open = time.Since(start)
+	if mode == "batch" {
 		results, err := symbolize.Batch(context.Background(), f, addrs)
 		for _, result := range results {
-			t.Frames += len(result.Frames)
+			t.Frames += countLines(result.Frames)
 		}
 		t.All = time.Since(start)
+		t.HeldMB = liveHeapMB()
+		runtime.KeepAlive(f)
 		return t, err
 	}
 	visit(f, addrs[:1])
 	t.First = time.Since(start)
 	t.Frames = visit(f, addrs)
-	t.All, t.Pass = time.Since(start), math.MaxInt64
+	t.All = time.Since(start)
+	if mode != "warm" {
+		return t, nil
+	}
+	t.Pass = math.MaxInt64
 	for range 3 {
 		start = time.Now()
 		visit(f, addrs)
@@ -80,7 +90,24 @@ func visit(r symbolize.Resolver, addrs []uint64) (count int) {
 	var frames []symbolize.Frame
 	for _, addr := range addrs {
 		frames, _ = r.Resolve(frames[:0], addr)
-		count += len(frames)
+		count += countLines(frames)
 	}
 	return count
+}
+
+func countLines(frames []symbolize.Frame) (count int) {
+	for i := range frames {
+		if frames[i].Line > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func liveHeapMB() float64 {
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
 }
