@@ -44,7 +44,7 @@ type Group struct {
 
 	mu         sync.Mutex
 	recent     weak.Pointer[cache]
-	small *cache // the same, unless it is worth freeing
+	small      *cache    // the same, unless it is worth freeing
 	strict     bool      // hand out nothing unverified any more
 	unverified []*reader // those that have handed out such bytes
 }
