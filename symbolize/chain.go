@@ -13,8 +13,8 @@ import (
 //
 // The first answer wins, and both misses and errors fall through. Where the
 // winner's outermost frame has no name, the first later link that has one
-// supplies it. If nothing answers, the error joins those that were not
-// misses; if all were, it is the first miss that gives a reason.
+// supplies it, unless that is of [BoundsSource]. If nothing answers, the error joins
+// those that were not misses; if all were, it is the first miss that gives a reason.
 //
 // Its [Ranges] fall through only misses and damage. They yield any other error,
 // such as a failed read, since an index would keep the lesser answer for good.
@@ -74,7 +74,7 @@ func (c links) supplyName(frames []Frame, addr uint64) []Frame {
 // takeName names the outermost of frames after the outermost of other, and
 // reports whether it could.
 func takeName(frames, other []Frame) bool {
-	if len(other) == 0 || other[len(other)-1].Function == "" {
+	if len(other) == 0 || other[len(other)-1].Function == "" || other[len(other)-1].Source == BoundsSource {
 		return false
 	}
 	to, from := &frames[len(frames)-1], &other[len(other)-1]

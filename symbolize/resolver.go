@@ -21,6 +21,11 @@ type Frame struct {
 	Source    string // what answered: "dwarf", "symtab", "pclntab", ...
 }
 
+// BoundsSource is the [Frame.Source] of a frame that knows only where its function
+// starts. Its Function is made up, as in "libz.so.1+0x4970", so do not store it
+// as a name: a real one may arrive.
+const BoundsSource = "bounds"
+
 // A Resolver turns an address into frames.
 //
 // Each implementation documents which kind of address it takes, and gives

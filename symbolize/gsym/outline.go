@@ -81,7 +81,7 @@ func (o *outliner) outline(ctx context.Context, r symbolize.Resolver, start, end
 			}
 		}
 		var outer *symbolize.Frame
-		if r.Err == nil && len(r.Frames) > 0 {
+		if r.Err == nil && len(r.Frames) > 0 && r.Frames[0].Source != symbolize.BoundsSource {
 			outer = &r.Frames[len(r.Frames)-1]
 		}
 		goesOn := inside && outer != nil && r.Start == reached && outer.Entry == entry && outer.Function == name

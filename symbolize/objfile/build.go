@@ -99,6 +99,7 @@ func openSlice(c config, at regular.Path, r io.ReaderAt, size int64, info fs.Fil
 			err = f.match(want)
 		}
 		if err == nil {
+			f.wantedName = want.Name
 			return f, nil
 		}
 		failure = cmp.Or(failure, err)

@@ -41,12 +41,13 @@ type file struct {
 	holder
 	owned closers
 	config
-	main     *image
-	identity once.Cell[debugfind.Identity]
-	layout   func() *Layout
-	mapped   func() *rangetab.Table
-	links    []*link // of the providers
-	asked    []Link  // the chain, after the caller's edits
+	main       *image
+	wantedName string // of the build that was asked for, since the path may be one in /proc or a cache
+	identity   once.Cell[debugfind.Identity]
+	layout     func() *Layout
+	mapped     func() *rangetab.Table
+	links      []*link // of the providers
+	asked      []Link  // the chain, after the caller's edits
 	companions
 
 	account  *budget.Account

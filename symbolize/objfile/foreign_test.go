@@ -148,7 +148,7 @@ func expectDamage(t *testing.T, data []byte, cause string) {
 
 // useForeign asks a Mach-O or PE file all that can be asked.
 func useForeign(t *testing.T, data []byte) {
-	f, err := objfile.OpenBytes(data, objfile.DebugDirs(), objfile.Root(fixture.Path(t, "src")))
+	f, err := objfile.OpenBytes(data, objfile.FunctionBounds(), objfile.DebugDirs(), objfile.Root(fixture.Path(t, "src")))
 	if err != nil {
 		return
 	}

@@ -23,6 +23,7 @@ type config struct {
 	dSYMs        []string
 	finders      []debugfind.Finder
 	finder       debugfind.Finder // of [Finder]
+	bounds       bool
 	noSearch     bool
 	formats      []Format
 	providers    []Provider

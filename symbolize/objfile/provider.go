@@ -157,6 +157,7 @@ func (f *File) buildChain() {
 	for _, edit := range f.edits {
 		f.asked = edit(f.asked)
 	}
+	f.addBounds()
 	resolvers := make([]symbolize.Resolver, len(f.asked))
 	for i, link := range f.asked {
 		resolvers[i] = link.Resolver

@@ -17,7 +17,7 @@ type answers map[*profile.Location][]symbolize.Frame
 // whose function has none.
 func isSymbolized(l *profile.Location) bool {
 	return slices.ContainsFunc(l.Line, func(line profile.Line) bool {
-		return line.Function != nil && (line.Function.Name != "" || line.Function.SystemName != "")
+		return line.Function != nil && (line.Function.Name != "" || line.Function.SystemName != "") && !isBounds(line.Function)
 	})
 }
 
@@ -35,7 +35,7 @@ func (a answers) fill(p *profile.Profile) {
 		for i, f := range frames {
 			l.Line[i] = profile.Line{Function: functions.of(f), Line: int64(f.Line), Column: int64(f.Column)}
 			if m := l.Mapping; m != nil {
-				m.HasFunctions = m.HasFunctions || f.Function != ""
+				m.HasFunctions = m.HasFunctions || f.Function != "" && f.Source != symbolize.BoundsSource
 				m.HasFilenames = m.HasFilenames || f.File != ""
 				m.HasLineNumbers = m.HasLineNumbers || f.Line != 0
 				// A symbol table has no lines, and knows nothing of inlining.

@@ -28,7 +28,7 @@ func (f *file) open(ctx context.Context, id *identity) (obj *objfile.File, err e
 		_, name := path.Split(f.path)
 		obj, err = objfile.OpenBuild(ctx, debugfind.Identity{BuildID: id.buildID, Name: name}, f.candidates(id, root), opts...)
 	default:
-		obj, err = id.openSame(ctx, f.candidates(id, root), opts)
+		obj, err = id.openSame(ctx, path.Base(f.path), f.candidates(id, root), opts)
 	}
 	if err == nil {
 		return obj, nil
@@ -71,13 +71,13 @@ func (f *file) candidates(id *identity, root string) debugfind.Finder {
 }
 
 // openSame opens a file without a build ID, which must be the very one that was examined.
-func (id *identity) openSame(ctx context.Context, candidates debugfind.Finder, opts []objfile.Option) (obj *objfile.File, err error) {
+func (id *identity) openSame(ctx context.Context, name string, candidates debugfind.Finder, opts []objfile.Option) (obj *objfile.File, err error) {
 	var s debugfind.Search
 	if s.Run(ctx, candidates, func(found *debugfind.File) (_ bool, err error) {
 		if info, err := found.Reader.(*os.File).Stat(); err != nil || !regular.Unchanged(info, id.info) {
 			return false, cmp.Or(err, errOtherFile)
 		}
-		obj, err = objfile.OpenFound(found, debugfind.Identity{}, opts...)
+		obj, err = objfile.OpenFound(found, debugfind.Identity{Name: name}, opts...)
 		return true, err
 	}) {
 		return obj, nil

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/pclntab"
@@ -36,8 +37,10 @@ func assess(ctx context.Context, f *objfile.File) quality {
 	}
 	q := quality{problems: uint32(len(info.Problems))}
 	for _, source := range info.Sources {
-		q.rank += max(weights[source.Name], 1)
-		note(source.Path)
+		if source.Name != symbolize.BoundsSource { // which adds nothing to an entry
+			q.rank += max(weights[source.Name], 1)
+			note(source.Path)
+		}
 	}
 	if info.HasLines && q.rank < dwarfWeight { // any source of lines counts as DWARF does
 		q.rank += dwarfWeight - 1

@@ -137,6 +137,7 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 
 	each("ELF", "object", "gcc*.elf", "clang*.elf", "aarch64.elf", "i386.elf", "powerpc*.elf", "riscv64.elf", "thumb*.elf",
 		"aliases*.elf", "discarded-*.elf", "folded-*.elf", "stubs-*.elf", "mixed.elf", "names-*.elf")
+	each("ELF, stripped", "object", "stripped.elf", "sizeless-stripped.elf")
 	each("ELF, compressed", "object", "zlib.elf", "zstd.elf", "zdebug.elf", "sizeless-mini.elf")
 	each("ELF, relocatable", "object", "*.rel")
 	each("GDB JIT object", "gdbjit", "x86_64.rel", "gcc5.elf")

@@ -40,7 +40,7 @@ var uses = map[string]func(*user){
 }
 
 func useObject(u *user) {
-	f, err := objfile.Open(u.path, objfile.DebugDirs(u.Dir))
+	f, err := objfile.Open(u.path, objfile.DebugDirs(u.Dir), objfile.FunctionBounds())
 	if !u.ok(err) {
 		return
 	}

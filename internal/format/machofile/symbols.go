@@ -91,8 +91,13 @@ func symbolIn(in *Section, name string, addr uint64, bounded bool) symtab.Symbol
 // boundByStarts adds the start of each function, which stripping leaves, and
 // reports whether there are any.
 func (f *File) boundByStarts(list *symlist.List) (found bool, err error) {
-	const table = "function starts"
 	const perByte = 24 // for a bound in a list that grows
+	return f.eachStart(perByte, list.Bound)
+}
+
+// eachStart takes the memory that add needs for each byte of the table.
+func (f *File) eachStart(perByte int64, add func(addr uint64)) (found bool, err error) {
+	const table = "function starts"
 	if err := budget.Of(f.whole).Fits(perByte * int64(f.starts.size)); err != nil {
 		return false, section.Exceeded(table, 0, err)
 	}
@@ -107,7 +112,7 @@ func (f *File) boundByStarts(list *symlist.List) (found bool, err error) {
 			break
 		}
 		addr += step
-		list.Bound(f.withoutThumbBit(addr))
+		add(f.withoutThumbBit(addr))
 	}
 	return found, err
 }

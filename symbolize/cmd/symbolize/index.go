@@ -34,6 +34,9 @@ func (j *indexJob) run(c *console, args []string) error {
 	if j.out == "" || len(args) != 1 {
 		return usageError("index needs -o OUT and one FILE")
 	}
+	if j.search.bounds {
+		return usageError("an index holds only real names, so it takes no --function-bounds")
+	}
 	path := args[0]
 	file, err := j.search.open(path)
 	if err != nil {
