@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -95,6 +96,8 @@ func TestIndexWithoutLinesSaysSo(t *testing.T) {
 func TestIndexIsKilledOrInterrupted(t *testing.T) {
 	inputs := []string{shop, fixture.Path(t, "gcc5.elf")}
 	if out := fixture.ChildTask(); out != "" {
+		// Between two runs an interrupt would end the process, but only after the next had begun.
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 		fmt.Println("ready")
 		for i := 0; call("", "index", "-o", out, inputs[i%2]).status == exitOK; i++ {
 			if _, err := os.Stat(out + ".stop"); err == nil {
