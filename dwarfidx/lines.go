@@ -233,6 +233,9 @@ func (x *lineIndexer) runExtended(operands []byte) {
 		x.reset()
 	case opSetAddress:
 		x.addr = c.Uint(min(c.Left(), 8))
+		if x.isOpen && x.unit.isLive(x.addr-1) { // gcc, writing the table itself, sets even the address after the code
+			break
+		}
 		x.dead = !x.unit.isLive(x.addr)
 		if x.dead {
 			x.close(x.current.end)
