@@ -2,7 +2,6 @@ package debuginfod
 
 import (
 	"encoding/hex"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -11,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/symkit/symkit/internal/atomicfile"
+	"github.com/symkit/symkit/internal/download"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/textio"
 )
@@ -31,15 +30,10 @@ func (c cache) path(a artifact) string { return filepath.Join(string(c), a.id, a
 
 // has checks the file too, since elfutils keeps whatever a server sends.
 func (c cache) has(a artifact, id []byte) bool {
-	f, info, err := regular.Open(c.path(a))
-	if err != nil {
+	if !download.IsSaved(c.path(a), verifier(id)) {
 		return false
 	}
-	defer f.Close()
-	if verify(f, info.Size(), id) != nil {
-		return false
-	}
-	markUsed(f.Name()) // against cleaning, also where reads set no access time
+	markUsed(c.path(a)) // against cleaning, also where reads set no access time
 	return true
 }
 
@@ -72,34 +66,6 @@ func create(path, text string) {
 	}
 }
 
-// put gives what fill writes its name only once it is whole, right and on disk.
-func (c cache) put(a artifact, id []byte, fill func(io.Writer) error) error {
-	path := c.path(a)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	whole := false
-	err := atomicfile.Replace(path, 0o600, func(f *os.File) error {
-		if err := fill(f); err != nil {
-			return err
-		}
-		info, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		err = verify(f, info.Size(), id)
-		if whole = err == nil; whole {
-			f.Chmod(0o400) // as elfutils does; some file systems have no modes
-		}
-		return err
-	})
-	// Windows cannot replace a file that another process has fetched and opened.
-	if err != nil && whole && c.has(a, id) {
-		return nil
-	}
-	return err
-}
-
 // setting reads a control file, which holds a number of seconds.
 func (c cache) setting(name string, fallback time.Duration) time.Duration {
 	f, _, err := regular.Open(filepath.Join(string(c), name))
@@ -112,8 +78,8 @@ func (c cache) setting(name string, fallback time.Duration) time.Duration {
 		if err != nil {
 			return fallback
 		}
-		// A number out of range comes back as the largest: 136 years.
-		if n, err := strconv.ParseUint(strings.TrimSpace(string(line)), 10, 32); !errors.Is(err, strconv.ErrSyntax) {
+		if digits := leadingNumber(string(line)); digits != "" && digits[0] != '-' {
+			n, _ := strconv.ParseUint(strings.TrimPrefix(digits, "+"), 10, 32) // out of range is the largest: 136 years
 			return time.Duration(n) * time.Second
 		}
 	}

@@ -2,30 +2,28 @@ package debuginfod
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
-	"net/http"
 	"path/filepath"
-	"sync"
+	"slices"
 
+	"github.com/symkit/symkit/internal/download"
 	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
 var (
-	// ErrNotExist means that every server said that it has no such file, now
-	// or a short while ago. It also matches [fs.ErrNotExist].
-	ErrNotExist error = &textError{"no server has it", fs.ErrNotExist}
-	// ErrNoServers means that a file is not in the cache and there are no URLs.
+	// ErrNotExist means that every server said that it has no such file, or
+	// refused to give it, now or a short while ago. It also matches [fs.ErrNotExist].
+	ErrNotExist error = download.ErrNotExist
+	// ErrNoServers means that a file is not in the cache and there is no server to ask.
 	ErrNoServers = errors.New("no server is set (DEBUGINFOD_URLS)")
 	// ErrTooLarge means that a file exceeds [Config.MaxSize].
-	ErrTooLarge = errors.New("the file is over the size limit")
+	ErrTooLarge = download.ErrTooLarge
 	// ErrTimeout means that a server exceeded [Config.Timeout] or [Config.MaxTime].
-	ErrTimeout = errors.New("the server is too slow")
+	ErrTimeout = download.ErrTimeout
 	// ErrBadFile means that a server sent something other than a whole ELF
 	// file with the build ID that was asked for.
 	ErrBadFile = errors.New("not the file that was asked for")
@@ -36,37 +34,25 @@ const maxBuildID = 64 // as in elfutils
 // A Client is safe for concurrent use. Calls for the same file share one
 // download, whose goroutine ends before the last of them returns.
 type Client struct {
-	config  Config
-	servers []server
-	http    http.Client
-	cache   cache
-
-	mu      sync.Mutex
-	flights map[artifact]*flight
+	servers   serverList
+	transport *download.Transport
+	cache     cache
+	progress  func(Progress)
+	ignored   []error // of the settings
+	flights   download.Flights[artifact]
 }
 
 // An artifact is a file that can be asked for. Its fields are its path, both
 // on a server and in the cache.
 type artifact struct{ id, kind string }
 
-// A flight is a download that callers share. Its result is set before done closes.
-type flight struct {
-	waiters int // under Client.mu
-	cancel  context.CancelFunc
-	done    chan struct{}
-	err     error
-}
-
-// New checks config and returns a Client. It writes and sends nothing.
+// New checks config and returns a Client. It writes and sends nothing. A URL
+// that is not valid is an error only if no other is: see [Client.Problems].
 func New(config Config) (*Client, error) {
-	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
-	config.MaxTime = cmp.Or(config.MaxTime, defaultMaxTime)
-	config.MaxSize = cmp.Or(config.MaxSize, defaultMaxSize)
-	config.Retries = cmp.Or(config.Retries, defaultRetries)
 	if config.Progress == nil {
 		config.Progress = func(Progress) {}
 	}
-	servers, err := parseServers(config.URLs, config.Header)
+	servers, err := parseServers(&config)
 	if err != nil {
 		return nil, fmt.Errorf("debuginfod: %w", err)
 	}
@@ -80,13 +66,23 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("debuginfod: no cache folder (DEBUGINFOD_CACHE_PATH): %w", err)
 	}
+	limits := download.Limits{Timeout: config.Timeout, MaxTime: config.MaxTime, MaxSize: config.MaxSize, Retries: config.Retries}
 	return &Client{
-		config:  config,
-		servers: servers,
-		http:    guardRedirects(*cmp.Or(config.HTTPClient, http.DefaultClient)),
-		cache:   cache(dir),
-		flights: map[artifact]*flight{},
+		servers:   servers,
+		transport: download.NewTransport(config.HTTPClient, limits),
+		cache:     cache(dir),
+		progress:  config.Progress,
+		ignored:   config.ignored,
 	}, nil
+}
+
+// Problems tells what the client does without: each server that it leaves out,
+// and each setting that [ConfigFromEnv] could not take as it was written.
+func (c *Client) Problems() (problems []error) {
+	for _, err := range slices.Concat(c.servers.signed, c.servers.ignored, c.ignored) {
+		problems = append(problems, fmt.Errorf("debuginfod: %w", err))
+	}
+	return problems
 }
 
 // DebugInfo returns the path in the cache of the debug file or dwz supplement
@@ -112,8 +108,10 @@ func (c *Client) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*deb
 		switch path, err := c.find(ctx, id, kind); {
 		case err == nil:
 			debugfind.Path("", path).Find(ctx, req)(yield)
-		case !errors.Is(err, ErrNoServers): // with which there is nothing to try again
+		case !errors.Is(err, ErrNoServers):
 			yield(nil, err)
+		case len(c.servers.signed) > 0: // worth saying, though there is nothing to try again
+			yield(nil, download.Reword(err.Error(), ErrNotExist))
 		}
 	}
 }
@@ -133,56 +131,44 @@ func (c *Client) find(ctx context.Context, id []byte, kind string) (string, erro
 	}
 	a := artifact{hex.EncodeToString(id), kind}
 	if !c.cache.has(a, id) {
-		if err := c.share(ctx, a, bytes.Clone(id)); err != nil {
+		id := bytes.Clone(id) // the download may outlast this call
+		if err := c.flights.Do(ctx, a, func(ctx context.Context) error { return c.fetch(ctx, a, id) }); err != nil {
 			return "", fmt.Errorf("debuginfod: %s %s: %w", a.kind, a.id, err)
 		}
 	}
 	return c.cache.path(a), nil
 }
 
-// share waits for the one fetch of a, which goes on while anyone wants it.
-func (c *Client) share(ctx context.Context, a artifact, id []byte) error {
-	if err := ctx.Err(); err != nil {
+// fetch puts a into the cache.
+func (c *Client) fetch(ctx context.Context, a artifact, id []byte) error {
+	switch {
+	case c.cache.has(a, id): // a download ended since the caller looked
+		return nil
+	case len(c.servers.asked) == 0 && len(c.servers.signed) > 0:
+		return download.Reword(c.servers.signed[0].Error(), ErrNoServers)
+	case len(c.servers.asked) == 0:
+		return ErrNoServers
+	case c.cache.missed(a):
+		return fmt.Errorf("%w (remembered in %s)", ErrNotExist, c.cache.path(a))
+	}
+	c.cache.cleanIfDue()
+	err := c.transport.Fetch(ctx, c.servers.asked, &download.Request{
+		Path:          []string{"buildid", a.id, a.kind},
+		MaxSizeHeader: "X-Debuginfod-Maxsize",
+		SizeHeader:    "X-Debuginfod-Size",
+		Target:        c.cache.path(a),
+		Verify:        verifier(id),
+		Progress: func(p download.Progress) {
+			c.progress(Progress{BuildID: a.id, Kind: a.kind, Server: p.Server, Bytes: p.Bytes, Total: p.Total, Done: p.Done, Err: p.Err})
+		},
+	})
+	if !errors.Is(err, ErrNotExist) {
 		return err
 	}
-	c.mu.Lock()
-	f := c.flights[a]
-	if f == nil {
-		detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		f = &flight{cancel: cancel, done: make(chan struct{})}
-		c.flights[a] = f
-		go func() {
-			defer close(f.done)
-			f.err = c.fetch(detached, a, id)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			if c.flights[a] == f {
-				delete(c.flights, a)
-			}
-		}()
+	// gdb shares the cache, and a miss there would keep it from the server that we did not ask.
+	if len(c.servers.signed) > 0 {
+		return fmt.Errorf("%w; %w", err, c.servers.signed[0])
 	}
-	f.waiters++
-	c.mu.Unlock()
-
-	defer c.leave(a, f)
-	select {
-	case <-f.done:
-		return f.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *Client) leave(a artifact, f *flight) {
-	c.mu.Lock()
-	f.waiters--
-	last := f.waiters == 0
-	if last && c.flights[a] == f {
-		delete(c.flights, a) // so that nobody joins a cancelled download
-	}
-	c.mu.Unlock()
-	if last {
-		f.cancel()
-		<-f.done // a program that exits next leaves no partial file
-	}
+	c.cache.rememberMiss(a)
+	return err
 }

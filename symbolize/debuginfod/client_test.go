@@ -8,19 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
 )
-
-func awaitWaiters(c *Client, want int) {
-	for n := 0; n != want; time.Sleep(time.Millisecond) {
-		c.mu.Lock()
-		n = 0
-		for _, f := range c.flights {
-			n += f.waiters
-		}
-		c.mu.Unlock()
-	}
-}
 
 // held serves half of data, and the rest once release is closed.
 func held(t *testing.T, data []byte, release chan struct{}) *countingServer {
@@ -39,30 +27,20 @@ func TestCallersShareOneDownload(t *testing.T) {
 	data, id := sample(t, "gcc5.debug")
 	release := make(chan struct{})
 	s := held(t, data, release)
-	c := newClient(t, Config{}, s.URL)
-
-	ctx, cancel := context.WithCancel(t.Context())
-	starter := make(chan error)
-	go func() {
-		_, err := c.DebugInfo(ctx, id)
-		starter <- err
-	}()
-	awaitWaiters(c, 1)
-	var others sync.WaitGroup
+	started := make(chan struct{})
+	begin := sync.OnceFunc(func() { close(started) })
+	c := newClient(t, Config{Progress: func(Progress) { begin() }}, s.URL)
+	var callers sync.WaitGroup
 	for range 50 {
-		others.Go(func() {
+		callers.Go(func() {
 			if _, err := c.DebugInfo(t.Context(), id); err != nil {
 				t.Error(err)
 			}
 		})
 	}
-	awaitWaiters(c, 51)
-	cancel()
-	if err := <-starter; !errors.Is(err, context.Canceled) {
-		t.Errorf("the caller who cancelled got %v", err)
-	}
+	<-started
 	close(release)
-	others.Wait()
+	callers.Wait()
 	expectFile(t, c, id, data)
 	s.expect(t, 1)
 }

@@ -1,7 +1,6 @@
 package debuginfod
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -12,22 +11,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/symkit/symkit/internal/download"
 	"github.com/symkit/symkit/internal/textio"
-)
-
-const (
-	defaultTimeout = 90 * time.Second
-	defaultMaxTime = 30 * time.Minute
-	defaultMaxSize = 16 << 30
-	defaultRetries = 2
 )
 
 // A Config says where a [Client] looks and how long it tries. For each limit,
 // zero means the default and a negative value means none.
 type Config struct {
-	// URLs are the servers, in the order of asking. A user name and password
-	// in one are sent to it as basic authentication.
+	// URLs are the servers, which are all asked at once: http, https or file.
+	// A user name and password in one are sent to it as basic authentication.
+	// Those from the word "ima:enforcing" up to "ima:ignore" are left out.
 	URLs []string
+	// AllowUnverified also asks the servers after "ima:enforcing", though
+	// the signatures that the word demands are not checked.
+	AllowUnverified bool
 	// CacheDir is by default the folder that elfutils uses when
 	// DEBUGINFOD_CACHE_PATH is not set.
 	CacheDir string
@@ -44,46 +41,61 @@ type Config struct {
 	// Progress is called from the goroutine of each download, so calls for
 	// different files may overlap. It must not block or call the Client.
 	Progress func(Progress)
+
+	ignored []error // by ConfigFromEnv
 }
 
 // ConfigFromEnv returns what elfutils' DEBUGINFOD_* variables say. It has no
 // URLs unless DEBUGINFOD_URLS is set.
+//
+// As in elfutils, no setting is fatal, so the error is nil. [Client.Problems]
+// tells of those that were not taken as written.
 func ConfigFromEnv() (Config, error) {
-	var err error
-	limit := func(name string, unit, most int64) int64 {
-		text := strings.TrimSpace(os.Getenv(name))
-		if text == "" {
-			return 0
-		}
-		n, parseErr := strconv.ParseInt(text, 10, 64)
-		if errors.Is(parseErr, strconv.ErrSyntax) {
-			err = fmt.Errorf("debuginfod: %s is %q, which is not a whole number", name, text)
-		}
-		if n <= 0 {
-			return -1
-		}
-		return min(n, most/unit) * unit
-	}
-	c := Config{
-		URLs:     strings.Fields(os.Getenv("DEBUGINFOD_URLS")),
-		CacheDir: os.Getenv("DEBUGINFOD_CACHE_PATH"),
-		Timeout:  time.Duration(limit("DEBUGINFOD_TIMEOUT", int64(time.Second), math.MaxInt64)),
-		MaxTime:  time.Duration(limit("DEBUGINFOD_MAXTIME", int64(time.Second), math.MaxInt64)),
-		MaxSize:  limit("DEBUGINFOD_MAXSIZE", 1, math.MaxInt64),
-		Retries:  int(limit("DEBUGINFOD_RETRY_LIMIT", 1, math.MaxInt32)),
-	}
-	if err != nil {
-		return Config{}, err
-	}
+	c := Config{URLs: strings.Fields(os.Getenv("DEBUGINFOD_URLS")), CacheDir: os.Getenv("DEBUGINFOD_CACHE_PATH")}
+	c.Timeout = time.Duration(c.limitFromEnv("DEBUGINFOD_TIMEOUT", int64(time.Second), math.MaxInt64))
+	c.MaxTime = time.Duration(c.limitFromEnv("DEBUGINFOD_MAXTIME", int64(time.Second), math.MaxInt64))
+	c.MaxSize = c.limitFromEnv("DEBUGINFOD_MAXSIZE", 1, math.MaxInt64)
+	c.Retries = int(c.limitFromEnv("DEBUGINFOD_RETRY_LIMIT", 1, math.MaxInt32))
 	if os.Getenv("DEBUGINFOD_PROGRESS") != "" {
 		c.Progress = PrintProgress(os.Stderr)
 	}
 	if path := os.Getenv("DEBUGINFOD_HEADERS_FILE"); path != "" {
+		var err error
 		if c.Header, err = readHeaderFile(path); err != nil {
-			return Config{}, fmt.Errorf("debuginfod: DEBUGINFOD_HEADERS_FILE: %w", err)
+			c.ignored = append(c.ignored, fmt.Errorf("DEBUGINFOD_HEADERS_FILE: %w", err))
 		}
 	}
 	return c, nil
+}
+
+func (c *Config) limitFromEnv(name string, unit, most int64) int64 {
+	text := strings.TrimSpace(os.Getenv(name))
+	if text == "" {
+		return 0
+	}
+	digits := leadingNumber(text)
+	n, _ := strconv.ParseInt(digits, 10, 64) // 0 if there are none, and the nearest if out of range
+	if digits != text {
+		c.ignored = append(c.ignored, fmt.Errorf("%s is %q, which counts as %d", name, text, n))
+	}
+	if n <= 0 {
+		return -1
+	}
+	return min(n, most/unit) * unit
+}
+
+// leadingNumber returns the part of text that C's atoi reads.
+func leadingNumber(text string) string {
+	text = strings.TrimSpace(text)
+	unsigned := text
+	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
+		unsigned = text[1:]
+	}
+	rest := strings.TrimLeft(unsigned, "0123456789")
+	if rest == unsigned {
+		return ""
+	}
+	return strings.TrimSuffix(text, rest)
 }
 
 func readHeaderFile(path string) (http.Header, error) {
@@ -95,32 +107,27 @@ func readHeaderFile(path string) (http.Header, error) {
 	return parseHeaders(io.LimitReader(f, textio.MaxText))
 }
 
-// parseHeaders never quotes a line in an error, since it may hold a token.
-func parseHeaders(r io.Reader) (http.Header, error) {
-	header := http.Header{}
+// parseHeaders returns the good lines, and an error for the first bad one. That
+// never quotes the line, since it may hold a token.
+func parseHeaders(r io.Reader) (header http.Header, skipped error) {
+	header = http.Header{}
 	for lines := textio.NewReader(r); ; {
 		line, err := lines.Line()
 		if err == io.EOF {
-			return header, nil
+			return header, skipped
 		} else if err != nil {
-			return nil, err
+			return header, err
 		}
 		text := strings.TrimSpace(string(line))
-		if text == "" {
-			continue
-		}
 		name, value, ok := strings.Cut(text, ":")
-		if !ok || !validHeader(name, value) {
-			return nil, fmt.Errorf(`line %d is not of the form "Name: value"`, lines.Number())
+		switch {
+		case text == "" || text[0] == '#':
+		case ok && download.ValidHeader(name, value):
+			header.Add(name, strings.TrimSpace(value))
+		case skipped == nil:
+			skipped = fmt.Errorf(`line %d is left out: it is not of the form "Name: value"`, lines.Number())
 		}
-		header.Add(name, strings.TrimSpace(value))
 	}
-}
-
-func validHeader(name, value string) bool {
-	notToken := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
-	control := func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
-	return name != "" && !strings.ContainsFunc(name, notToken) && !strings.ContainsFunc(value, control)
 }
 
 // defaultCacheDir follows elfutils on every system, unlike [os.UserCacheDir].

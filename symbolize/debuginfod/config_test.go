@@ -1,6 +1,9 @@
 package debuginfod
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -31,13 +34,33 @@ func TestConfigFromEnv(t *testing.T) {
 			t.Errorf("%q: got %+v, %v", saved, got, err)
 		}
 	}
-	plant(t, headers, "\nBearer secret\n", 0)
-	if _, err := ConfigFromEnv(); err == nil || !strings.Contains(err.Error(), "line 2") || strings.Contains(err.Error(), "secret") {
-		t.Errorf("got %v", err)
+}
+
+// The numbers are what C's atoi makes of the texts.
+func TestSettingsThatElfutilsTolerates(t *testing.T) {
+	headers := filepath.Join(t.TempDir(), "headers")
+	plant(t, headers, "# note: a comment\n#X-Old: a\nBearer secret\nX-Key: b\n", 0)
+	for name, value := range map[string]string{
+		"CACHE_PATH": t.TempDir(), "TIMEOUT": "30s", "MAXTIME": "never", "MAXSIZE": " +7.5", "RETRY_LIMIT": "3", "HEADERS_FILE": headers,
+	} {
+		t.Setenv("DEBUGINFOD_"+name, value)
 	}
-	t.Setenv("DEBUGINFOD_MAXSIZE", "1G")
-	if _, err := ConfigFromEnv(); err == nil || !strings.Contains(err.Error(), "DEBUGINFOD_MAXSIZE") {
-		t.Errorf("got %v", err)
+	got := must(ConfigFromEnv())
+	if got.Timeout != 30*time.Second || got.MaxTime != -1 || got.MaxSize != 7 || got.Retries != 3 || !reflect.DeepEqual(got.Header, http.Header{"X-Key": {"b"}}) {
+		t.Errorf("got %+v", got)
+	}
+	problems := must(New(got)).Problems()
+	if text := fmt.Sprint(problems); len(problems) != 4 || !strings.Contains(text, "line 3") || strings.Contains(text, "secret") {
+		t.Errorf("got the problems %v", problems)
+	}
+	check(t, os.Remove(headers))
+	if problems := must(New(must(ConfigFromEnv()))).Problems(); !errors.Is(errors.Join(problems...), fs.ErrNotExist) {
+		t.Errorf("without the file: got the problems %v", problems)
+	}
+	dir := t.TempDir()
+	plant(t, filepath.Join(dir, missFile), "5 seconds\n", 0)
+	if got := cache(dir).setting(missFile, defaultMiss); got != 5*time.Second {
+		t.Errorf("a control file gives %v", got)
 	}
 }
 
@@ -62,8 +85,8 @@ func TestDefaultCacheDir(t *testing.T) {
 func FuzzHeaders(f *testing.F) {
 	f.Add("A: b\r\n\nC:d")
 	f.Fuzz(func(t *testing.T, text string) {
-		header, err := parseHeaders(strings.NewReader(text))
-		if _, again := parseServers([]string{"127.0.0.1"}, header); err == nil && again != nil {
+		header, _ := parseHeaders(strings.NewReader(text))
+		if _, again := parseServers(&Config{URLs: []string{"127.0.0.1"}, Header: header}); again != nil {
 			t.Errorf("%q is read, and then refused: %v", text, again)
 		}
 	})

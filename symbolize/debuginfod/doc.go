@@ -8,7 +8,7 @@
 //
 // [ConfigFromEnv] reads these, and not /etc/debuginfod. A limit of 0 means none.
 //
-//	DEBUGINFOD_URLS          URLs: http or https, separated by spaces
+//	DEBUGINFOD_URLS          URLs: http, https or file, separated by spaces
 //	DEBUGINFOD_CACHE_PATH    CacheDir
 //	DEBUGINFOD_TIMEOUT       Timeout, in seconds
 //	DEBUGINFOD_MAXTIME       MaxTime, in seconds
@@ -17,16 +17,25 @@
 //	DEBUGINFOD_HEADERS_FILE  Header, one "Name: value" a line
 //	DEBUGINFOD_PROGRESS      Progress, to standard error
 //
-// Unlike elfutils, it caps size and time by default, and has no source files,
-// single sections or file:// URLs. IMA signatures are not checked, so
-// ima:enforcing is an error. A build ID may have 64 bytes.
+// As in elfutils, a number ends at its last digit, and a bad header or URL costs
+// only itself. [Client.Problems] tells of each. Unlike elfutils, it caps size and
+// time by default, and has no source files or single sections. A build ID may
+// have 64 bytes.
+//
+// IMA signatures are not checked, so the servers from "ima:enforcing" up to
+// "ima:ignore" are left out, unless [Config.AllowUnverified] is set.
 //
 // # Retries and credentials
 //
-// Each server gets its turn before any is tried again, after a pause that starts
+// All servers are asked at once, and the first to send the file is heard out. If
+// that fails, the others are asked anew. A retry comes after a pause that starts
 // at up to 200 ms and doubles. Only a failed connection, a cut body and the
 // statuses 408, 429 and 5xx but 501 are tried again, and not if Retry-After is
 // over 10 seconds.
+//
+// Any other status from 400 up is a refusal, but for a 406 that means "too large".
+// If every server refuses, the cache remembers a miss. It does not if one has
+// failed, or was left out for its signatures.
 //
 // Neither a URL's password nor [Config.Header] follows a redirect to another
 // scheme, host or port, though what the caller's own transport adds may. A

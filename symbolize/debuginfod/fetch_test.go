@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/symkit/symkit/internal/dev/fixture"
+
+	"github.com/symkit/symkit/internal/download"
 )
 
 func TestFaultsLeaveNoFile(t *testing.T) {
@@ -55,7 +57,7 @@ func TestFaultsLeaveNoFile(t *testing.T) {
 	}{
 		{"500", Config{}, status(500), nil, "status 500", 3},
 		{"500 without retries", Config{Retries: -1}, status(500), nil, "status 500", 1},
-		{"403", Config{}, status(403), nil, "status 403", 1},
+		{"204", Config{}, status(204), nil, "status 204", 1},
 		{"busy for an hour", Config{}, with("Retry-After", 3600, status(429)), nil, "status 429", 1},
 		{"no answer", impatient, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, ErrTimeout, "100 KiB", 1},
 		{"stall", impatient, forever(half, time.Hour), ErrTimeout, "100 KiB", 1},
@@ -72,7 +74,7 @@ func TestFaultsLeaveNoFile(t *testing.T) {
 		{"no ID", Config{}, send(fixture.Read(t, "linked-no-id.elf")), ErrBadFile, "no build ID", 1},
 		{"login page", Config{}, send([]byte("<html>")), ErrBadFile, "not an ELF", 1},
 		{"empty", Config{}, send(nil), ErrBadFile, "", 1},
-		{"redirect loop", Config{}, with("Location", "/again", status(302)), errRedirect, "", 10},
+		{"redirect loop", Config{}, with("Location", "/again", status(302)), download.ErrRedirect, "", 10},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -97,9 +99,9 @@ func TestFetch(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle(fmt.Sprintf("/prefix/buildid/%x/debuginfo", id), send(debug))
 	mux.Handle(fmt.Sprintf("/prefix/buildid/%x/executable", id), send(program))
-	absent, s, spare := serve(t, status(404)), serve(t, mux.ServeHTTP), serve(t, status(404))
+	absent, s := serve(t, status(404)), serve(t, mux.ServeHTTP)
 	dir := t.TempDir()
-	c := newClient(t, Config{CacheDir: dir}, absent.URL, s.URL+"/prefix/", spare.URL)
+	c := newClient(t, Config{CacheDir: dir}, absent.URL, s.URL+"/prefix/")
 	expectLines(t, c)
 	if got, want := must(c.Executable(t.Context(), id)), filepath.Join(dir, fmt.Sprintf("%x", id), "executable"); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -108,9 +110,7 @@ func TestFetch(t *testing.T) {
 	if got, want := stored(t, c), []int64{int64(len(debug)), int64(len(program))}; !slices.Equal(got, want) {
 		t.Errorf("the sizes in the cache are %v, want %v", got, want)
 	}
-	absent.expect(t, 2)
 	s.expect(t, 2)
-	spare.expect(t, 0)
 }
 
 func TestSupplements(t *testing.T) {
@@ -164,5 +164,7 @@ func TestNextServerComesBeforeARetry(t *testing.T) {
 	data, id := sample(t, "gcc5.debug")
 	broken := serve(t, status(503))
 	expectFile(t, newClient(t, Config{}, broken.URL, serve(t, send(data)).URL), id, data)
-	broken.expect(t, 1)
+	if n := broken.requests.Load(); n > 1 {
+		t.Errorf("the broken server had %d requests", n)
+	}
 }

@@ -1,10 +1,9 @@
 package debuginfod
 
 import (
-	"fmt"
 	"io"
-	"sync"
-	"time"
+
+	"github.com/symkit/symkit/internal/download"
 )
 
 // Progress is the state of one download. It is reported when the server
@@ -20,30 +19,11 @@ type Progress struct {
 	Err     error  // with Done, why the file was not kept
 }
 
-const progressInterval = 100 * time.Millisecond
-
 // PrintProgress returns a function for [Config.Progress] that writes a line to
 // w as a download starts and ends, and one a second in between.
 func PrintProgress(w io.Writer) func(Progress) {
-	var mu sync.Mutex
-	var last time.Time
+	printer := download.NewPrinter(w)
 	return func(p Progress) {
-		mu.Lock()
-		defer mu.Unlock()
-		if p.Bytes > 0 && !p.Done && time.Since(last) < time.Second {
-			return
-		}
-		last = time.Now()
-		state := fmt.Sprint(p.Bytes)
-		if p.Total >= 0 {
-			state += fmt.Sprint(" of ", p.Total)
-		}
-		state += " bytes"
-		if p.Err != nil {
-			state += ", failed"
-		} else if p.Done {
-			state += ", done"
-		}
-		fmt.Fprintf(w, "Downloading %s %s from %s: %s\n", p.Kind, p.BuildID, p.Server, state)
+		printer.Print(p.Kind+" "+p.BuildID, download.Progress{Server: p.Server, Bytes: p.Bytes, Total: p.Total, Done: p.Done, Err: p.Err})
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+
+	"github.com/symkit/symkit/internal/download"
 )
 
 func TestLimitOfRedirects(t *testing.T) {
@@ -17,7 +19,7 @@ func TestLimitOfRedirects(t *testing.T) {
 				http.NotFound(w, r)
 			}
 		})
-		if _, err := newClient(t, Config{}, s.URL).DebugInfo(t.Context(), []byte{1}); errors.Is(err, errRedirect) != refused {
+		if _, err := newClient(t, Config{}, s.URL).DebugInfo(t.Context(), []byte{1}); errors.Is(err, download.ErrRedirect) != refused {
 			t.Errorf("%d redirects: got %v", redirects, err)
 		}
 	}

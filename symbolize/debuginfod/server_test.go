@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/symkit/symkit/internal/download"
 )
 
 func withCredentials(url string) string {
@@ -62,7 +64,7 @@ func TestCredentialsStayOutOfErrors(t *testing.T) {
 		}
 	}
 	for _, url := range []string{
-		"ftp://u:secret@127.0.0.1", "http://u:secret%zz@127.0.0.1", "http://secret:12/3@127.0.0.1", "http://", "ima:enforcing", "file:///secret",
+		"ftp://u:secret@127.0.0.1", "http://u:secret%zz@127.0.0.1", "http://secret:12/3@127.0.0.1", "http://", "file://secret/path",
 	} {
 		if _, err := New(Config{URLs: []string{url}}); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v", url, err)
@@ -74,7 +76,7 @@ func TestRedirectPolicy(t *testing.T) {
 	plain := serve(t, status(404))
 	secure := httptest.NewTLSServer(http.RedirectHandler(plain.URL, http.StatusFound))
 	defer secure.Close()
-	if _, err := newClient(t, Config{HTTPClient: secure.Client()}, secure.URL).DebugInfo(t.Context(), []byte{1}); !errors.Is(err, errRedirect) {
+	if _, err := newClient(t, Config{HTTPClient: secure.Client()}, secure.URL).DebugInfo(t.Context(), []byte{1}); !errors.Is(err, download.ErrRedirect) {
 		t.Errorf("from https to http: %v", err)
 	}
 	refusal := errors.New("the caller's policy")

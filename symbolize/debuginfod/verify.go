@@ -10,6 +10,10 @@ import (
 	"github.com/symkit/symkit/symbolize/debugfind"
 )
 
+func verifier(id []byte) func(io.ReaderAt, int64) error {
+	return func(r io.ReaderAt, size int64) error { return verify(r, size, id) }
+}
+
 // verify checks that r holds a whole ELF file with the build ID want.
 func verify(r io.ReaderAt, size int64, want []byte) error {
 	got, err := identify(r, size)

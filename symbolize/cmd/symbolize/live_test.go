@@ -68,6 +68,14 @@ func TestDebuginfodOnlyWhenAsked(t *testing.T) {
 	if got := call("", append(args, "--debuginfod")...); !strings.Contains(got.out, fmt.Sprintf("chain.h:%d:", line)) || requests.Load() != 1 {
 		t.Errorf("got %+v after %d requests", got, requests.Load())
 	}
+	t.Setenv("DEBUGINFOD_URLS", "ima:enforcing "+server.URL+" ima:ignore")
+	t.Setenv("DEBUGINFOD_CACHE_PATH", t.TempDir())
+	if got := call("", append(args, "--debuginfod")...); got.out != "??\n??:0:0\n\n" || requests.Load() != 1 {
+		t.Errorf("with signatures demanded: got %+v after %d requests", got, requests.Load())
+	}
+	if got := call("", append(args, "--debuginfod=unverified")...); !strings.Contains(got.out, "chain.h:") {
+		t.Errorf("unverified: got %+v", got)
+	}
 	t.Setenv("DEBUGINFOD_URLS", "")
 	if got := call("", append(args, "--debuginfod")...); got.status != exitBadUsage || !strings.Contains(got.messages, "DEBUGINFOD_URLS") {
 		t.Errorf("without a server: %+v", got)

@@ -46,7 +46,7 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 	flags.StringVar(&s.root, "root", "", "look for debug files as if `DIR` were /")
 	flags.BoolVar(&s.none, "no-search", false, "open no debug file, and follow no link in a file")
 	flags.BoolVar(&s.bounds, "function-bounds", false, "name unknown code after the start of its function, as in libz.so.1+0x4970")
-	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS", s.useDebuginfod)
+	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS; with =unverified, also from those after ima:enforcing", s.useDebuginfod)
 	flags.BoolFunc("no-debuginfod", "fetch nothing (default)", func(string) error { return s.useDebuginfod("false") })
 }
 
@@ -65,11 +65,16 @@ func (s *searchFlags) useDebuginfod(value string) error {
 	if isTerminal(os.Stderr) {
 		config.Progress = debuginfod.PrintProgress(os.Stderr)
 	}
+	config.AllowUnverified = value == "unverified"
 	client, err := debuginfod.New(config)
-	if err == nil {
-		s.servers = []debugfind.Finder{client}
+	if err != nil {
+		return err
 	}
-	return err
+	for _, problem := range client.Problems() {
+		(&console{messages: os.Stderr}).say(problem.Error())
+	}
+	s.servers = []debugfind.Finder{client}
+	return nil
 }
 
 func (s *searchFlags) debugDirs() []string {
