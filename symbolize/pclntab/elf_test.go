@@ -102,18 +102,25 @@ func TestReadsLittle(t *testing.T) {
 
 // likeLLD wraps a model in a PIE without sections, whose module record is
 // zero until its relocations are applied.
-func likeLLD(m *model) []byte {
+func likeLLD(m *model, packed bool) []byte {
 	const dataAt = 4096
 	data := bytes.Clone(m.data)
 	put := func(to []byte, value any) []byte { return must(binary.Append(to, binary.LittleEndian, value)) }
+	var relocations []elf.Rela64
 	for at := tableAt - 8; at >= 0; at -= 8 {
 		if value := binary.LittleEndian.Uint64(data[at:]); value >= dataAddr {
 			clear(data[at : at+8])
-			data = put(data, elf.Rela64{Off: dataAddr + uint64(at), Info: uint64(elf.R_X86_64_RELATIVE), Addend: int64(value)})
+			relocations = append(relocations, elf.Rela64{Off: dataAddr + uint64(at), Info: uint64(elf.R_X86_64_RELATIVE), Addend: int64(value)})
 		}
 	}
+	tableTag, sizeTag := elf.DT_RELA, elf.DT_RELASZ
+	if packed {
+		data, tableTag, sizeTag = append(data, packForAndroid(relocations)...), 0x60000011, 0x60000012
+	} else {
+		data = put(data, relocations)
+	}
 	dynamicAt, relocationsAt := uint64(len(data)), uint64(len(m.data))
-	data = put(data, []elf.Dyn64{{Tag: int64(elf.DT_RELA), Val: dataAddr + relocationsAt}, {Tag: int64(elf.DT_RELASZ), Val: dynamicAt - relocationsAt}, {}})
+	data = put(data, []elf.Dyn64{{Tag: int64(tableTag), Val: dataAddr + relocationsAt}, {Tag: int64(sizeTag), Val: dynamicAt - relocationsAt}, {}})
 	header := elf.Header64{Type: uint16(elf.ET_DYN), Machine: uint16(elf.EM_X86_64), Phoff: 64, Phentsize: 56, Phnum: 2}
 	copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01")
 	file := put(put(nil, header), []elf.Prog64{
@@ -123,13 +130,36 @@ func likeLLD(m *model) []byte {
 	return slices.Concat(file, make([]byte, dataAt-len(file)), data)
 }
 
+// packForAndroid makes one group of relocations that share their type.
+func packForAndroid(relocations []elf.Rela64) []byte {
+	const sharesInfo, hasAddends = 1, 8
+	count := int64(len(relocations))
+	numbers := []int64{count, 0, count, sharesInfo | hasAddends, int64(elf.R_X86_64_RELATIVE)}
+	var last elf.Rela64
+	for _, r := range relocations {
+		numbers = append(numbers, int64(r.Off-last.Off), r.Addend-last.Addend)
+		last = r
+	}
+	data := []byte("APS2")
+	for _, n := range numbers {
+		for ; n < -64 || n > 63; n >>= 7 {
+			data = append(data, byte(n)|0x80)
+		}
+		data = append(data, byte(n)&0x7f)
+	}
+	return data
+}
+
 func TestRelocationsAreApplied(t *testing.T) {
 	m := newModel(today, 1)
-	checkOthers(t, m, must(fromBytes(likeLLD(m))), -1)
+	for _, packed := range []bool{false, true} {
+		checkOthers(t, m, must(fromBytes(likeLLD(m, packed))), -1)
+	}
 }
 
 func FuzzELF(f *testing.F) {
-	f.Add(likeLLD(newModel(today, 1)))
+	f.Add(likeLLD(newModel(today, 1), false))
+	f.Add(likeLLD(newModel(today, 1), true))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if table, err := fromBytes(data); bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 			exercise(t, table, err, []uint64{textAddr, textAddr + 9, textAddr + 260})

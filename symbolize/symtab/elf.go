@@ -59,9 +59,15 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 		return section.Exceeded("symbol table", 0, err)
 	}
 	place := uint16(len(s.strings))
-	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory), versioned: kind == elffile.SectionSymbols})
+	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory)})
 	s.records = slices.Grow(s.records, table.Len())
 	names := s.nameReader(ctx)
+	if kind == elffile.SectionSymbols { // .dynsym keeps its versions apart from its names
+		if s.strings[place].versions, err = readVersions(f, table, names, place); err != nil {
+			return err
+		}
+	}
+	code := newCodeFinder(f)
 	descriptors, err := readDescriptors(f)
 	if err != nil {
 		return err
@@ -69,7 +75,7 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 	var locals, sizedCode bool
 	for i := range table.Len() {
 		symbol := table.At(i)
-		r, ok := recordOf(&symbol)
+		r, ok := recordOf(&symbol, &code)
 		if r.strings = place; !ok {
 			continue
 		}
@@ -79,7 +85,7 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 			}
 		}
 		locals = locals || r.flaws&local != 0
-		if r.kind != Data {
+		if r.kind != Data && r.flaws&typedAsData == 0 {
 			if r.addr, ok = descriptors.entry(f, &symbol); !ok {
 				continue
 			}
@@ -95,7 +101,7 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 	return names.err
 }
 
-func recordOf(symbol *elffile.Symbol) (r record, ok bool) {
+func recordOf(symbol *elffile.Symbol, code *codeFinder) (r record, ok bool) {
 	in := symbol.Section
 	if !symbol.Defined || symbol.Name == 0 || in != nil && (in.Flags&elffile.FlagAlloc == 0 || in.Flags&elffile.FlagTLS != 0) {
 		return r, false
@@ -106,9 +112,14 @@ func recordOf(symbol *elffile.Symbol) (r record, ok bool) {
 	case elffile.SymbolIndirect:
 		r.kind, r.flaws = IFunc, indirect
 	case elffile.SymbolObject:
-		r.kind = Data
+		if code.holdsObject(symbol) {
+			r.flaws = typedAsData
+		} else {
+			r.kind = Data
+		}
 	case elffile.SymbolUntyped:
-		if r.flaws = untyped; in == nil || !in.IsCode() {
+		r.flaws = untyped
+		if !code.holds(symbol) {
 			r.kind = Data
 		}
 	default:
@@ -127,6 +138,45 @@ func recordOf(symbol *elffile.Symbol) (r record, ok bool) {
 		r.flaws |= sizeless
 	}
 	return r, true
+}
+
+// A codeFinder tells whether a symbol lies among instructions, where its type does not.
+type codeFinder struct {
+	segments []elffile.Segment // of code alone, in a file without section headers
+}
+
+func newCodeFinder(f *elffile.File) (c codeFinder) {
+	const maxSegments = 16 // linkers make a handful, and each symbol is compared with all
+	var constantsApart bool
+	for _, s := range f.Segments {
+		if len(f.Sections) > 0 || s.Type != elffile.SegmentLoad || s.Flags&elffile.SegmentWritable != 0 {
+			continue
+		}
+		if s.Flags&elffile.SegmentExecutable == 0 {
+			constantsApart = true
+		} else if len(c.segments) < maxSegments {
+			c.segments = append(c.segments, s)
+		}
+	}
+	if !constantsApart {
+		return codeFinder{}
+	}
+	return c
+}
+
+func (c *codeFinder) holds(symbol *elffile.Symbol) bool {
+	if symbol.Section != nil {
+		return symbol.Section.IsCode()
+	}
+	_, ok := elffile.OffsetOf(c.segments, symbol.Addr)
+	return ok
+}
+
+// holdsObject is for a symbol that says it is data, as some of GHC's code does.
+// It is believed where variables can be, and where it marks the linker's stubs.
+func (c *codeFinder) holdsObject(symbol *elffile.Symbol) bool {
+	in := symbol.Section
+	return c.holds(symbol) && (in == nil || in.Flags&elffile.FlagWritable == 0 && in.Name != ".plt")
 }
 
 // isMarker recognizes what names no function: the mapping symbols of ARM and

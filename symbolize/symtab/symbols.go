@@ -32,7 +32,7 @@ type symbols struct {
 
 type stringTable struct {
 	*section.Cache
-	versioned bool // whether names may end in "@version"
+	versions *versions // nil unless names may end in "@version"
 }
 
 type record struct {
@@ -52,6 +52,7 @@ const (
 	oldVersion
 	local
 	indirect
+	typedAsData // though it lies among code
 	untyped
 	sizeless
 )
@@ -125,19 +126,11 @@ func (s *symbols) at(ctx context.Context, place uint32) (Symbol, error) {
 func (s *symbols) name(ctx context.Context, r *record) (string, flaws, error) {
 	table := &s.strings[r.strings]
 	name, err := table.StringContext(ctx, uint64(r.name))
-	const maxVersion = 256 // a name can be huge, and each lookup comes here
-	tail := max(len(name)-maxVersion, 0)
-	if at := tail + strings.IndexByte(name[tail:], '@'); at > tail && table.versioned {
-		version, isDefault := strings.CutPrefix(name[at+1:], "@")
-		switch {
-		case strings.ContainsAny(version, "/@"): // a module path of Go's, say
-		case isDefault:
-			return name[:at], r.flaws, nil
-		default:
-			return name[:at], r.flaws | oldVersion, nil
-		}
+	if table.versions == nil {
+		return name, r.flaws, err
 	}
-	return name, r.flaws, err
+	name, flaws := table.versions.cut(name, r.flaws)
+	return name, flaws, err
 }
 
 // A nameReader reads many names, within the budget: symbols could all point
@@ -171,6 +164,12 @@ func (n *nameReader) read(r *record) (string, flaws) {
 	return name, flaws
 }
 
+// An openRange is the most that a sizeless function can cover.
+type openRange struct {
+	start, end uint64
+	rank       uint32
+}
+
 // table returns the ranges of code or of data.
 func (s *symbols) table(ctx context.Context, ofData bool) (*rangetab.Table, error) {
 	cell := &s.code
@@ -185,35 +184,56 @@ func (s *symbols) table(ctx context.Context, ofData bool) (*rangetab.Table, erro
 		ranges.Grow(len(s.records))
 		aliases := aliasRanker{names: s.nameReader(ctx)}
 		byRank := make([]uint32, 0, len(s.records))
-		var sizedEnd uint64 // of all the code so far
+		var sizedEnd, functionEnd uint64 // of all so far, and of those not typed as data
+		labels := labelFinder{names: aliases.names}
+		var open []openRange // of sizeless functions, until the next symbol ends them
+		endOpen := func(next uint64) {
+			for _, o := range open {
+				ranges.Add(o.start, min(o.end, next), o.rank)
+			}
+			open = open[:0]
+		}
 		for first := 0; first < len(s.records); first += len(aliases.places) {
 			aliases.rank(first)
-			addr, next := s.records[first].addr, uint64(math.MaxUint64)
-			if end := first + len(aliases.places); end < len(s.records) {
-				next = s.records[end].addr
-			}
+			addr := s.records[first].addr
+			var started bool
 			for i, place := range aliases.places {
 				r := &s.records[place]
-				reach := addr + min(r.size, math.MaxUint64-addr)
+				if !ofData && labels.isLabel(r) {
+					continue
+				}
+				if !started {
+					started = true
+					endOpen(addr)
+					labels.startAt(first, len(aliases.places))
+				}
+				// Of equal ranges the smaller value wins, so that is the rank for now.
+				reach, rank := addr+min(r.size, math.MaxUint64-addr), uint32(first+i)
 				switch {
 				case ofData != (r.kind == Data):
 					continue
+				case r.flaws&typedAsData != 0 && addr < functionEnd: // a function's own table
+					continue
 				case r.flaws&sizeless == 0:
 					sizedEnd = max(sizedEnd, reach)
+					if r.flaws&typedAsData == 0 {
+						functionEnd = max(functionEnd, reach)
+					}
 				case ofData && i == 0:
 					reach = addr + 1
 				case ofData || addr < sizedEnd:
 					continue
 				case s.complete:
-					reach = min(reach, next)
+					open = append(open, openRange{start: addr, end: reach, rank: rank})
+					continue
 				default:
 					reach = min(reach, addr+1)
 				}
-				// Of equal ranges the smaller value wins, so that is the rank for now.
-				ranges.Add(addr, reach, uint32(first+i))
+				ranges.Add(addr, reach, rank)
 			}
 			byRank = append(byRank, aliases.places...)
 		}
+		endOpen(math.MaxUint64)
 		segments := slices.Clone(ranges.Flatten(rangetab.Innermost))
 		for i := range segments {
 			if segments[i].Value != rangetab.None {

@@ -2,7 +2,10 @@
 //
 // It reads the symbol tables of ELF files, and takes the symbols of any other
 // source through [New]. Names stay in their string table until they are asked
-// for, and lose their version: "memcpy@@GLIBC_2.14" is "memcpy".
+// for, and lose their version: "memcpy@@GLIBC_2.14" is "memcpy". An "@"
+// starts a version only in .symtab, and before a version that the file defines
+// or needs. Where the file does not list those, the symbol must be exported and
+// the version one that a linker's script could name.
 //
 // # Which symbol covers an address
 //
@@ -14,12 +17,16 @@
 // section, but only in a table that lists local symbols too. In any other,
 // such as .dynsym, the bytes after its first may be someone else's.
 //
+// An assembler's local labels, such as "blend.loop" after "blend", neither cover
+// an address nor end a function. A symbol that is typed as data but lies in
+// read-only code is a function, except within another.
+//
 // # Aliases
 //
 // Among symbols at one address, the first of these that differs decides:
 //
 //  1. sized before sizeless
-//  2. functions and data before ifuncs, and those before untyped labels
+//  2. functions and data before ifuncs, then code typed as data, then untyped labels
 //  3. exported before local
 //  4. the default version before older ones
 //  5. fewer leading underscores, so "malloc" before "__libc_malloc"

@@ -190,6 +190,9 @@ func FuzzELF(f *testing.F) {
 	for _, name := range fixture.Glob(f, "aliases*.elf", "sizeless-bare.elf", "thumb.elf", "powerpc64.elf", "module.rel") {
 		f.Add(fixture.Read(f, name))
 	}
+	for _, name := range fixture.Glob(f, "symbols/labels.so", "symbols/oddities*") {
+		f.Add(fixture.Read(f, "symbols/"+name))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, from := range []opener{symtab.Static, symtab.Dynamic} {
 			table, err := from(bytes.NewReader(data), int64(len(data)))

@@ -9,19 +9,23 @@ import (
 
 // Tags of the dynamic segment.
 const (
-	tagPLTSize     = 2
-	tagHash        = 4
-	tagStrings     = 5
-	tagSymbols     = 6
-	tagRela        = 7
-	tagRelaSize    = 8
-	tagStringsSize = 10
-	tagRel         = 17
-	tagRelSize     = 18
-	tagPLTKind     = 20
-	tagPLT         = 23
-	tagGNUHash     = 0x6ffffef5
-	tagVersions    = 0x6ffffff0
+	tagPLTSize         = 2
+	tagHash            = 4
+	tagStrings         = 5
+	tagSymbols         = 6
+	tagRela            = 7
+	tagRelaSize        = 8
+	tagStringsSize     = 10
+	tagRel             = 17
+	tagRelSize         = 18
+	tagPLTKind         = 20
+	tagPLT             = 23
+	tagAndroidRel      = 0x6000000f
+	tagAndroidRelSize  = 0x60000010
+	tagAndroidRela     = 0x60000011
+	tagAndroidRelaSize = 0x60000012
+	tagGNUHash         = 0x6ffffef5
+	tagVersions        = 0x6ffffff0
 )
 
 func (f *File) segmentOfType(kind uint32) *Segment {
@@ -76,7 +80,8 @@ func (f *File) dynamicTags() (map[uint64]uint64, error) {
 	tags := make(map[uint64]uint64)
 	c := f.Cursor(data)
 	for tag := f.Word(&c); tag != 0; tag = f.Word(&c) {
-		if value := f.Word(&c); tag <= tagPLT || tag == tagGNUHash || tag == tagVersions {
+		value := f.Word(&c)
+		if tag <= tagPLT || tag >= tagAndroidRel && tag <= tagAndroidRelaSize || tag == tagGNUHash || tag == tagVersions {
 			tags[tag] = value
 		}
 	}

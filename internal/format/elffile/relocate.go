@@ -50,92 +50,55 @@ func (f *File) isPlaced() (placed bool) {
 func (f *File) RelocationTables() map[int]*Section {
 	tables := make(map[int]*Section)
 	for i := range f.Sections {
-		if s := &f.Sections[i]; s.Type == SectionRel || s.Type == SectionRela {
+		if s := &f.Sections[i]; s.IsRelocations() {
 			tables[int(s.Info)] = s
 		}
 	}
 	return tables
 }
 
-// A patch is what one type of relocation does to a field.
-type patch struct {
-	size int // in bytes, or one of the two below
-	op   operation
-}
-
-const (
-	sixBits = -1
-	uleb128 = -2
-)
-
-type operation uint8
-
-const (
-	absolute operation = iota
-	// With linker relaxation, lengths are differences of two symbols.
-	assign
-	add
-	subtract
-)
-
-// patches has the types that debug sections use for addresses, lengths and
-// offsets. Others occur only in the locations of variables.
-var patches = map[uint16]map[uint32]patch{
-	I386:  {1: {size: 4}},
-	AMD64: {1: {size: 8}, 10: {size: 4}, 11: {size: 4}},
-	ARM:   {2: {size: 4}},
-	ARM64: {257: {size: 8}, 258: {size: 4}},
-	PPC:   {1: {size: 4}, 24: {size: 4}},
-	PPC64: {1: {size: 4}, 24: {size: 4}, 38: {size: 8}, 43: {size: 8}},
-	S390:  {4: {size: 4}, 22: {size: 8}},
-	MIPS:  {2: {size: 4}, 18: {size: 8}},
-	RISCV: {
-		1: {size: 4}, 2: {size: 8},
-		33: {1, add}, 34: {2, add}, 35: {4, add}, 36: {8, add},
-		37: {1, subtract}, 38: {2, subtract}, 39: {4, subtract}, 40: {8, subtract},
-		52: {sixBits, subtract}, 53: {sixBits, assign}, 54: {1, assign}, 55: {2, assign}, 56: {4, assign},
-		60: {uleb128, assign}, 61: {uleb128, subtract},
-	},
-	LoongArch: {
-		1: {size: 4}, 2: {size: 8},
-		47: {1, add}, 48: {2, add}, 50: {4, add}, 51: {8, add},
-		52: {1, subtract}, 53: {2, subtract}, 55: {4, subtract}, 56: {8, subtract},
-		105: {sixBits, add}, 106: {sixBits, subtract}, 107: {uleb128, add}, 108: {uleb128, subtract},
-	},
-}
-
 // Relocate applies the relocations in table to data, a debug section.
 // References to sections that are not loaded become a linker's tombstone.
+//
+// A type that is not known fails the whole section: the field might be the
+// offset of a name, and without its relocation would lead to another.
 func (f *File) Relocate(data []byte, table *Section, symbols *SymbolTable) error {
-	known := patches[f.Machine]
-	if known == nil {
-		return f.whole(table.Name).Unsupported(0, "relocation for machine %d", f.Machine)
-	}
 	relocations, err := f.Relocations(table)
 	if err != nil {
 		return err
 	}
+	known := patches[f.Machine]
 	for r := range relocations {
-		p, ok := known[r.Type]
-		if !ok {
+		if r.Type == 0 { // does nothing on every machine
 			continue
 		}
+		p, isKnown := known[r.Type]
 		if int64(r.Symbol) >= int64(symbols.Len()) || r.Offset >= uint64(len(data)) || p.size > len(data)-int(r.Offset) {
 			return f.whole(table.Name).Damage(0, "a relocation has symbol %d of %d and offset %#x of %#x", r.Symbol, symbols.Len(), r.Offset, len(data))
 		}
 		field, symbol := data[r.Offset:], symbols.At(int(r.Symbol))
+		if p.op == keep || !isKnown && symbol.isThreadLocal() { // which only locates a variable
+			continue
+		}
+		if !isKnown {
+			return f.whole(table.Name).Unsupported(0, "relocation type %d of machine %d", r.Type, f.Machine)
+		}
 		held, value := f.load(field, p.size), symbol.Addr+uint64(r.Addend)
 		switch {
-		case p.op == absolute && symbol.Section != nil && symbol.Section.unloaded:
+		case (p.op == absolute || p.op == absoluteInPlace) && symbol.Section != nil && symbol.Section.unloaded:
 			value = math.MaxUint64 - 1
-		case p.op == add || r.InPlace:
-			value += held
 		case p.op == subtract:
 			value = held - value
+		case p.op == add || p.op == absoluteInPlace || r.InPlace:
+			value += held
 		}
 		f.store(field, p.size, value)
 	}
 	return nil
+}
+
+func (s *Symbol) isThreadLocal() bool {
+	return s.Type == symbolTLS || s.Section != nil && s.Section.Flags&FlagTLS != 0
 }
 
 func (f *File) load(field []byte, size int) uint64 {

@@ -19,10 +19,15 @@ const (
 	SectionDynamicSymbols = 11
 	SectionSymbolIndexes  = 18
 	SectionVersions       = 0x6fffffff
+
+	sectionCREL        = 0x40000014
+	sectionAndroidRel  = 0x60000001
+	sectionAndroidRela = 0x60000002
 )
 
 // Section flags.
 const (
+	FlagWritable   = 0x1
 	FlagAlloc      = 0x2
 	FlagCode       = 0x4
 	FlagGroup      = 0x200

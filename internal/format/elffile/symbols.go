@@ -8,6 +8,7 @@ const (
 	SymbolObject   = 1
 	SymbolFunction = 2
 	SymbolSection  = 3
+	symbolTLS      = 6
 	SymbolIndirect = 10
 
 	BindLocal = 0
@@ -23,6 +24,8 @@ type Symbol struct {
 	Type, Bind uint8
 	// Defined is false for imports, and for absolute and common symbols.
 	Defined bool
+	// Absolute is set for a symbol whose value is a number and no address.
+	Absolute bool
 	// OldVersion is set for a dynamic symbol that new programs cannot link to.
 	OldVersion bool
 	Section    *Section // nil if there is none, or no section header for it
@@ -96,7 +99,8 @@ func (t *SymbolTable) At(i int) (s Symbol) {
 	}
 	s.Type, s.Bind = info&0xf, info>>4
 
-	const firstReserved, hiddenVersion = 0xff00, 0x8000
+	const firstReserved, absoluteIndex, hiddenVersion = 0xff00, 0xfff1, 0x8000
+	s.Absolute = index == absoluteIndex
 	if s.Defined = index != 0 && index < firstReserved; index == escaped {
 		c = f.Cursor(t.indexes)
 		c.Skip(4 * uint64(i))

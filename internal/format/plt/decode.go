@@ -6,17 +6,20 @@ import (
 )
 
 // The most bytes that a stub has.
-const maxAMD64, maxARM64 = 16, 24
+const maxAMD64, maxRetpoline, maxARM64 = 16, 32, 24
 
-// findAMD64 looks for the two kinds of stub. Parts in brackets are optional.
+// findAMD64 looks for the three kinds of stub. Parts in brackets are optional.
 //
 //	[endbr64] [mov $index, %r11d] [bnd] jmp *slot(%rip)
 //	endbr64; push $index
+//	mov slot(%rip), %r11; [call thunk]; jmp thunk; [push $index; jmp header]
 //
-// The mov is mold's. The second kind is the lazy half of a stub in another
-// section. Stubs start at multiples of 8, so no operand is taken for one.
+// The first mov is mold's. The second kind is the lazy half of a stub in another
+// section, and the third is lld's retpoline. Stubs start at multiples of 8, so
+// no operand is taken for one.
 func findAMD64(code []byte, addr uint64) (stubs []stub) {
 	const endbr64, movR11, bnd, jmp, push = "\xf3\x0f\x1e\xfa", "\x41\xbb", "\xf2", "\xff\x25", "\x68"
+	const loadR11, call, jmpNear = "\x4c\x8b\x1d", "\xe8", "\xe9"
 	for start := 0; start < len(code); start += 8 {
 		at := start
 		// take steps over an instruction, if it has this opcode.
@@ -28,15 +31,29 @@ func findAMD64(code []byte, addr uint64) (stubs []stub) {
 			}
 			return found
 		}
+		operand := func() uint32 { return binary.LittleEndian.Uint32(code[at-4:]) }
+		slot := func() uint64 { return addr + uint64(at) + uint64(int32(operand())) }
 		s := stub{addr: addr + uint64(start), size: maxAMD64}
-		if take(endbr64, 0) && take(push, 4) {
-			s.index = uint64(binary.LittleEndian.Uint32(code[at-4:]))
-		} else {
+		switch {
+		case take(endbr64, 0) && take(push, 4):
+			s.index = uint64(operand())
+		case take(loadR11, 4):
+			s.slot = slot()
+			if take(call, 4) {
+				s.size = maxRetpoline
+			}
+			if !take(jmpNear, 4) {
+				continue
+			}
+			if take(push, 4) {
+				take(jmpNear, 4)
+			}
+		default:
 			take(movR11, 4)
 			if !take(jmp, 4) && !take(bnd+jmp, 4) {
 				continue
 			}
-			s.slot = addr + uint64(at) + uint64(int32(binary.LittleEndian.Uint32(code[at-4:])))
+			s.slot = slot()
 		}
 		stubs = append(stubs, s)
 		start = (at - 1) &^ 7 // a stub may reach into the next 8 bytes

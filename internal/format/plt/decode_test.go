@@ -125,3 +125,11 @@ func TestAMD64StubStartsWithTheLoadOfItsIndex(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestRetpolineStubs(t *testing.T) {
+	// The operands hold what looks like the start of another stub.
+	const lazy = "\x4c\x8b\x1d\x00\x01\x00\x00\xe8\xff\x25\x00\x00\xe9\x00\x00\x00\xff" +
+		"\x68\x00\x00\x00\x00\xe9\x00\xff\x25\x00\xcc\xcc\xcc\xcc\xcc"
+	const now = "\x4c\x8b\x1d\x00\x01\x00\x00\xe9\xff\x25\x00\x00\xcc\xcc\xcc\xcc"
+	expectStubs(t, findAMD64([]byte(lazy+now), 0x1000), []stub{{addr: 0x1000, size: 32, slot: 0x1107}, {addr: 0x1020, size: 16, slot: 0x1127}})
+}

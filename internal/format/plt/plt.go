@@ -84,6 +84,13 @@ func Symbols(f *elffile.File, ifuncName func(addr uint64) string) (symbols []sym
 	for _, s := range stubs {
 		var name string
 		switch r := targets[s.slot]; {
+		case r.Type == m.irelative && r.InPlace:
+			resolver, err := f.MemoryBytes("global offset table", s.slot, uint64(f.WordSize))
+			if err != nil {
+				return nil, err
+			}
+			c := f.Cursor(resolver)
+			name = ifuncName(f.Word(&c))
 		case r.Type == m.irelative:
 			name = ifuncName(uint64(r.Addend))
 		case r.Symbol != 0 && int64(r.Symbol) < int64(imports.Len()):
@@ -110,9 +117,9 @@ func findTargets(f *elffile.File, stubs []stub) (map[uint64]elffile.Relocation, 
 		targets[s.slot] = elffile.Relocation{}
 	}
 	var lazySlots []uint64
-	for _, name := range []string{".rela.plt", ".rela.iplt", ".rela.dyn"} {
+	for _, name := range []string{".rela.plt", ".rel.plt", ".rela.iplt", ".rela.dyn", ".rel.dyn"} {
 		s := f.Section(name)
-		if s == nil || s.Type != elffile.SectionRela {
+		if s == nil || !s.IsRelocations() {
 			continue
 		}
 		relocations, err := f.Relocations(s)
@@ -123,7 +130,7 @@ func findTargets(f *elffile.File, stubs []stub) (map[uint64]elffile.Relocation, 
 			if _, wanted := targets[r.Offset]; wanted && r.Offset != 0 {
 				targets[r.Offset] = r
 			}
-			if name == ".rela.plt" {
+			if name == ".rela.plt" || name == ".rel.plt" {
 				lazySlots = append(lazySlots, r.Offset)
 			}
 		}
