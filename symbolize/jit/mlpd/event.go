@@ -1,6 +1,7 @@
 package mlpd
 
 import (
+	"math"
 	"slices"
 
 	"github.com/symkit/symkit/internal/cursor"
@@ -61,6 +62,16 @@ func (d *decoder) method() uint64 {
 	return d.lastMethod & d.mask
 }
 
+// size reads the size of an object. Mono passes it through a signed int, so from
+// 2 GiB on it is written as a negative number.
+func (d *decoder) size() uint64 {
+	n := d.ULEB()
+	if int64(n) < 0 && int64(n) >= math.MinInt32 {
+		return uint64(uint32(n))
+	}
+	return n
+}
+
 func (d *decoder) name() string {
 	text := d.CString()
 	return string(text[:min(len(text), maxName)])
@@ -105,7 +116,7 @@ func (d *decoder) decode(e *Event) (fault string) {
 	e.Time = d.time
 	switch e.Tag {
 	case 0x00, 0x10:
-		e.Kind, e.VTable, e.Addr, e.Size = KindAllocation, d.pointer(), d.object(), d.ULEB()
+		e.Kind, e.VTable, e.Addr, e.Size = KindAllocation, d.pointer(), d.object(), d.size()
 	case 0x02, 0x22, 0x42:
 		d.metadata(e)
 	case 0x23:
@@ -121,7 +132,7 @@ func (d *decoder) decode(e *Event) (fault string) {
 	case 0x16:
 		e.Kind = KindHeapEnd
 	case 0x26:
-		e.Kind, e.Addr, e.VTable, e.Size = KindHeapObject, d.object(), d.pointer(), d.ULEB()
+		e.Kind, e.Addr, e.VTable, e.Size = KindHeapObject, d.object(), d.pointer(), d.size()
 		d.Skip(1)                    // generation
 		d.skipNumbers(2 * d.count()) // references
 	case 0x07:
@@ -163,7 +174,9 @@ func (d *decoder) metadata(e *Event) {
 		}
 	case image:
 		d.CString()
-		d.CString()
+		if !unloading {
+			d.CString() // the GUID
+		}
 	case assembly:
 		d.pointer()
 		d.CString()

@@ -52,6 +52,21 @@ func TestRealMono(t *testing.T) {
 	}
 }
 
+// mprof-report misreads an image's unload, so the totals are the program's own.
+func TestRealUnload(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "Unload.exe")
+	fixture.Run(t, "mono", "/usr/lib/mono/4.5/mcs.exe", "-out:"+program, "testdata/Unload.cs")
+	_, data := record(t, "alloc,heapshot,jit,exception,monitor,gc,gcmove,gcroot,gchandle,finalization,counter", program)
+	bytes := map[string]uint64{}
+	for _, a := range mustRead(t, data).Allocations() {
+		bytes[a.Type] += a.Bytes
+	}
+	const markerSize, arrayHeader = 24, 32
+	if bytes["Marker"] != 1000*markerSize || bytes["Wide[]"] != 2<<30+arrayHeader {
+		t.Errorf("Marker has %d bytes, and Wide[] has %d", bytes["Marker"], bytes["Wide[]"])
+	}
+}
+
 func TestRealCompiler(t *testing.T) {
 	command, _ := compiler(t)
 	path, data := record(t, "sample,alloc,heapshot", command...)

@@ -25,7 +25,8 @@ func checkDamage(t *testing.T, err error, cause string) (offset uint64) {
 	return d.Offset
 }
 
-// everyEvent returns a buffer with each layout of event, and what they say.
+// everyEvent returns a buffer with each layout of event that Mono's log.c
+// writes, and what they say.
 func everyEvent(l layout) (b *buffer, want []Event) {
 	b = l.buffer(9)
 	add := func(tag byte, e Event, fields ...any) {
@@ -39,6 +40,9 @@ func everyEvent(l layout) (b *buffer, want []Event) {
 	p, o, m, stack, reversed := pointer(0x1234), object(0x8000), methodID(0x44), trace{1, 2}, []uint64{2, 1}
 	add(0x00, Event{Kind: KindAllocation, VTable: 0x1234, Addr: 0x8000, Size: 300}, p, o, 300)
 	add(0x10, Event{Kind: KindAllocation, VTable: 0x1234, Addr: 0x8000, Size: 8, Stack: reversed}, p, o, 8, stack)
+	const huge = 0xffff_ffff_c000_0000 // 3 GiB, as Mono writes it
+	add(0x00, Event{Kind: KindAllocation, VTable: 0x1234, Addr: 0x8000, Size: 3 << 30}, p, o, uint64(huge))
+	add(0x26, Event{Kind: KindHeapObject, VTable: 0x1234, Addr: 0x8000, Size: 3 << 30}, o, p, uint64(huge), byte(1), 0)
 	add(0x11, Event{}, byte(200), byte(200))
 	add(0x21, Event{}, 1<<20)
 	add(0x31, Event{}, 2, o, o)
@@ -51,8 +55,14 @@ func everyEvent(l layout) (b *buffer, want []Event) {
 	add(0xa1, Event{}, o)
 	add(0xb1, Event{}, o)
 	add(0x22, Event{Kind: KindClass, Class: 0x1234, Name: "Ünï"}, byte(1), p, p, "Ünï")
-	add(0x42, Event{}, byte(2), p, "a.dll", "mvid")
+	add(0x22, Event{}, byte(2), p, "a.dll", "mvid")
+	add(0x22, Event{}, byte(2), p, "dynamic", "")
+	add(0x42, Event{}, byte(2), p, "a.dll")
 	add(0x22, Event{}, byte(3), p, p, "a")
+	add(0x42, Event{}, byte(3), p, p, "a")
+	add(0x42, Event{}, byte(4), p)
+	add(0x22, Event{}, byte(5), p)
+	add(0x42, Event{}, byte(6), p, p)
 	add(0x02, Event{}, byte(4), p, "domain")
 	add(0x22, Event{}, byte(4), p)
 	add(0x02, Event{Kind: KindThreadName, Thread: 0x1234, Name: "main"}, byte(5), p, "main")
@@ -79,6 +89,8 @@ func everyEvent(l layout) (b *buffer, want []Event) {
 	add(0x37, Event{}, 2, 0x8000, "section", "a", 1, 2, 3, 4, 0x100, "b", 1, 2, 3, 5)
 	add(0x47, Event{}, 1, 5, "7 bytes", 2, 6, byte(1), "text", 3, 6, byte(0), 4, 0, 300, 0)
 	add(0x18, Event{Kind: KindCode, Addr: 0x1234, Size: 4, Name: "unbox trampoline"}, byte(2), p, 4)
+	add(0x18, Event{Kind: KindCode, Addr: 0x1234, Size: 4, Name: "jit"}, byte(5), p, 4, "jit")
+	add(0x18, Event{Addr: 0x1234, Size: 4}, byte(0), p, 4)
 	add(0x0a, Event{}, byte(1))
 	add(0x1a, Event{}, "aot")
 	return b, want
