@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/symkit/symkit/internal/format/v8name"
 )
 
 // maxNameUnits keeps an event below ETW's limit of 64 KiB.
@@ -90,19 +92,13 @@ func appendText(b []byte, s string) []byte {
 // sends code with that tag. Other names come back whole.
 func cutTag(name string) (string, bool) {
 	tag, rest, _ := strings.Cut(name, ":")
-	marks := "*~"
-	switch tag {
-	case "LazyCompile", "Script", "Function", "RegExp", "Eval":
-	case "JS": // what V8 has called LazyCompile since Node's provider went
-		marks = "*~^+"
-	default:
-		return name, false
+	switch {
+	case rest == "":
+	case tag == "RegExp":
+		return rest, true
+	case v8name.IsFunctionTag(tag):
+		_, rest = v8name.CutMark(rest)
+		return rest, true
 	}
-	if rest == "" {
-		return name, false
-	}
-	if strings.IndexByte(marks, rest[0]) >= 0 {
-		rest = rest[1:]
-	}
-	return rest, true
+	return name, false
 }

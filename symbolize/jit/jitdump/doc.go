@@ -15,6 +15,8 @@
 //     never again after an entry below 0x40.
 //   - Node 20 garbles the paths of CommonJS scripts, so the path is taken from the
 //     function's name.
+//   - V8 gives baseline code ("JS:^") the lines of its bytecode, at the offsets of
+//     that. Such code has only File and StartLine, as has the interpreter's ("JS:~").
 //   - V8 gives inlined code its own line but no call chain. Node 20 also gives the
 //     outer function's file, which is wrong for code inlined from another. Package
 //     v8log has the whole chain.

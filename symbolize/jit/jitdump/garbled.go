@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/symkit/symkit/internal/format/v8name"
 )
 
 const (
@@ -19,14 +21,16 @@ type v8Name struct {
 	// an absolute path.
 	paths []string
 	line  int
+	tier  v8name.Tier
 }
 
 func parseV8Name(name string) (n v8Name) {
+	n.tier, _, _ = v8name.Cut(name)
 	for range 2 {
 		i := strings.LastIndexByte(name, ':')
 		value, err := strconv.ParseUint(name[i+1:], 10, 31)
 		if i < 0 || err != nil {
-			return v8Name{}
+			return v8Name{tier: n.tier}
 		}
 		name, n.line = name[:i], int(value)
 	}

@@ -58,6 +58,10 @@ func checkTotal(t *testing.T, file *jitdump.File, path string, source []string) 
 				t.Fatal(err)
 			}
 			f := frames[0]
+			if tier == "^" && (f.Line != 0 || f.File != path || f.StartLine != 5) {
+				t.Fatalf("baseline code has %+v", f)
+			}
+			seen[tier] = true
 			if f.Line == 0 {
 				continue
 			}
@@ -71,7 +75,7 @@ func checkTotal(t *testing.T, file *jitdump.File, path string, source []string) 
 		}
 	}
 	// Only without V8's 0x40 does the optimized code have a line at its first byte.
-	for _, want := range []string{"^scale(i);", "^< n; i++) {", "*entry", "*< n; i++) {", "*% 1009; }"} {
+	for _, want := range []string{"^", "*entry", "*< n; i++) {", "*% 1009; }"} {
 		if !seen[want] {
 			t.Errorf("no code at %q, only at %v", want, seen)
 		}

@@ -106,7 +106,7 @@ func TestGarbledPaths(t *testing.T) {
 		}
 		d.lines(start, rows...).load(start, 16, name)
 	}
-	add(0x1000, "JS:^get x /a.js:1:1", garble("/a.js"), garble("/a.js"))
+	add(0x1000, "JS:+get x /a.js:1:1", garble("/a.js"), garble("/a.js"))
 	add(0x2000, "JS:*m "+own+":1:1", garble(own), "node:path", garble("/in/the/name/of/no/function.js"), "<unknown>", garble(own))
 	add(0x3000, "JS:*two\nlines /a /b.js:1:1", garble("/a /b.js"))
 	file := read(t, d)
@@ -117,6 +117,25 @@ func TestGarbledPaths(t *testing.T) {
 			if frames, err := file.Resolve(nil, start+uint64(i)); err != nil || frames[0].File != path || frames[0].Line != i+1 {
 				t.Errorf("%#x+%d: got %+v, %v; want %q", start, i, frames, err, path)
 			}
+		}
+	}
+}
+
+func TestLinesOnlyWhereOffsetsAreOfMachineCode(t *testing.T) {
+	const path = "/srv/app/lib/main.js"
+	for mark, hasLines := range map[string]bool{"^": false, "~": false, "+": true, "+'": true, "o+": true, "*": true, "*'": true, "o*": true} {
+		last := uint64(0x1050)
+		if !hasLines {
+			last = 0x1400 // bytecode can be longer than the interpreter's entry
+		}
+		d := newDump(le, amd64, v8Pad).lines(0x1000, row{0x1040, 2, 3, garble(path)}, row{last, 5, 3, garble(path)})
+		frames, err := read(t, d.load(0x1000, 0x100, "JS:"+mark+"hot "+path+":1:13")).Resolve(nil, 0x1080)
+		want := symbolize.Frame{Function: "JS:" + mark + "hot " + path + ":1:13", File: path, StartLine: 1, Entry: 0x1000, Source: jitdump.Source}
+		if hasLines {
+			want.Line, want.Column = 5, 3
+		}
+		if err != nil || frames[0] != want {
+			t.Errorf("%s: got %+v and %v, want %+v", mark, frames, err, want)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/cursor"
+	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize/jit"
 )
@@ -87,6 +88,12 @@ func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause strin
 	} else {
 		w.size += elfHeader64
 	}
+	// V8 gives these tiers the table of their bytecode, whose offsets say nothing
+	// about machine code. Only its file is of use.
+	ofBytecode := w.own.tier == v8name.Baseline || w.own.tier == v8name.Bytecode
+	if ofBytecode {
+		w.size = math.MaxInt32
+	}
 	positions := make([]jit.Position, table.count)
 	var file string
 	for i := range positions {
@@ -101,10 +108,12 @@ func (t *lineTables) fill(code *jit.Code, table *table, vma uint64) (cause strin
 			positions[i].Column = number(discriminator)
 		}
 	}
-	if t.isV8 {
-		code.StartLine = w.own.line
-	} else {
+	if !t.isV8 {
 		t.removeExcess(positions, code.Size, vma)
+	}
+	code.StartLine = w.own.line
+	if ofBytecode && len(positions) > 0 {
+		positions = []jit.Position{{File: positions[0].File}}
 	}
 	code.Positions = positions
 	return ""

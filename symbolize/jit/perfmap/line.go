@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/internal/textio"
 )
 
@@ -169,9 +170,6 @@ func endsInPosition(name string) bool {
 // mayGoOn reports whether name could be the first line of several. V8 writes
 // the line ends in a function's name as they are, and then its position.
 func mayGoOn(name string) bool {
-	switch tag, _, _ := strings.Cut(name, ":"); tag {
-	case "JS", "LazyCompile", "Function", "InterpretedFunction", "Script", "Eval":
-		return !endsInPosition(name)
-	}
-	return false
+	tag, _, _ := strings.Cut(name, ":")
+	return v8name.IsFunctionTag(tag) && !endsInPosition(name)
 }

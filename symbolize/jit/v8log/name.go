@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/symbolize/jit"
 )
 
@@ -77,22 +78,14 @@ func startsURL(text string) bool {
 
 // cutFunctionFields takes the descriptor and the tier's mark from the right,
 // since a function's name may hold commas.
-func cutFunctionFields(text []byte) (name []byte, descriptor uint64, mark byte, ok bool) {
-	text, marks, _ := cutLast(text, ',')
+func cutFunctionFields(text []byte) (name []byte, descriptor uint64, tier v8name.Tier, ok bool) {
+	text, mark, _ := cutLast(text, ',')
 	name, address, _ := cutLast(text, ',')
-	descriptor, ok = parseAddress(address)
-	if len(marks) > 0 {
-		mark = marks[0]
+	if descriptor, ok = parseAddress(address); !ok {
+		return nil, 0, 0, false
 	}
-	return name, descriptor, mark, ok && len(marks) <= 2 && len(bytes.Trim(marks, "~^+*'o")) == 0
-}
-
-func isFunctionTag(tag []byte) bool {
-	switch string(tag) {
-	case "JS", "Eval", "Script", "Function", "LazyCompile":
-		return true
-	}
-	return false
+	tier, rest := v8name.CutMark(string(mark))
+	return name, descriptor, tier, rest == ""
 }
 
 // A brokenName is a code-creation record whose function has line ends in its name.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit"
 )
@@ -76,11 +77,11 @@ func (r *Reader) create(f *fields) Kind {
 	}
 	code := jit.Code{Start: start, Size: size}
 	var from origin
-	if name, descriptor, mark, ok := cutFunctionFields(f.rest); ok {
+	if name, descriptor, tier, ok := cutFunctionFields(f.rest); ok {
 		r.sources.collect(r.code)
-		from = origin{r.sources.function(descriptor, name), mark == '~'}
+		from = origin{r.sources.function(descriptor, name), tier == v8name.Bytecode}
 		from.function.label(&code)
-	} else if isFunctionTag(tag) {
+	} else if v8name.IsFunctionTag(string(tag)) {
 		return 0
 	} else {
 		code.Name = string(tag) + ": " + unescape(f.rest)
