@@ -24,7 +24,14 @@
 // use it elsewhere, fill in BuildID or clear Inode. A deleted file needs its build
 // ID, and so does a Mach-O or PE file.
 //
-// An address that no file answers is looked up in the jitdump that the process has
-// mapped, and then in /tmp/perf-PID.map under its own root and PID. A file that is
-// older than the process is ignored.
+// # JIT code
+//
+// An address that no file answers is looked up in the lists of GDB's JIT interface,
+// then in the jitdump that the process has mapped, and then in /tmp/perf-PID.map
+// under its own root and PID. A file that is older than the process is ignored.
+//
+// The lists are in the process's memory, which takes the right to trace it. They are
+// found by the symbol __jit_debug_descriptor in the executable or a library, not in
+// a debug file. Julia fills its list only with ENABLE_GDBLISTENER=1. Up to 4 lists are
+// followed, each within the limits of [gdbjit.NewBoundedReader].
 package proc

@@ -19,6 +19,19 @@ import (
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 )
 
+// resolveJIT asks GDB's JIT interface first, since only that has inlined calls.
+func (p *process) resolveJIT(ctx context.Context, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	frames, failure := p.objects.resolve(ctx, dst, addr)
+	if failure == nil {
+		return frames, nil
+	}
+	frames, err := p.jit.resolve(ctx, dst, addr)
+	if errors.Is(err, symbolize.ErrNotFound) {
+		err = failure
+	}
+	return frames, err
+}
+
 // jitFiles resolves from the jitdump and the perf map of a process. They are
 // read from the first lookup on, and only while the process is known to be
 // alive, since the next one with its PID writes to the same paths.

@@ -94,7 +94,7 @@ func Dir(dir string) Option {
 }
 
 // JIT sets the resolver for the process addresses that no file answers, in
-// place of a live process's own perf map and jitdump.
+// place of what a live process itself tells of its JIT code.
 func JIT(r symbolize.Resolver) Option {
 	return func(c *config) { c.jit = r }
 }

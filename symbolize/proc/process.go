@@ -27,6 +27,7 @@ type process struct {
 	started uint64 // in ticks since boot; it tells the process from the next with its PID
 	place   atomic.Pointer[place]
 	jit     jitFiles
+	objects jitObjects
 
 	refreshing sync.Mutex
 	timer      follow.Timer
@@ -52,7 +53,7 @@ func newProcess(s *Space, pid int) (*process, error) {
 		return nil, fmt.Errorf("process %d: no proc file system: %w", pid, err)
 	}
 	p := &process{space: s, pid: pid, dir: filepath.Join(dir, strconv.Itoa(pid))}
-	p.jit.process = p
+	p.jit.process, p.objects.process = p, p
 	st, err := readStat(p.dir)
 	if err != nil {
 		if err = p.failed(err); errors.Is(err, ErrExited) {
@@ -143,6 +144,7 @@ func (p *process) refresh(ctx context.Context) {
 		next = old.withFailure(err)
 	}
 	if p.space.view.CompareAndSwap(old, next) && err == nil {
+		p.objects.refresh(ctx)
 		p.jit.refresh(ctx)
 	}
 }

@@ -92,7 +92,7 @@ func (s *Space) jitUnder(ctx context.Context) symbolize.Resolver {
 		return symbolize.WithContext(ctx, s.config.jit)
 	}
 	return symbolize.ResolverFunc(func(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-		return s.live.jit.resolve(ctx, dst, addr)
+		return s.live.resolveJIT(ctx, dst, addr)
 	})
 }
 
@@ -202,13 +202,13 @@ func (s *Space) Refresh() error {
 	return s.view.Load().failure
 }
 
-// Problems implements [symbolize.ProblemReporter], for the perf map and the
-// jitdump of a live process, as far as lookups have read them.
+// Problems implements [symbolize.ProblemReporter], for the sources of JIT
+// code of a live process, as far as lookups have read them.
 func (s *Space) Problems() []error {
 	if s.live == nil {
 		return nil
 	}
-	return s.live.jit.problems()
+	return append(s.live.objects.problems(), s.live.jit.problems()...)
 }
 
 // Memory implements [symbolize.MemoryReporter], for the mappings, the JIT code
@@ -217,7 +217,7 @@ func (s *Space) Memory() int64 {
 	v := s.view.Load()
 	total := int64(meter.Slice(v.starts) + meter.Slice(v.regions) + len(v.files)*(meter.MapEntry+meter.Of[file]()))
 	if s.live != nil {
-		total += s.live.jit.memory()
+		total += s.live.objects.memory() + s.live.jit.memory()
 	}
 	if s.config.ownsStore {
 		total += s.config.store.Stats().Memory

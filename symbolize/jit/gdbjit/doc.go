@@ -7,4 +7,5 @@
 //
 // The limits are 1,048,576 objects, 256 MiB for one and 1 GiB for all. They share
 // one budget, and of those that overlap in memory only the newest is read.
+// [NewBoundedReader] has tighter limits, which also hold over time.
 package gdbjit

@@ -16,7 +16,7 @@ import (
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
-// These tests need Debian's clang-19 and llvm-19.
+// These tests need Debian's clang-19 and llvm-19, and julia.
 
 // descriptors returns where each library of a process has the descriptor.
 func descriptors(t *testing.T, pid int) (addrs []uint64) {
@@ -96,13 +96,8 @@ func TestLLI(t *testing.T) {
 	}
 }
 
-// Julia is too large to install for every run.
 func TestJulia(t *testing.T) {
-	julia := os.Getenv("SYMKIT_JULIA")
-	if julia == "" {
-		t.Skip("set SYMKIT_JULIA to a julia program")
-	}
-	cmd := exec.Command(julia, "--startup-file=no", "testdata/hot.jl")
+	cmd := exec.Command("julia", "--startup-file=no", "testdata/hot.jl")
 	cmd.Env = append(os.Environ(), "ENABLE_GDBLISTENER=1")
 	expectInlined(t, callerOfReport(t, cmd), "hot.jl", 9, 13)
 }

@@ -2,7 +2,9 @@ package gdbjit
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -39,14 +41,16 @@ type Process struct {
 // A Reader keeps a map in step with the list of one process, and is a
 // [symbolize.Resolver] over its addresses. It is safe for concurrent use.
 type Reader struct {
-	process  Process
-	code     *jit.Map
-	problems problems.List
+	process    Process
+	code       *jit.Map
+	problems   problems.List
+	maxEntries int
 
 	mu      sync.Mutex
 	objects map[identity]object
 	bytes   uint64
 	account *budget.Account // one for all objects, or many small ones would each get a budget
+	pace    *pace           // nil unless the reader is bounded
 }
 
 // An object is what is kept of one entry. Without functions, that is nothing.
@@ -79,7 +83,7 @@ func NewReader(process Process, opts ...jit.Option) *Reader {
 	if process.WordSize != 4 {
 		process.WordSize = 8
 	}
-	return &Reader{process: process, code: jit.New(Source, opts...), objects: make(map[identity]object), account: budget.New(0, 0)}
+	return &Reader{process: process, code: jit.New(Source, opts...), maxEntries: maxEntries, objects: make(map[identity]object), account: budget.New(0, 0)}
 }
 
 // Map returns the code as of the last refresh, over run-time addresses. The
@@ -96,13 +100,17 @@ func (r *Reader) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame,
 func (r *Reader) Memory() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.memory()
+}
+
+func (r *Reader) memory() int64 {
 	total := r.code.Memory()
 	for id, o := range r.objects {
 		total += int64(2*meter.MapEntry + meter.Slice(o.functions))
 		if o.file == nil {
 			continue
 		}
-		decoded := o.file.Memory()
+		decoded := max(o.file.Memory()-r.account.Borrowed(), 0) // which each file counts as its own
 		total += int64(id.size) + openFileCost + decoded
 		if decoded > o.opened {
 			total += decodersCost
@@ -120,17 +128,52 @@ func (r *Reader) Problems() []error { return r.problems.All() }
 func (r *Reader) Refresh() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	listed, err := r.walk()
-	listed = r.withoutOverlaps(listed)
-	if err == nil {
-		r.removeAllBut(listed)
+	if r.pace != nil {
+		return r.refreshPaced()
 	}
-	for _, id := range slices.Backward(listed) { // the newest is at the head, and must win
-		if _, known := r.objects[id]; !known {
-			r.add(id)
-		}
-	}
+	list, err := r.walk(nil)
+	r.update(list)
 	return err
+}
+
+// A listing is what a walk has found.
+type listing struct {
+	descriptor string     // its bytes
+	objects    []identity // newest first
+	whole      bool
+}
+
+// update returns the first reason why an object was left for another time.
+func (r *Reader) update(list listing) (refused error) {
+	listed := r.withoutOverlaps(list.objects)
+	if list.whole {
+		r.removeAllBut(listed)
+		// Objects that are gone have left their tables in the account.
+		counted, _ := r.account.Used()
+		r.account.Keep(r.memory() - counted)
+	}
+	var tried uint64
+	for _, id := range slices.Backward(listed) { // the newest is at the head, and must win
+		if _, known := r.objects[id]; known {
+			continue
+		}
+		err := r.admit(id, tried)
+		if err == nil {
+			tried += id.size
+			err = r.add(id)
+		}
+		if isInterruption(err) {
+			return err
+		}
+		r.problems.Add(err)
+		refused = cmp.Or(refused, err)
+	}
+	return refused
+}
+
+// isInterruption reports whether the caller's memory reader has been told to stop.
+func isInterruption(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // withoutOverlaps keeps the newest of objects that share memory. No JIT makes
@@ -154,6 +197,9 @@ func (r *Reader) read(addr, size uint64) ([]byte, error) {
 	if addr > math.MaxInt64-size {
 		return nil, fmt.Errorf("reading memory at %#x: no such address", addr)
 	}
+	if r.pace != nil {
+		r.pace.balance -= int64(size) + readCost
+	}
 	data := make([]byte, size)
 	if n, err := r.process.Memory.ReadAt(data, int64(addr)); n < len(data) {
 		return nil, fmt.Errorf("reading memory at %#x: %w", addr+uint64(n), cmp.Or(err, io.ErrUnexpectedEOF))
@@ -172,16 +218,18 @@ func listDamage(addr uint64, format string, args ...any) error {
 	return &symbolize.DamageError{Section: listName, Offset: addr, Cause: fmt.Sprintf(format, args...)}
 }
 
-func (r *Reader) walk() (listed []identity, err error) {
+// walk goes through the list, up to the first object at which stop, if given, is true.
+func (r *Reader) walk(stop func(identity) bool) (list listing, err error) {
 	word := r.process.WordSize
 	c, err := r.record(r.process.Descriptor, 8+2*word)
 	if err != nil {
-		return nil, err
+		return list, err
 	}
+	list.descriptor = string(c.Data)
 	if version := c.U32(); version == 0 {
-		return nil, listDamage(r.process.Descriptor, "its descriptor has version 0, not 1")
+		return list, listDamage(r.process.Descriptor, "its descriptor has version 0, not 1")
 	} else if version > 1 {
-		return nil, &symbolize.UnsupportedError{Section: listName, Offset: r.process.Descriptor, Feature: fmt.Sprint("version ", version)}
+		return list, &symbolize.UnsupportedError{Section: listName, Offset: r.process.Descriptor, Feature: fmt.Sprint("version ", version)}
 	}
 	c.Skip(uint64(4 + word)) // the last action, and its entry
 	sizeAt := 3 * word
@@ -190,23 +238,29 @@ func (r *Reader) walk() (listed []identity, err error) {
 	}
 	seen := make(map[uint64]bool)
 	for entry := c.Uint(word); entry != 0; {
-		if seen[entry] || len(seen) == maxEntries {
-			return listed, listDamage(entry, "it runs in a circle, or past the limit of %d entries", maxEntries)
+		if seen[entry] || len(seen) == r.maxEntries {
+			return list, listDamage(entry, "it runs in a circle, or past the limit of %d entries", r.maxEntries)
 		}
 		seen[entry] = true
 		if c, err = r.record(entry, sizeAt+8); err != nil {
-			return listed, err
+			return list, err
 		}
 		next, _, object := c.Uint(word), c.Uint(word), c.Uint(word)
 		c.Pos = sizeAt
-		if id, err := r.identify(object, c.U64()); err != nil {
+		switch id, err := r.identify(object, c.U64()); {
+		case isInterruption(err):
+			return list, err
+		case err != nil:
 			r.problems.Add(err)
-		} else {
-			listed = append(listed, id)
+		case stop != nil && stop(id):
+			return list, nil
+		default:
+			list.objects = append(list.objects, id)
 		}
 		entry = next
 	}
-	return listed, nil
+	list.whole = true
+	return list, nil
 }
 
 func (r *Reader) identify(addr, size uint64) (identity, error) {
@@ -225,15 +279,23 @@ func (r *Reader) identify(addr, size uint64) (identity, error) {
 	return id, nil
 }
 
-func (r *Reader) add(id identity) {
-	if r.bytes+id.size > maxTotalSize {
-		r.problems.Add(listDamage(id.addr, "the objects are over the limit of %d bytes in all", maxTotalSize))
-		return
+// admit also counts the bytes that this refresh has tried to copy, since a list
+// of objects that cannot be read would otherwise have no limit.
+func (r *Reader) admit(id identity, tried uint64) error {
+	switch {
+	case max(r.bytes, tried)+id.size > maxTotalSize:
+		return listDamage(r.process.Descriptor, "the objects are over the limit of %d bytes in all", maxTotalSize)
+	case r.pace != nil && r.account.Bulk().Fits(int64(id.size)) != nil: // the rest is for their lines
+		return listDamage(r.process.Descriptor, "the objects are over the limit of %d bytes of memory", boundedMemory)
 	}
+	return nil
+}
+
+// add fails only if the object cannot be copied, which a later refresh tries again.
+func (r *Reader) add(id identity) error {
 	data, err := r.read(id.addr, id.size)
-	if err != nil { // which the next refresh tries again
-		r.problems.Add(err)
-		return
+	if err != nil {
+		return err
 	}
 	r.account.Grant(int64(len(data)))
 	functions, file, err := readObject(data, r.account)
@@ -243,10 +305,13 @@ func (r *Reader) add(id identity) {
 	var kept object
 	if len(functions) > 0 {
 		kept = object{functions: functions, file: file, opened: file.Memory()}
+		r.account.Keep(int64(id.size) + openFileCost)
 	}
+	r.account.Keep(2 * meter.MapEntry)
 	r.objects[id] = kept
 	r.bytes += id.size
 	r.code.Add(functions...)
+	return nil
 }
 
 func (r *Reader) removeAllBut(listed []identity) {

@@ -21,6 +21,9 @@ func Functions(object []byte) (functions []jit.Code, err error) {
 	return functions, err
 }
 
+// functionCost is what a function takes beside its name, in a list and in a map.
+const functionCost = 400
+
 // readObject also returns the file behind the functions, which draws on account.
 func readObject(object []byte, account *budget.Account) (functions []jit.Code, _ *objfile.File, _ error) {
 	contents, size := section.NewReader(bytes.NewReader(object), account), int64(len(object))
@@ -39,6 +42,12 @@ func readObject(object []byte, account *budget.Account) (functions []jit.Code, _
 		}
 		isAlias := len(functions) > 0 && functions[len(functions)-1].Start == s.Addr
 		if s.Kind != symtab.Data && s.Size > 0 && !isAlias {
+			// Many symbols can share the bytes of one long name.
+			cost := int64(functionCost + len(s.Name))
+			if err := account.Fits(cost); err != nil {
+				return functions, file, err
+			}
+			account.Keep(cost)
 			functions = append(functions, jit.Code{Start: s.Addr, Size: s.Size, Name: s.Name, Detail: symbolize.Shift(file, -s.Addr)})
 		}
 	}
