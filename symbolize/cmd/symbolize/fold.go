@@ -20,20 +20,22 @@ import (
 )
 
 func init() {
-	commands["fold"] = command{usage: "fold [--allocations] FILE", define: func(flags *flag.FlagSet) func(*console, []string) error {
+	commands["fold"] = command{usage: "fold [flags] FILE", define: func(flags *flag.FlagSet) func(*console, []string) error {
 		allocations := flags.Bool("allocations", false, "count a Mono profile's allocated bytes, not its samples")
+		var search searchFlags
+		search.define(flags)
 		return func(c *console, args []string) error {
 			if len(args) != 1 {
 				return usageError("fold needs one FILE")
 			}
-			return fold(c, args[0], *allocations)
+			return fold(c, args[0], *allocations, &search)
 		}
 	}}
 }
 
 // fold prints what could be read before it reports what could not.
-func fold(c *console, path string, allocations bool) error {
-	file, _, err := regular.Open(path)
+func fold(c *console, path string, allocations bool, search *searchFlags) error {
+	file, info, err := regular.Open(path)
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,9 @@ func fold(c *console, path string, allocations bool) error {
 	case allocations:
 		return fmt.Errorf("%s: a V8 log has no allocations", path)
 	default:
-		faults, hint = stacks.addTicks(file), "no ticks: record with node --prof"
+		native := newNativeNames(c, search, info.ModTime())
+		defer native.close()
+		faults, hint = stacks.addTicks(file, native), "no ticks: record with node --prof"
 	}
 	err = stacks.write(c.out)
 	for _, fault := range faults {
@@ -139,7 +143,7 @@ func (s *foldedStacks) pushFrames(frames []symbolize.Frame) {
 	}
 }
 
-func (s *foldedStacks) addTicks(r io.Reader) []error {
+func (s *foldedStacks) addTicks(r io.Reader, native *nativeNames) []error {
 	log := v8log.NewReader(r)
 	log.Finish()
 	for {
@@ -152,7 +156,9 @@ func (s *foldedStacks) addTicks(r io.Reader) []error {
 		if event.Kind != v8log.KindTick {
 			continue
 		}
-		if s.pushFrames(event.Frames); event.State == v8log.CollectingGarbage {
+		native.fill(log, event)
+		s.pushFrames(event.Frames)
+		if event.State == v8log.CollectingGarbage {
 			s.push("[garbage collector]")
 		}
 		s.count(1)

@@ -1,11 +1,16 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 )
@@ -32,7 +37,7 @@ func foldedWeight(t *testing.T, out, pattern string) (sum int) {
 }
 
 func TestFoldTicks(t *testing.T) {
-	log := "shared-library,/lib/libc.so.6,0x9000,0xa000,0\n" +
+	log := "shared-library,C:\\\\libc.so.6,0x9000,0xa000,0\n" +
 		"code-creation,JS,13,1,0x1000,16,main a.js:3:1,0x90,*\n" +
 		"code-creation,JS,13,1,0x2000,16,x;\n\x1b[2J\u2028 b\\x3b.js:7:1,0xa0,*\n" +
 		"tick,0x2000,2,0,0x0,0,0x1004\n" +
@@ -54,6 +59,49 @@ func TestFoldTicks(t *testing.T) {
 	long := "code-creation,RegExp,3,1,0x1000,16," + strings.Repeat("a", 5000) + "\ntick,0x1000,2,0,0x0,0\n"
 	if got := call("", "fold", write(t, "log", long)); got.out != ("RegExp: " + strings.Repeat("a", 5000))[:1024]+"... 1\n" {
 		t.Errorf("a long name: %+v", got)
+	}
+}
+
+func TestFoldNativeTicks(t *testing.T) {
+	const base = 0x7f00_0000_0000
+	library := fixture.ELF(t, "gcc5.elf")
+	text := library.Section(".text")
+	outer := base + fixture.Symbol(t, "gcc5.elf", "outer").Value - text.Addr + text.Offset
+	end := (base + text.Offset + text.Size + 0xfff) &^ 0xfff
+	root := t.TempDir()
+	if err := os.WriteFile(filepath.Join(root, "libchain.so"), fixture.Read(t, "gcc5.elf"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	logOf := func(path string, end uint64) string {
+		return write(t, "log", fmt.Sprintf("shared-library,%s,%#x,%#x,0\n", path, uint64(base), end)+
+			"code-creation,JS,12,1,0x1000,16,main a.js:3:1,0x90,o+\n"+
+			"code-creation,JS,13,1,0x2000,16,callback a.js:7:1,0xa0,*'\n"+
+			fmt.Sprintf("tick,%#x,2,0,0x0,0,0x1004\ntick,0x2000,3,0,0x0,0,%#[1]x,0x1004\n", outer+1)+
+			fmt.Sprintf("tick,%#x,4,0,0x0,0\n", uint64(base)))
+	}
+	const named = "[libchain.so] 1\nmain a.js:3;outer 1\nmain a.js:3;outer;callback a.js:7 1\n"
+	if got := call("", "fold", "--root", root, logOf("/libchain.so", end)); got != (outcome{out: named}) {
+		t.Errorf("got %+v", got)
+	}
+	cases := map[string][]string{
+		"another size": {"--root", root, logOf("/libchain.so", end+0x7000)},
+		"gone":         {"--root", root, logOf("/gone/libchain.so", end)},
+	}
+	if path.IsAbs(root) {
+		old := logOf(root+"/libchain.so", end)
+		if got := call("", "fold", old); got != (outcome{out: named}) {
+			t.Errorf("without a root: got %+v", got)
+		}
+		if err := os.Chtimes(old, time.Time{}, time.Now().Add(-time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+		cases["newer than the log"] = []string{old}
+	}
+	for cause, args := range cases {
+		got := call("", append([]string{"fold"}, args...)...)
+		if got.out != strings.ReplaceAll(named, "outer", "[libchain.so]") || got.status != exitOK || strings.Count(got.messages, "\n") != 1 || !strings.Contains(got.messages, cause) {
+			t.Errorf("%s: got %+v", cause, got)
+		}
 	}
 }
 

@@ -30,6 +30,16 @@ func (l *liveFlags) openProcess(search *searchFlags) (name string, r symbolize.R
 	return fmt.Sprint("[pid ", l.pid, "]"), r, err
 }
 
+// tellProblems says why JIT code may have gone unnamed, unless an answer has.
+func tellProblems(c *console, name string, r symbolize.Resolver) {
+	problems := symbolize.Problems(r)
+	for _, problem := range problems[:min(len(problems), maxReports)] {
+		if message := name + ": " + problem.Error(); !c.reported[message] {
+			c.say(message)
+		}
+	}
+}
+
 func (l *liveFlags) openKernel(search *searchFlags) (name string, r symbolize.Resolver, err error) {
 	r, err = kernel.Open(kernel.Vmlinux(l.vmlinux), kernel.Root(search.root), kernel.DebugDirs(search.debugDirs()...),
 		kernel.Finders(search.finders()...), kernel.FileOptions(search.readOptions()...))

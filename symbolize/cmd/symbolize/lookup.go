@@ -113,6 +113,9 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	if closer, ok := l.running.(io.Closer); ok {
 		defer closer.Close()
 	}
+	if l.live.pid != 0 {
+		defer tellProblems(c, l.module.path, l.running)
+	}
 	json := &jsonPrinter{pretty: o.pretty, source: o.sourceAround, inArray: len(args) > 0}
 	if o.style.value == "JSON" {
 		l.printer = json

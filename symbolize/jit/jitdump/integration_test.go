@@ -3,13 +3,17 @@
 package jitdump_test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
+	"github.com/symkit/symkit/symbolize/jit/v8log"
 )
 
 func TestNode(t *testing.T) {
@@ -79,5 +83,50 @@ func checkTotal(t *testing.T, file *jitdump.File, path string, source []string) 
 		if !seen[want] {
 			t.Errorf("no code at %q, only at %v", want, seen)
 		}
+	}
+}
+
+// V8's log has the positions of the same code, in another form.
+func TestLinesEqualThoseOfTheLog(t *testing.T) {
+	script, err := filepath.Abs("testdata/main.js")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for node, marks := range map[string][]string{"node": {"^", "*"}, "node24": {"^", "*'"}, "node26": {"^", "o+", "+'", "*'"}} {
+		t.Run(node, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			fixture.Run(t, node, "--perf-prof", "--log-code", "--log-source-position", "--prof", "--no-logfile-per-isolate", "--logfile=v8.log",
+				"--always-sparkplug", "--no-concurrent-recompilation", "--no-concurrent-osr", script)
+			text, _ := os.ReadFile("v8.log")
+			log, err := v8log.Read(bytes.NewReader(text))
+			dumps, _ := filepath.Glob("jit-*.dump")
+			if err != nil || log.Problems() != nil || len(dumps) != 1 {
+				t.Fatal(err, log.Problems(), dumps)
+			}
+			dump := jitdump.Follow(dumps[0])
+			if err := dump.Refresh(); err != nil || dump.Problems() != nil {
+				t.Fatal(err, dump.Problems())
+			}
+			seen, withLine := map[string]bool{}, 0
+			for code := range dump.Map().All() {
+				before, _, ok := strings.Cut(code.Name, "total "+script)
+				if !ok {
+					continue
+				}
+				seen[strings.TrimPrefix(before, "JS:")] = true
+				for addr := code.Start; addr < code.Start+code.Size; addr++ {
+					got, _ := dump.Resolve(nil, addr)
+					want, err := log.Resolve(nil, addr)
+					if err != nil || want[len(want)-1].Function != "total" || got[0].Line != 0 && got[0].Line != want[0].Line {
+						t.Fatalf("got %+v, and from the log %+v and %v", got, want, err)
+					}
+					withLine += min(got[0].Line, 1)
+				}
+			}
+			t.Logf("%d bytes have a line, in the tiers %v", withLine, seen)
+			if withLine == 0 || slices.ContainsFunc(marks, func(mark string) bool { return !seen[mark] }) {
+				t.Errorf("want lines, and the tiers %q", marks)
+			}
+		})
 	}
 }

@@ -56,7 +56,8 @@ const (
 	CollectingGarbage State = 1
 )
 
-// A Library is a range of native code.
+// A Library is a range of native code. On Linux, an address less Start is an
+// offset in the file, and End is where the mapping of its code ends.
 type Library struct {
 	Path       string
 	Start, End uint64
@@ -186,9 +187,22 @@ func (r *Reader) Memory() int64 { return r.code.Memory() + r.libraries.Memory() 
 func (r *Reader) Libraries() []Library {
 	var all []Library
 	for c := range r.libraries.All() {
-		all = append(all, Library{Path: c.Name, Start: c.Start, End: c.Start + c.Size, Slide: r.slides[c.Start]})
+		all = append(all, r.library(c))
 	}
 	return all
+}
+
+// LibraryAt returns the library that has addr, as of the last record read.
+func (r *Reader) LibraryAt(addr uint64) (library Library, ok bool) {
+	c, ok := r.libraries.Find(addr)
+	if !ok {
+		return Library{}, false
+	}
+	return r.library(c), true
+}
+
+func (r *Reader) library(c jit.Code) Library {
+	return Library{Path: c.Name, Start: c.Start, End: c.Start + c.Size, Slide: r.slides[c.Start]}
 }
 
 // Problems returns a [*symbolize.DamageError] for each of the first 100 lines
