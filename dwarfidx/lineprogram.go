@@ -2,6 +2,7 @@ package dwarfidx
 
 import (
 	"math"
+	"sync"
 
 	"github.com/symkit/symkit/internal/cursor"
 )
@@ -135,6 +136,17 @@ type opcodeTable struct {
 	kept   [16]registers // by state: a mask that clears the step, and a field at the start of its operand
 	opcodeParameters
 }
+
+// usualParameters are those of LLVM and of GNU as. All files share their table, since
+// a JIT has thousands of objects that are each smaller than it.
+var (
+	usualParameters = opcodeParameters{minLength: 1, lineBase: -5, lineRange: 14, opcodeBase: 13, bare: 1<<1 | 1<<6 | 1<<7 | 1<<8 | 1<<10 | 1<<11}
+	usualStorage    opcodeTable
+	usualTable      = sync.OnceValue(func() *opcodeTable {
+		usualStorage.build(usualParameters)
+		return &usualStorage
+	})
+)
 
 // transitions are what one byte does in each state.
 type transitions struct {

@@ -142,6 +142,9 @@ func (p *lineProgram) read(s *scratch, unit *header) error {
 
 // opcodeTable returns the table for some parameters, of which a file has one or two.
 func (h *header) opcodeTable(s *scratch, p opcodeParameters) (*opcodeTable, error) {
+	if p == usualParameters {
+		return usualTable(), nil
+	}
 	return cellOf(h.object, &h.opcodeTables, p).GetContext(s.ctx, func(t *opcodeTable) error {
 		t.build(p)
 		s.owed += uint64(meter.Of[opcodeTable]() / 16)

@@ -55,3 +55,16 @@ func TestMemory(t *testing.T) {
 		})
 	}
 }
+
+// A session of Julia has tens of thousands of objects.
+func TestLinesOfASmallObjectTakeLittleMemory(t *testing.T) {
+	const count = 20
+	r := gdbjit.NewBoundedReader(manyObjects(t, count).Process)
+	refresh(t, r)
+	for i := range uint64(count) {
+		expectLeaf(t, r, "x86_64.rel", (1+i)<<32)
+	}
+	if each := r.Memory() / count; each > 40<<10 {
+		t.Errorf("an object takes %d bytes", each)
+	}
+}

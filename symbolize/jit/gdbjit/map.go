@@ -119,8 +119,16 @@ func (r *Reader) memory() int64 {
 	return total
 }
 
-// Problems returns why objects were skipped, for the first 100.
-func (r *Reader) Problems() []error { return r.problems.All() }
+// Problems returns why objects were skipped, for the first 100, and tells if
+// the budget has no room left for lines.
+func (r *Reader) Problems() []error {
+	const oneObject = 1 << 20
+	all := r.problems.All()
+	if err := r.account.Bulk().Fits(oneObject); err != nil {
+		all = append(all, fmt.Errorf("some JIT code may have no lines: %w", err))
+	}
+	return all
+}
 
 // Refresh walks the list, copies the objects that are new, and removes the
 // code of those that are gone. If the list cannot be walked to its end, as

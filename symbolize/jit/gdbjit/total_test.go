@@ -25,6 +25,9 @@ func TestLimitOfBoundedMemory(t *testing.T) {
 	if err := r.update(list); !strings.Contains(fmt.Sprint(err), "536870912 bytes of memory") {
 		t.Errorf("got %v", err)
 	}
+	if !strings.Contains(fmt.Sprint(r.Problems()), "no lines") {
+		t.Errorf("the problems are %v", r.Problems())
+	}
 	list.whole = true // which shows that what was held is gone
 	if err := r.update(list); err != nil {
 		t.Errorf("got %v", err)
