@@ -58,6 +58,8 @@
 //     and parses and rewrites stack traces.
 //   - [github.com/symkit/symkit/wasmmap/wasmdebug] adds lines and inlined
 //     frames, from DWARF, source maps or Go's table.
+//   - [github.com/symkit/symkit/wasmmap/wasmfiles] finds and opens the
+//     modules and maps of a web build, also in gzip and Brotli.
 //   - [github.com/symkit/symkit/wasmmap/wazerotrace] gives stacks and
 //     traps of code that runs in wazero.
 //

@@ -13,3 +13,5 @@ require (
 	golang.org/x/sys v0.44.0
 	golang.org/x/text v0.45.0
 )
+
+require github.com/andybalholm/brotli v1.3.0

@@ -22,6 +22,10 @@ type Location struct {
 	HasIndex     bool
 	ModuleOffset ModuleOffset
 	CodeOffset   CodeOffset
+
+	// Inexact is for WAMR, whose ModuleOffset is the start of the instruction, or
+	// its end, or no module offset at all, depending on how WAMR was built.
+	Inexact bool
 }
 
 // A Locator is like a [symbolize.Resolver] for a [Location], and answers from

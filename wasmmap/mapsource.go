@@ -2,6 +2,7 @@ package wasmmap
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -9,9 +10,11 @@ import (
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/textio"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/wasmmap/internal/symbolmaps"
 )
 
-// A mapSource says where a symbol map is: in one of these.
+// A mapSource says where a map is: in one of these.
 type mapSource struct {
 	data   []byte
 	open   func() (io.ReadCloser, error)
@@ -24,6 +27,8 @@ type mapSource struct {
 type savedMap struct {
 	data   []byte
 	stored int64 // without the holes of a sparse file
+
+	damage *symbolize.DamageError // what ended the stream early
 }
 
 func (s *mapSource) read(ctx context.Context, account *budget.Account) (*savedMap, error) {
@@ -56,8 +61,20 @@ func (s *mapSource) read(ctx context.Context, account *budget.Account) (*savedMa
 	if err := account.Fits(holes); holes > 0 && err != nil {
 		return nil, err
 	}
+	var stored int64
+	unpacked, isUnpacked := r.(symbolmaps.Unpacked)
+	if isUnpacked {
+		size, stored = unpacked.Sizes()
+	}
 	// Bytes that are really there earn the budget, so reading them is not charged.
 	task := textio.NewTask(ctx, nil)
 	data, err := textio.ReadAll(task.Reader(r), size)
-	return &savedMap{data: data, stored: max(int64(len(data))-holes, 0)}, err
+	saved := &savedMap{data: data, stored: max(int64(len(data))-holes, 0)}
+	if isUnpacked {
+		saved.stored = stored
+	}
+	if damage, ok := errors.AsType[*symbolize.DamageError](err); ok && !errors.Is(err, budget.ErrExceeded) {
+		saved.damage, err = damage, nil
+	}
+	return saved, err
 }

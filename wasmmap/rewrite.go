@@ -24,19 +24,31 @@ type Rewriter struct {
 	// Default, if set, answers for frames that name none of Modules.
 	Default Locator
 
+	// Scripts holds the source map of each JavaScript file, by its URL or path, or
+	// the end of that: "app.js", "v2/app.js". The longest name that matches wins.
+	// Below node_modules, a name must start with the package's. A frame keeps the
+	// function's name that the engine printed, and frames of other scripts are text.
+	Scripts map[string]ScriptLocator
+
 	// Demangle, if set, gives the name to show for a function.
 	Demangle func(name string) string
 
 	// Unresolved, if set, learns why a frame got no answer. For a frame that
 	// has no Locator, err is [symbolize.ErrUnmapped].
 	Unresolved func(frame TraceFrame, err error)
+
+	// Found, if set, learns of every frame, also one that needs no answer.
+	Found func(frame TraceFrame)
 }
 
 // Rewrite copies src to dst and rewrites the frames in it. It writes each line
 // before it waits for the next, and fails only if reading or writing does.
 func (r *Rewriter) Rewrite(dst io.Writer, src io.Reader) error {
 	var answer []symbolize.Frame
-	scanner := traceScanner{found: func(f *foundFrame, line *traceLine) {
+	scanner := traceScanner{scripts: r.Scripts, found: func(f *foundFrame, line *traceLine) {
+		if r.Found != nil {
+			r.Found(f.TraceFrame)
+		}
 		if answer = r.locate(answer[:0], f); len(answer) > 0 {
 			f.rewrite(line, answer)
 		}
@@ -60,11 +72,13 @@ func (r *Rewriter) RewriteString(trace string) string {
 
 // locate appends the frames to show for f, if there is anything to add to it.
 func (r *Rewriter) locate(dst []symbolize.Frame, f *foundFrame) []symbolize.Frame {
-	if f.done || f.Location == (Location{}) {
+	if f.done || f.Location == (Location{}) && f.script == nil {
 		return dst
 	}
 	frames, err := dst, error(symbolize.ErrUnmapped)
-	if locator := r.locatorFor(&f.TraceFrame); locator != nil {
+	if f.script != nil {
+		frames, err = f.script.LocateScript(dst, f.Line, f.Column)
+	} else if locator := r.locatorFor(&f.TraceFrame); locator != nil {
 		frames, err = locator.Locate(dst, f.Location)
 	}
 	if err != nil && r.Unresolved != nil {
@@ -83,6 +97,10 @@ func (r *Rewriter) locate(dst []symbolize.Frame, f *foundFrame) []symbolize.Fram
 		}
 	}
 	named := outer.Function == f.Function || strings.HasSuffix(f.Function, "."+outer.Function)
+	// WAMR's offset may be none, so without an index the name must bear it out.
+	if f.Location.Inexact && !f.Location.HasIndex && !named && !strings.HasPrefix(outer.Function, f.Function+"(") {
+		return dst
+	}
 	if len(frames) == 1 && outer.File == "" && (named || f.style == wazeroSourceStyle) {
 		return dst
 	}

@@ -222,6 +222,7 @@ func TestPartialAnswers(t *testing.T) {
 var oddNames = []string{
 	"a\n    at forged (a.c:1)", "\r\x1b[2J\x00\x7f\u0085\u2028\u202e\xff", `"\`, "x:wasm-function[1]:0x67", "1: 0x67 - m!f",
 	"m!<wasm function 1>", "a.$1()", "WASM [a], function #1", "JS:f-1-liftoff", "wasm backtrace:", "a [from b]", "a  b at c@d",
+	"at a.wasm:0x67)", "#00 $f1", "f@a.js:1:2", "a;b",
 }
 
 func TestNamesStayText(t *testing.T) {
@@ -284,12 +285,12 @@ func checkRewriteLaws(t *testing.T, text, name string) {
 	if got := new(wasmmap.Rewriter).RewriteString(text); got != text {
 		t.Fatalf("without a locator, %q became %q", text, got)
 	}
-	r := &wasmmap.Rewriter{Default: trapLocator, Demangle: func(s string) string { return s + name }}
+	r := &wasmmap.Rewriter{Default: trapLocator, Scripts: appScript, Demangle: func(s string) string { return s + name }}
 	once := r.RewriteString(text)
 	if twice := r.RewriteString(once); twice != once {
 		t.Fatalf("%q became\n%q and then\n%q", text, once, twice)
 	}
-	if once != text && parseTrace(t, text) == nil || json.Valid([]byte(text)) && !json.Valid([]byte(once)) {
+	if once != text && parseTrace(t, text) == nil && !strings.Contains(once, "src/a.js") || json.Valid([]byte(text)) && !json.Valid([]byte(once)) {
 		t.Fatalf("%q became %q", text, once)
 	}
 }
@@ -298,6 +299,7 @@ var tracePieces = []string{
 	"at ", " ", "  ", "\t", "\n", "\r", "(", " (", ")", "[", "]", "@", ":", "!", "f", "a.b", "1", `"`, `\`, `\n`, `\"`, "wasm://wasm/", " line 2 > ",
 	"wasm-function[", "wasm-function[1]", "wasm-function[1]:0x67", ":0x47", "@[wasm code]", "0: 0x67 - ", "m!f", "<wasm function 1>", ".$1", "(i32)", " i32",
 	"\t\t0x27: a:1", "WASM [", "], function #1", " ('", "')", "JS:", "-1-liftoff", "j1", "wasm backtrace:", "wasm stack trace:", " [from ",
+	"a.wasm", " @ ", "$func1", "m[1]", "#00 ", "#00: 0x67 - ", "$f1", "a.js", ":1:2", "at a.js:1:2", ";", " 5",
 }
 
 func TestRewriteLawsOnRandomText(t *testing.T) {
@@ -328,7 +330,7 @@ func FuzzRewrite(f *testing.F) {
 // that went back over its text would be thousands of times slower.
 func BenchmarkRewrite(b *testing.B) {
 	inputs := [][2]string{{"log", "2026-01-02T03:04:05Z INFO request served path=/index.html status=200\n"}, {"v8", engineTrace(b, "v8")}}
-	for i, piece := range []string{"wasm-function[", "0: 0x1 - ", "], function #", "-1-liftoff", "a@wasm-function[9]", `"\"`} {
+	for i, piece := range []string{"wasm-function[", "0: 0x1 - ", "], function #", "-1-liftoff", "a@wasm-function[9]", `"\"`, "(a]:0x1)", "#00 x", " (a:1:2)", "a;"} {
 		inputs = append(inputs, [2]string{fmt.Sprint("repeat", i), piece})
 	}
 	for _, input := range inputs {

@@ -28,13 +28,17 @@ func (f *foundFrame) rewrite(line *traceLine, answer []symbolize.Frame) {
 		return
 	}
 	var before, after string
-	if newLine := f.newLine(line, answer); newLine == "" {
+	if f.style == scriptStyle {
+		before = line.keepFolded(sourcePosition(answer[0])) + line.text[f.keepEnd:f.end]
+	} else if f.style == foldedStyle {
+		before, after = foldedFrames(answer)
+	} else if newLine := f.newLine(line, answer); newLine == "" {
 		before = f.style.join(answer)
 	} else if f.style == wasmtimeStyle {
 		before, after = wasmtimeLines(answer, newLine+strings.Repeat(" ", f.start-f.lead-len("- ")))
 	} else {
 		for _, inlined := range answer[:len(answer)-1] {
-			before += f.style.format(inlined) + " [inlined]" + newLine
+			before += f.style.format(inlined) + inlinedMark + newLine
 			if f.style == v8Style {
 				before += "at "
 			}
@@ -68,6 +72,29 @@ func holdsPartOfFrame(prefix string) bool {
 		slices.ContainsFunc(anchors[:], func(anchor string) bool { return strings.Contains(prefix, anchor) })
 }
 
+// foldedFrames writes the outermost function, and then the calls inlined in it.
+func foldedFrames(answer []symbolize.Frame) (outer, inlined string) {
+	for i, frame := range slices.Backward(answer) {
+		text := escapeSeparators(plainStyle.format(frame))
+		if i == len(answer)-1 {
+			outer = text
+		} else {
+			inlined += ";" + text + inlinedMark
+		}
+	}
+	return outer, inlined
+}
+
+func escapeSeparators(text string) string { return strings.ReplaceAll(text, ";", `\x3b`) }
+
+// keepFolded keeps text from adding a frame to a folded stack.
+func (l *traceLine) keepFolded(text string) string {
+	if l.count > 0 {
+		return escapeSeparators(text)
+	}
+	return text
+}
+
 // wasmtimeLines writes as WASMTIME_BACKTRACE_DETAILS does.
 func wasmtimeLines(answer []symbolize.Frame, newLine string) (first, rest string) {
 	for i, frame := range answer {
@@ -89,7 +116,7 @@ func (s frameStyle) join(answer []symbolize.Frame) string {
 	for i, frame := range answer {
 		parts[i] = s.format(frame)
 	}
-	return strings.Join(parts, ", inlined in ")
+	return strings.Join(parts, inlinedIn)
 }
 
 func (s frameStyle) format(frame symbolize.Frame) string {
@@ -99,6 +126,8 @@ func (s frameStyle) format(frame symbolize.Frame) string {
 		return cmp.Or(name, unknownName)
 	case s == atSignStyle:
 		return name + "@" + sourcePosition(frame)
+	case s == consoleStyle:
+		return cmp.Or(name, unknownName) + consoleAt + sourcePosition(frame)
 	case name == "":
 		return sourcePosition(frame)
 	case s == v8Style:
@@ -152,6 +181,11 @@ func startsWithAnchor(text string) bool {
 	case '0':
 		_, end := hexAt(text, 0)
 		return end > 0 && (end == len(text) || isAny(text[end], ": "))
+	case ':':
+		_, _, end := positionAt(text, 0)
+		return end > 0 || strings.HasPrefix(text, ":0x")
+	case '#':
+		return startsWAMRFrame(text)
 	case '.':
 		return strings.HasPrefix(text, wazeroAnchor) && skipAny(text, len(wazeroAnchor), decimalDigits) > len(wazeroAnchor)
 	}

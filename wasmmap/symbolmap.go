@@ -58,7 +58,8 @@ func SymbolMapFromFS(fsys fs.FS, name string) *SymbolMap {
 }
 
 // SymbolMapFromFunc returns the map in the stream that open gives, which it
-// closes. For a map compressed with Brotli, decompress it there.
+// closes. If the stream fails with a [*symbolize.DamageError], the map answers
+// from what came before. Package wasmfiles reads maps that are in Brotli.
 func SymbolMapFromFunc(open func() (io.ReadCloser, error)) *SymbolMap {
 	return &SymbolMap{source: mapSource{open: open}}
 }
@@ -97,6 +98,9 @@ func (s *SymbolMap) load() (*symbolTable, error) {
 func init() {
 	symbolmaps.Load = func(ctx context.Context, s symbolize.Resolver, account *budget.Account) error {
 		return s.(*SymbolMap).shared().loadFor(ctx, account)
+	}
+	symbolmaps.Check = func(s symbolize.Resolver, module any) symbolmaps.Fit {
+		return s.(*SymbolMap).shared().table.Peek().fit(module.(*Module))
 	}
 }
 
@@ -142,7 +146,7 @@ func (s *SymbolMap) build(ctx context.Context, t *symbolTable, account *budget.A
 	task := textio.NewTask(ctx, account)
 	defer task.End()
 	if task.Borrow(s.source.sizeOf(saved.data)) {
-		t.parse(task, saved.data)
+		t.parse(task, saved)
 	}
 	if err := task.Err(); err != nil {
 		account.Grant(-saved.stored)

@@ -3,6 +3,7 @@ package wasmmap
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -24,14 +25,23 @@ type symbolTable struct {
 }
 
 // parse leaves t in no state for use if the task stops.
-func (t *symbolTable) parse(task *textio.Task, data []byte) {
+func (t *symbolTable) parse(task *textio.Task, saved *savedMap) {
 	t.task = task
 	defer func() { t.task = nil }()
-	text, err := task.Unpack(data)
+	text, err := task.UnpackAll(saved.data)
+	if saved.damage != nil {
+		err = errors.New(saved.damage.Cause)
+	}
 	if isObject(text) {
 		t.parseObject(text)
+		if n := len(t.entries); err == nil && n > 0 && bytes.IndexByte(text[t.entries[n-1].end:], '}') < 0 {
+			err = errors.New("it is cut short: its object does not end")
+		}
 		t.finish(text, decodeQuoted, lastWins, task.Spend)
 	} else {
+		if err != nil {
+			text = textio.WholeLines(text)
+		}
 		t.parseLines(text)
 		t.finish(text, decodePlain, lastWins, task.Spend)
 	}
@@ -45,7 +55,7 @@ func (t *symbolTable) parse(task *textio.Task, data []byte) {
 	case err != nil:
 		t.fail(len(text), err.Error())
 	case len(t.entries) == 0:
-		t.fail(0, whyNoEntries(data, text))
+		t.fail(0, whyNoEntries(saved.data, text))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/symkit/symkit/wasmmap"
 )
 
-var engines = []string{"v8", "spidermonkey", "javascriptcore", "wasmtime", "wasmtime-details", "wazero"}
+var engines = []string{"v8", "spidermonkey", "javascriptcore", "wasmtime", "wasmtime-details", "wasmer", "wazero"}
 
 func engineTrace(t testing.TB, engine string) string {
 	t.Helper()
@@ -67,6 +67,7 @@ func TestParseEnginesTraces(t *testing.T) {
 		"spidermonkey":     {stack(script, "dwarf4.wasm.", "index module"), stack(script, nameless, "index module")},
 		"javascriptcore":   {stack("dwarf4.wasm", "", "index"), stack("<?>", nameless, "index")},
 		"wasmtime":         {stack("<unknown>", nameless, "index module"), stack("dwarf4.wasm", "", "module")},
+		"wasmer":           {stack("dwarf4.wasm", "", "index module"), stack("<module>", nameless, "index module")},
 		"wasmtime-details": {details},
 		"wazero":           {stack("", "dwarf4.wasm.", "code"), stack("", "dwarf5.wasm.", ""), stack("", nameless, "index")},
 	} {
@@ -117,6 +118,22 @@ var frameShapes = []struct {
 	{"\tapp.$2(i32,f64) (i32,v128)", "app", "", indexAt(2, 0), "\trun [from app.$2(i32,f64) (i32,v128)]"},
 	{"    .$2()", "", "", indexAt(2, 0), "    run [from .$2()]"},
 	{"\tapp.f() (i32,i32)\n\t\t0x7: a.c:1:2", "", "app.f", wasmmap.Location{CodeOffset: 7}, "\tapp.f() (i32,i32)\n\t\t0x7: a.c:1:2 [in middle at trap.cpp:15:13]"},
+	{"at f(int) (f(int) (http://h/a.wasm:wasm-function[0]:0x47))", "http://h/a.wasm", "f(int)", indexAt(0, 0x47), "at middle (trap.cpp:15:13) [from http://h/a.wasm:wasm-function[0]:0x47]"},
+	{"(at f (x:wasm-function[2]))", "x", "f", indexAt(2, 0), "(at run [from x:wasm-function[2]])"},
+	{"    at a.wasm?v=1:0x47", "a.wasm?v=1", "", wasmmap.Location{ModuleOffset: 0x47}, "    at middle (trap.cpp:15:13) [from a.wasm?v=1:0x47]"},
+	{"at 1a2b3c4d:0x47", "1a2b3c4d", "", wasmmap.Location{ModuleOffset: 0x47}, "at middle (trap.cpp:15:13) [from 1a2b3c4d:0x47]"},
+	{"at g(int) (0f8fad5b-d9cb-469f-a165-70867728950e:0x47)", "0f8fad5b-d9cb-469f-a165-70867728950e", "g(int)", wasmmap.Location{ModuleOffset: 0x47},
+		"at middle (trap.cpp:15:13) [from 0f8fad5b-d9cb-469f-a165-70867728950e:0x47]"},
+	{"$g @ B.wasm.br:0x47", "B.wasm.br", "g", wasmmap.Location{ModuleOffset: 0x47}, "middle @ trap.cpp:15:13 [from B.wasm.br:0x47]"},
+	{"$func0 @ a.wasm:0x47", "a.wasm", "", indexAt(0, 0x47), "middle @ trap.cpp:15:13 [from $func0 @ a.wasm:0x47]"},
+	{"$func0\t@\ta.wasm:0x47", "a.wasm", "", indexAt(0, 0x47), "middle @ trap.cpp:15:13 [from $func0\t@\ta.wasm:0x47]"},
+	{"at $func0 (a.wasm:0x47)", "a.wasm", "", indexAt(0, 0x47), "at middle (trap.cpp:15:13) [from $func0 (a.wasm:0x47)]"},
+	{"at <unnamed> (my app.wasm[2]:0xffffffff)", "my app.wasm", "", indexAt(2, 0), "at run [from my app.wasm[2]:0xffffffff]"},
+	{"#01: 0x0047 - $f0", "", "", wasmmap.Location{HasIndex: true, ModuleOffset: 0x47, Inexact: true}, "#01: 0x0047 - middle at trap.cpp:15:13 [from $f0]"},
+	{"#02: 0x007d - run", "", "run", wasmmap.Location{ModuleOffset: 0x7d, Inexact: true}, "#02: 0x007d - run at trap.cpp:22:11 [from run]"},
+	{"#02: 0x007d - _start", "", "_start", wasmmap.Location{ModuleOffset: 0x7d, Inexact: true}, ""},
+	{"#00: 0x0000 - $f2", "", "", indexAt(2, 0), "#00: 0x0000 - run [from $f2]"},
+	{"#00 $f2", "", "", indexAt(2, 0), "#00 run [from $f2]"},
 	{"stack [at x:wasm-function[2]]", "x", "", indexAt(2, 0), "stack [at run [from x:wasm-function[2]]]"},
 	{"at app.run (x:wasm-function[2])", "x", "app.run", indexAt(2, 0), ""},
 	{"at x:wasm-function[4294967295]:0xFFFFFFFFFFFFFFFF", "x", "", indexAt(1<<32-1, 1<<64-1), ""},
@@ -155,6 +172,10 @@ wasm stack trace:
 Go runtime stack trace:
 	main.f(i32)x
 JS:*run /app/main.js:1:2 pre-liftoff
+fault at address:0x47 in f (libc.so:0x47), eax:0x47 at 12:0x47
+a.wasm:0x47 Uncaught RuntimeError
+regs[1]:0x47 (regs[1]:0x47)
+#00 pc 0004 libc.so #12 $foo #1 $f2
 `
 
 func TestOtherTextHasNoFrames(t *testing.T) {

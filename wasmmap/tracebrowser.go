@@ -38,7 +38,8 @@ func browserFrame(text string, from, i int) (f foundFrame) {
 	case strings.HasPrefix(rest, "-"):
 		digits := skipAny(rest, 1, decimalDigits)
 		if tier := tierAt(rest[digits:]); tier > 0 {
-			f.keepAll(wordStart(text[:i], from), end+digits+tier)
+			start := wordStart(text[:i], from)
+			f.keepAll(start+strings.LastIndexByte(text[start:i], ';')+1, end+digits+tier)
 			return f
 		}
 	}
@@ -85,29 +86,70 @@ func (f *foundFrame) readLeft(text string, from, i, end int) {
 	f.keepAll(module, end)
 
 	left, name := text[from:module], ""
-	switch at := lastAt(left); {
+	switch {
 	case strings.HasSuffix(left, "@"):
 		f.style, f.start = atSignStyle, nameStart(text[:module-1], from)
 		f.lead, name = f.start, text[f.start:module-1]
-	case at >= 0 && at+len("at ") == len(left):
-		f.style, f.lead = v8Style, from+at
-	case strings.HasSuffix(left, " (") && strings.HasPrefix(text[end:], ")"):
-		start := wordStart(text[:module-2], from)
-		switch word := text[start : module-2]; {
-		case f.Module == "" && f.readWeChat(word):
-			f.keepAll(start, end+1)
-		case at >= 0 && at+len("at ") <= len(left)-2:
-			f.start, f.end = from+at+len("at "), end+1
-			name = text[f.start : module-2]
-		}
-		if at >= 0 && from+at+len("at ") == f.start {
+	case f.Module == "" && strings.HasSuffix(left, " (") && strings.HasPrefix(text[end:], ")") &&
+		f.readWeChat(text[wordStart(text[:module-2], from):module-2]):
+		f.keepAll(wordStart(text[:module-2], from), end+1)
+		if at := lastAt(left); at >= 0 && from+at+len("at ") == f.start {
 			f.style, f.lead = v8Style, from+at
 		}
+	default:
+		name = f.readV8Call(text, from)
 	}
 	index := strconv.Itoa(int(f.Location.Index))
 	if madeUp := name == index || name == "$func"+index || name == functionAnchor+index+"]"; !madeUp && name != "" {
 		f.Function = name
 	}
+}
+
+// readV8Call widens f, which spans a location, to what follows the "at " before
+// it, if there is one. It returns the name in that.
+func (f *foundFrame) readV8Call(text string, from int) (name string) {
+	left := text[from:f.start]
+	at := lastAt(left)
+	start := from + at + len("at ")
+	switch {
+	case at < 0:
+		return ""
+	case start == f.start:
+	case strings.HasSuffix(text[start:f.start], " (") && strings.HasPrefix(text[f.end:], ")"):
+		name = text[start : f.start-len(" (")]
+		f.start, f.end = start, f.end+1
+		// .NET wraps a frame that has its name already: at f (f (LOCATION)).
+		for strings.HasPrefix(text[f.end:], ")") && f.end-f.keepEnd <= maxWraps {
+			open := firstUnclosed(name)
+			if open < 0 {
+				break
+			}
+			name = name[open+1:]
+			f.end++
+		}
+	default:
+		return ""
+	}
+	f.style, f.lead = v8Style, from+at
+	return name
+}
+
+const maxWraps = 8
+
+// firstUnclosed returns the first "(" in text that is left open, or -1.
+func firstUnclosed(text string) int {
+	first, depth := -1, 0
+	for i := len(text) - 1; i >= 0; i-- {
+		switch {
+		case text[i] == ')':
+			depth++
+		case text[i] == '(' && depth > 0:
+			depth--
+		case text[i] == '(':
+			first = i
+		}
+	}
+	return first
 }
 
 // readWeChat reads the name "jN" that WeChat gives a function whose index was N

@@ -13,6 +13,7 @@ const maxQuoting = 3
 
 // scanLine finds the frames in a line and in the strings that it quotes.
 func (s *traceScanner) scanLine(line *traceLine) {
+	line.noteFolding()
 	for from := 0; from < len(line.text); {
 		open := from + len(upTo(line.text[from:], `"`))
 		s.scanSpan(line, from, open)

@@ -16,7 +16,7 @@ func (s *traceScanner) frameAtOffset(text string, from, i int) foundFrame {
 	switch offset, end := hexAt(text, i); {
 	case end == i:
 	case strings.HasPrefix(text[end:], wasmtimeDash):
-		if number := frameNumber(text[:i], from); number >= 0 {
+		if number := frameNumber(text[:i], from); number >= 0 && !strings.HasSuffix(text[:number], "#") { // which is WAMR's
 			return s.wasmtimeFrame(text, number, end+len(wasmtimeDash), ModuleOffset(offset))
 		}
 	case strings.HasPrefix(text[end:], ": ") && s.wazeroFrame != nil && i-skipAnyBack(text[:i], from, blanks) >= 2:

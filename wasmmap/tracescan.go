@@ -12,6 +12,9 @@ const (
 	plainStyle        frameStyle = iota // a location in other text
 	v8Style                             // at NAME (LOCATION)
 	atSignStyle                         // NAME@LOCATION
+	consoleStyle                        // NAME @ LOCATION
+	foldedStyle                         // CALLER;LOCATION;CALLEE COUNT
+	scriptStyle                         // a position in JavaScript, in any engine's frame
 	wasmtimeStyle                       // 0: OFFSET - MODULE!NAME
 	wazeroStyle                         // MODULE.NAME(SIGNATURE)
 	wazeroSourceStyle                   // OFFSET: FILE:LINE, under a wazero frame
@@ -20,14 +23,16 @@ const (
 // A rewritten frame keeps the engine's location between these, and is known by them.
 const (
 	originOpen, originClose = " [from ", "]"
+	inlinedMark, inlinedIn  = " [inlined]", ", inlined in "
 	wazeroSourceOpen        = " [in "
 )
 
 // A foundFrame is a frame and its place in a line.
 type foundFrame struct {
 	TraceFrame
-	style frameStyle
-	done  bool // rewritten already, or by the engine itself
+	style  frameStyle
+	script ScriptLocator // for scriptStyle
+	done   bool          // rewritten already, or by the engine itself
 
 	// An answer replaces start:end, but keeps keepStart:keepEnd.
 	start, keepStart, keepEnd, end int
@@ -37,8 +42,10 @@ type foundFrame struct {
 // A traceLine is a line of the input, or of a quoted string within another.
 type traceLine struct {
 	text   string
-	depth  int // of quoting
-	frames int // how many were found in it so far
+	depth  int  // of quoting
+	frames int  // how many were found in it so far
+	count  int  // where the blank before its last word is, if that is a number, or else 0
+	folded bool // it is a folded stack of several frames
 
 	// Only rewriting uses these. Calls to replace go from left to right.
 	replace func(start, end int, text string)
@@ -49,7 +56,8 @@ type traceLine struct {
 // is sure to have. To stay linear, a shape looks left no further than the frame
 // before it, and gives up having looked no further than its next anchor.
 type traceScanner struct {
-	found func(*foundFrame, *traceLine)
+	found   func(*foundFrame, *traceLine)
+	scripts map[string]ScriptLocator
 
 	// Some shapes are too common in other text to be trusted without a heading.
 	inWasmtime, inWazero bool
@@ -65,7 +73,42 @@ const (
 
 // scanSpan finds the frames in line.text[from:to], which holds no quotes.
 func (s *traceScanner) scanSpan(line *traceLine, from, to int) {
+	for line.folded {
+		end := from + nextSeparator(line.text[from:to])
+		if end == to {
+			break
+		}
+		s.scanFrames(line, from, end)
+		from = end + 1
+	}
+	s.scanFrames(line, from, to)
+}
+
+// noteFolding finds out whether the line is a folded stack: "a;b;c 12".
+func (l *traceLine) noteFolding() {
+	end := skipAnyBack(l.text, 0, blanks)
+	digits := skipAnyBack(l.text[:end], 0, decimalDigits+".")
+	l.count, l.folded = 0, false
+	if digits < end && digits > 0 && isAny(l.text[digits-1], blanks) && isDigit(l.text[digits]) {
+		l.count = digits - 1
+		l.folded = nextSeparator(l.text) < len(l.text) && !strings.Contains(l.text, "\x1b")
+	}
+}
+
+// nextSeparator returns where a frame of a folded stack ends. A semicolon with a
+// blank after it is prose, or one of Rust's array types.
+func nextSeparator(text string) int {
+	for i := 0; ; i++ {
+		i += len(upTo(text[i:], ";"))
+		if !strings.HasPrefix(text[i:], "; ") {
+			return i
+		}
+	}
+}
+
+func (s *traceScanner) scanFrames(line *traceLine, from, to int) {
 	text, before := line.text[:to], line.frames
+	lastNumber := from // the end of the latest offset or position, which no module or script holds
 	for i := from; i < to; i++ {
 		var f foundFrame
 		switch rest := text[i:]; text[i] {
@@ -89,6 +132,10 @@ func (s *traceScanner) scanSpan(line *traceLine, from, to int) {
 			f = wazeroIndexFrame(text, from, i)
 		case ']':
 			f = v8DumpFrame(text, from, i)
+		case '#':
+			f = wamrFrame(text, i)
+		case ':':
+			f, lastNumber = s.frameAtColon(text, max(from, lastNumber), i)
 		case '-':
 			f = v8PerfFrame(text, from, i)
 		default:
@@ -96,6 +143,10 @@ func (s *traceScanner) scanSpan(line *traceLine, from, to int) {
 		}
 		if f.end > 0 {
 			f.noteOrigin(text, from)
+			alone := f.start == 0 && f.end == line.count && f.style == plainStyle
+			if (line.folded || alone) && f.style != scriptStyle && f.style != wazeroSourceStyle {
+				f.style = foldedStyle
+			}
 			s.emit(f, line)
 			from, i = f.end, f.end-1
 		}
@@ -105,6 +156,29 @@ func (s *traceScanner) scanSpan(line *traceLine, from, to int) {
 			s.emit(f, line)
 		}
 	}
+}
+
+// frameAtColon reads the shapes that have only ":0xO" or ":LINE:COLUMN" for an
+// anchor. It looks left no further than lastNumber, and returns the next one.
+func (s *traceScanner) frameAtColon(text string, lastNumber, i int) (foundFrame, int) {
+	if _, end := hexAt(text, i+1); end > i+1 {
+		return offsetFrame(text, min(lastNumber, i), i), end
+	}
+	if len(s.scripts) == 0 {
+		return foundFrame{}, lastNumber
+	}
+	line, column, end := positionAt(text, i)
+	if end == i || i < lastNumber || line == 0 {
+		return foundFrame{}, lastNumber
+	}
+	f := scriptFrame(text, lastNumber, i, end)
+	if f.end > 0 {
+		f.Line, f.Column, f.script = line, column, findScript(s.scripts, f.Module)
+	}
+	if f.script == nil {
+		return foundFrame{}, end
+	}
+	return f, end
 }
 
 // heading returns the length of the heading that text starts with, or 0.

@@ -51,6 +51,19 @@ func Unpack(data []byte) (text []byte, err error) {
 // Unpack is like the function of that name. It charges for one reading of the
 // text, and returns none if the task stops.
 func (t *Task) Unpack(data []byte) (text []byte, err error) {
+	text, err = t.UnpackAll(data)
+	if err != nil {
+		text = WholeLines(text)
+	}
+	return text, err
+}
+
+// WholeLines returns text without a last line that has no end.
+func WholeLines(text []byte) []byte { return text[:bytes.LastIndexAny(text, "\r\n")+1] }
+
+// UnpackAll is like [Task.Unpack], but keeps the start of a line that is cut.
+// JSON is often one line.
+func (t *Task) UnpackAll(data []byte) (text []byte, err error) {
 	if len(data) > MaxText {
 		return nil, LimitError(MaxText)
 	}
@@ -64,9 +77,6 @@ func (t *Task) Unpack(data []byte) (text []byte, err error) {
 	}
 	if t.err != nil {
 		return nil, t.err
-	}
-	if err != nil {
-		data = data[:bytes.LastIndexAny(data, "\r\n")+1]
 	}
 	return TrimMark(data), err
 }

@@ -26,10 +26,10 @@ func longSourceMap(n int) []byte {
 		strings.Repeat(`,"a name of some length"`, n), segment(middleCall, 0, 6, 0), strings.Repeat(","+segment(1000, 0, 0, 0), n))
 }
 
-// longSymbolMap names function i "fi".
+// longSymbolMap names each of the three functions many times over.
 func longSymbolMap(n int) (text []byte) {
 	for i := range n {
-		text = fmt.Appendf(text, "%d:f%d\n", i, i)
+		text = fmt.Appendf(text, "%d:f%d\n", i%3, i)
 	}
 	return text
 }
@@ -53,8 +53,8 @@ func TestEachFileIsGrantedOnceAsStored(t *testing.T) {
 func TestSourcesShareTheBudget(t *testing.T) {
 	const limit = 16 << 20
 	module := read(t, "stripped.wasm")
-	sourceMap := SourceMap(given(longSourceMap(60_000)))                                                         // keeps over 3 MB
-	text := gzipped(append([]byte("0:f0\n"), bytes.Repeat([]byte("1:"+strings.Repeat("f", 997)+"\n"), 7000)...)) // 7 MB, and as much for strings
+	sourceMap := SourceMap(given(longSourceMap(60_000)))                                                                // keeps over 3 MB
+	text := gzipped(append([]byte("0:f0\n2:run\n"), bytes.Repeat([]byte("1:"+strings.Repeat("f", 997)+"\n"), 7000)...)) // 7 MB, and as much for strings
 	wantProblems(t, open(t, module, Budget(2*limit), sourceMap, symbols(text)))
 	wantProblems(t, open(t, module, Budget(limit), sourceMap))
 	wantProblems(t, open(t, module, Budget(limit), symbols(text)))
@@ -67,7 +67,7 @@ func TestSourcesShareTheBudget(t *testing.T) {
 }
 
 func TestBudgetCanBeRaised(t *testing.T) {
-	text := slices.Concat(gzipped([]byte("0:f0\n")), bytes.Repeat(gzipped(bytes.Repeat([]byte("1:"+strings.Repeat("f", 1021)+"\n"), 1024)), 60))
+	text := slices.Concat(gzipped([]byte("0:f0\n2:run\n")), bytes.Repeat(gzipped(bytes.Repeat([]byte("1:"+strings.Repeat("f", 1021)+"\n"), 1024)), 60))
 	wantProblems(t, open(t, read(t, "stripped.wasm"), symbols(text)), symbolize.ErrBudget)
 	wantProblems(t, open(t, read(t, "stripped.wasm"), symbols(text), Budget(256<<20)))
 }

@@ -18,6 +18,11 @@
 // that changes lines and no function's size is noticed only by its build ID, or by
 // a debug file that has code.
 //
+// A symbol map is refused if it has more functions than the module, or has the names
+// of its imports and exports at other indexes. One that lists fewer from 0 on is
+// refused too, unless it looks cut: its last line has no end, or exports lie past
+// it. A build with as many functions, and those names in place, goes unnoticed.
+//
 // # What each source gives
 //
 // DWARF 4 and 5 are read for wasm32 and wasm64, but not split DWARF. Binaryen 108

@@ -1,11 +1,10 @@
 package wasmdebug
 
-import "github.com/symkit/symkit/internal/meter"
-
 // Memory implements [symbolize.MemoryReporter]. It counts what has been decoded,
 // and a debug file and a symbol map once read, but not the bytes given to [New].
 func (m *Module) Memory() int64 {
 	total := m.wasm.Memory() + m.program.memory() + m.debugFile.memory() + m.ownDWARF.memory() + m.sourceMap.memory()
+	total += m.boundaries.kept.Bytes()
 	if m.symbolMap != nil {
 		total += m.symbolMap.symbols.Memory()
 	}
@@ -40,17 +39,6 @@ func (s *sourceMapSource) memory() int64 {
 		return int64(len(*data))
 	}
 	return 0
-}
-
-// sizeOfString allows for the allocator's rounding.
-func sizeOfString(length int) int64 { return (int64(length) + int64(length)/16 + 7) &^ 7 }
-
-func sizeOfStrings(list []string) int64 {
-	total := int64(meter.Slice(list))
-	for _, s := range list {
-		total += sizeOfString(len(s))
-	}
-	return total
 }
 
 func (g *goSource) memory() int64 {

@@ -76,6 +76,8 @@ type sources struct {
 	miss    error
 	program goSource
 
+	boundaries boundaries
+
 	// Each of these may be nil.
 	debugFile, ownDWARF *dwarfSource
 	sourceMap           *sourceMapSource
@@ -107,7 +109,7 @@ func New(module []byte, opts ...Option) (*Module, error) {
 		s.sourceMap = &sourceMapSource{wasm: wasm, account: account, read: c.sourceMap}
 	}
 	if c.symbolMap != nil {
-		s.symbolMap = &symbolMapSource{symbols: c.symbolMap, account: account}
+		s.symbolMap = &symbolMapSource{symbols: c.symbolMap, wasm: wasm, account: account}
 	}
 	return s.link(context.Background()), nil
 }
@@ -187,9 +189,15 @@ func (m *Module) ResolveBatch(ctx context.Context, offsets []uint64) ([]symboliz
 // Locate implements [wasmmap.Locator]. Either offset gives lines and inlined
 // frames, and an index alone gives one frame without a line. If the parts of at
 // contradict each other in this module, the error is [ErrModuleMismatch].
+//
+// An inexact offset gives lines if just one of the two instructions around it can
+// call or trap, or if both have the same line. Such a lookup allocates.
 func (m *Module) Locate(dst []symbolize.Frame, at wasmmap.Location) ([]symbolize.Frame, error) {
 	if at.ModuleOffset == 0 && at.CodeOffset == 0 {
 		return m.locateIndex(dst, at)
+	}
+	if at.Inexact {
+		return m.locateInexact(dst, at)
 	}
 	offset := at.ModuleOffset
 	if at.CodeOffset != 0 {

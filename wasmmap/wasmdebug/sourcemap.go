@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/budget"
-	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/wasmmap"
+	"github.com/symkit/symkit/wasmmap/internal/sourcemap"
 )
 
 // SourceMapSource is the [symbolize.Frame.Source] of a source map's frames.
@@ -38,14 +38,9 @@ type sourceMapSource struct {
 }
 
 type sourceMap struct {
-	sources, names []string
-	mappings       []mapping // by rising offset
-	memory         int64
-
-	damage error
-	// Damage hides what lies from this offset on.
-	unknownFrom uint64
-	wrong       bool
+	sourcemap.Map
+	memory int64
+	wrong  bool
 }
 
 func (s *sourceMapLink) load() (*sourceMap, error) {
@@ -56,16 +51,16 @@ func (s *sourceMapLink) load() (*sourceMap, error) {
 		}
 		task := textio.NewTask(s.ctx, s.account.Bulk())
 		defer task.End()
-		t.parse(task, data)
+		parsed := sourcemap.Parse(task, data, sourcemap.Wasm)
 		if task.Cancelled() {
 			return task.Err()
 		}
 		s.unparsed.Store(nil)
 		if err := task.Err(); err != nil {
-			*t = sourceMap{damage: section.Exceeded(sourceMapName, 0, err)}
+			t.Map = sourcemap.Failed(section.Exceeded(sourcemap.Title, 0, err))
 			return nil
 		}
-		t.memory = int64(meter.Slice(t.mappings)) + sizeOfStrings(t.sources) + sizeOfStrings(t.names)
+		t.Map, t.memory = parsed, parsed.Memory()
 		s.account.Keep(t.memory)
 		t.wrong = !t.fits(s.wasm)
 		return nil
@@ -88,31 +83,18 @@ func (s *sourceMapLink) readOnce() ([]byte, error) {
 	return data, nil
 }
 
-// from returns the place of the first mapping at or after offset.
-func (t *sourceMap) from(offset wasmmap.ModuleOffset) int {
-	// A callback or a branch here would cost more than the rest of a lookup.
-	first, n := 0, len(t.mappings)
-	for ; n > 1; n -= n / 2 {
-		below := (int64(t.mappings[first+n/2].offset) - int64(offset)) >> 63
-		first += n / 2 & int(below)
-	}
-	if n == 1 && wasmmap.ModuleOffset(t.mappings[first].offset) < offset {
-		first++
-	}
-	return first
-}
-
 // fits reports whether the mappings point at instructions, which is all the
 // identity that a source map has. By chance, about half of them would.
 func (t *sourceMap) fits(wasm *wasmmap.Module) bool {
 	const samples = 64
 	bodies := functionsOf(wasm)
-	if len(t.mappings) == 0 || bodies.count == 0 {
+	if len(t.Mappings) == 0 || bodies.count == 0 {
 		return true
 	}
-	var inBody []mapping
+	var inBody []sourcemap.Mapping
 	isMapped := func(f wasmmap.Func) bool {
-		inBody = t.mappings[t.from(f.Start):t.from(f.Start+wasmmap.ModuleOffset(len(f.Body)))]
+		start := sourcemap.Position(f.Start)
+		inBody = t.Mappings[t.From(start):t.From(start+sourcemap.Position(len(f.Body)))]
 		return len(inBody) > 0
 	}
 	var sampled, good, bad int
@@ -120,11 +102,11 @@ func (t *sourceMap) fits(wasm *wasmmap.Module) bool {
 		sampled++
 		in := instructionsOf(f.Body)
 		for _, m := range inBody {
-			at := int(wasmmap.ModuleOffset(m.offset) - f.Start)
+			at := int(wasmmap.ModuleOffset(m.Generated) - f.Start)
 			for in.at < at && in.next() {
 			}
 			switch {
-			case in.failed() || m.source == none:
+			case in.failed() || m.Source == sourcemap.None:
 			case in.at == at || at == 0:
 				good++
 			default:
@@ -133,7 +115,7 @@ func (t *sourceMap) fits(wasm *wasmmap.Module) bool {
 		}
 	}
 	// Mappings that all miss the bodies may be for a part that is cut off.
-	return bad*8 <= good && (sampled > 0 || t.damage != nil || len(wasm.Problems()) > 0)
+	return bad*8 <= good && (sampled > 0 || t.Damage != nil || len(wasm.Problems()) > 0)
 }
 
 func (s *sourceMapLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symbolize.Frame, error) {
@@ -147,19 +129,12 @@ func (s *sourceMapLink) Resolve(dst []symbolize.Frame, offset uint64) ([]symboli
 		return dst, err
 	case t.wrong:
 		return dst, ErrSourceMapMismatch
-	case offset >= t.unknownFrom:
-		return dst, t.damage
 	}
-	i := t.from(wasmmap.ModuleOffset(offset)+1) - 1
-	// Nothing marks the end of a function, so its neighbour would inherit a line.
-	if i < 0 || wasmmap.ModuleOffset(t.mappings[i].offset) < f.Start || t.mappings[i].source == none {
-		return dst, symbolize.ErrNotFound
+	frame, err := t.Find(sourcemap.Position(f.Start), sourcemap.Position(offset))
+	if err != nil {
+		return dst, err
 	}
-	m := &t.mappings[i]
-	frame := symbolize.Frame{File: t.sources[m.source], Line: int(m.line) + 1, Column: int(m.column) + 1, Entry: uint64(f.Start), Source: SourceMapSource}
-	if m.name != none {
-		frame.Function = t.names[m.name]
-	}
+	frame.Entry = uint64(f.Start)
 	return append(dst, frame), nil
 }
 
@@ -168,8 +143,8 @@ func (s *sourceMapLink) problems() (problems []error) {
 	if err != nil {
 		return []error{err}
 	}
-	if t.damage != nil {
-		problems = append(problems, t.damage)
+	if t.Damage != nil {
+		problems = append(problems, t.Damage)
 	}
 	if t.wrong {
 		problems = append(problems, ErrSourceMapMismatch)

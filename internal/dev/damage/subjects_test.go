@@ -3,6 +3,7 @@ package damage
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -174,6 +175,11 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 			alone("kallsyms", "kallsyms", "kallsyms", form([]byte(kallsyms))),
 			alone("mlpd", "mlpd", "work.mlpd", form(gunzipped(read("mono/work.mlpd")))))
 	}
+	script := read("script/app.js.map")
+	index := fmt.Appendf(nil, `{"sections":[{"offset":{"line":0,"column":0},"map":%s},{"offset":{"line":1,"column":99},"map":%[1]s}]}`, script)
+	all = append(all, alone("script's map", "script", "app.js.map", script), alone("script's map", "script", "index.map", index),
+		traceSubject(t, "script's trace", "trace", read("script/minified.txt")))
+	each("Brotli", "shipped", "script/*.br")
 	const traces = "../../../../wasmmap/testdata/traces/"
 	for _, name := range fixture.Glob(t, traces+"*.txt") {
 		all = append(all, traceSubject(t, "wasm trace", name, read(traces+name)))

@@ -29,12 +29,13 @@ import (
 	"github.com/symkit/symkit/symbolize/symtab"
 	"github.com/symkit/symkit/wasmmap"
 	"github.com/symkit/symkit/wasmmap/wasmdebug"
+	"github.com/symkit/symkit/wasmmap/wasmfiles"
 )
 
 // uses has, by name, what a program does with each kind of file.
 var uses = map[string]func(*user){
 	"object": useObject, "gsym": useGSYM, "cache": useCache, "gdbjit": useGDBJIT,
-	"wasm": useWasm, "symbols": useSymbolMap, "trace": useTrace, "probes": useProbes, "luajit": useLuaJIT,
+	"wasm": useWasm, "symbols": useSymbolMap, "script": useScriptMap, "shipped": useShipped, "trace": useTrace, "probes": useProbes, "luajit": useLuaJIT,
 	"perfmap": usePerfMap, "jitdump": useJitdump, "v8log": useV8Log, "etw": useETW, "mlpd": useMLPD,
 	"kallsyms": useKallsyms, "maps": useMaps, "pprof": usePprof,
 }
@@ -146,10 +147,28 @@ func useSymbolMap(u *user) {
 	u.note(m.Problems())
 }
 
+func useScriptMap(u *user) {
+	m := wasmmap.ScriptMapFromPath(u.path)
+	for at := range 300 {
+		u.note(m.LocateScript(nil, 1+at%3, 1+at))
+	}
+	u.note(m.Problems())
+}
+
+// useShipped takes a compressed file for a module, and for a script's map.
+func useShipped(u *user) {
+	var set wasmfiles.Set
+	u.ok(set.AddModule(wasmfiles.Files{Module: u.path}))
+	u.ok(set.AddScriptMap("app.js", u.path))
+	u.note(set.Rewriter().RewriteString("at app.wasm:0x7d\nat app.js:1:35\n"))
+}
+
 func useTrace(u *user) {
 	u.note(wasmmap.ParseTrace(u.reader()))
 	if m, err := wasmdebug.New(u.read(wasmModule)); u.ok(err) {
 		r := wasmmap.Rewriter{Default: m, Demangle: u.demangler.Name}
+		r.Scripts = map[string]wasmmap.ScriptLocator{"app.js": wasmmap.ScriptMapFromBytes([]byte(`{"sources":["a"],"mappings":"AAAA"}`))}
+		r.Found = func(frame wasmmap.TraceFrame) { u.note(frame.Line, frame.Column) }
 		u.note(r.Rewrite(io.Discard, u.reader()))
 	}
 }

@@ -41,9 +41,11 @@ var uses = map[string][]string{
 	"elfnote/luajit":          {"elfnote", "symbolize/symtab", "golang.org/x/arch"},
 	"wasmmap":                 {"golang.org/x/text"},
 	"wasmmap/wasmdebug":       {"wasmmap", "dwarfidx", "symbolize/pclntab"},
+	"wasmmap/wasmfiles":       {"wasmmap/wasmdebug", "github.com/andybalholm/brotli"},
 	"wasmmap/wazerotrace":     {"wasmmap/wasmdebug", "symbolize/demangle", "github.com/tetratelabs/wazero"},
 
 	// These bring along what we would otherwise refuse.
+	"github.com/andybalholm/brotli": {"net", "runtime/cgo", "vendor/golang.org/x"},
 	"github.com/google/pprof":       {"net", "os/exec", "runtime/cgo", "debug/", "vendor/golang.org/x"},
 	"github.com/tetratelabs/wazero": {"golang.org/x/sys", "net", "runtime/cgo", "debug/dwarf"},
 }

@@ -1,15 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
-	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/wasmmap"
+	"github.com/symkit/symkit/wasmmap/wasmfiles"
 )
 
 func init() {
@@ -17,20 +18,48 @@ func init() {
 }
 
 type traceOptions struct {
-	modules  []*wasmFiles
+	modules  []wasmfiles.Files
+	scripts  []namedFile
 	demangle bool
 }
 
+// A namedFile is the value of a flag that takes [NAME=]FILE.
+type namedFile struct{ name, path string }
+
 func defineTrace(flags *flag.FlagSet) func(*console, []string) error {
 	var o traceOptions
-	for kind, f := range [...]struct{ name, usage string }{
-		moduleFile:    {"module", "the module that ran, as `[NAME=]FILE`; repeat it, each before its own flags"},
-		debugFile:     {"debug", "the `FILE` with the module's DWARF"},
-		sourceMapFile: {"source-map", "the `FILE` with the module's source map"},
-		symbolMapFile: {"map", "a symbol map, as `[NAME=]FILE`; it needs no module"},
-	} {
-		flags.Func(f.name, f.usage, func(value string) error { return o.add(wasmFileKind(kind), value) })
+	define := func(name, usage string, add func(namedFile)) {
+		flags.Func(name, usage, func(value string) error {
+			file := namedFile{path: value}
+			// The last "=", since a name may be a URL with a query.
+			if i := strings.LastIndexByte(value, '='); i > 0 && name != "debug" {
+				if _, err := os.Stat(value); err != nil {
+					file = namedFile{name: value[:i], path: value[i+1:]}
+				}
+			}
+			if file.path == "" {
+				return errors.New("want a file")
+			}
+			add(file)
+			return nil
+		})
 	}
+	define("module", "the module that ran, as `[NAME=]FILE`; repeat it, each before its own flags", func(file namedFile) {
+		o.add(file, func(f *wasmfiles.Files) *string { return &f.Module })
+	})
+	define("debug", "the `FILE` with the module's DWARF", func(file namedFile) {
+		o.add(file, func(f *wasmfiles.Files) *string { return &f.Debug })
+	})
+	define("source-map", "the source map of the module or of a script, as `[SCRIPT=]FILE`; repeat it for each script", func(file namedFile) {
+		if file.name != "" || wasmfiles.IsScriptMap(file.path) {
+			o.scripts = append(o.scripts, file)
+			return
+		}
+		o.add(file, func(f *wasmfiles.Files) *string { return &f.SourceMap })
+	})
+	define("map", "a symbol map, as `[NAME=]FILE`; it needs no module", func(file namedFile) {
+		o.add(file, func(f *wasmfiles.Files) *string { return &f.SymbolMap })
+	})
 	flags.BoolVar(&o.demangle, "demangle", true, "print source names (the default)")
 	alias(flags, "demangle", "C")
 	negate(flags, "demangle", "print linkage names as they are")
@@ -38,70 +67,68 @@ func defineTrace(flags *flag.FlagSet) func(*console, []string) error {
 }
 
 // add gives a file to the latest module, or to a new one if that has its kind.
-func (o *traceOptions) add(kind wasmFileKind, value string) error {
-	if len(o.modules) == 0 || o.modules[len(o.modules)-1].has(kind) {
-		o.modules = append(o.modules, new(wasmFiles))
+func (o *traceOptions) add(file namedFile, field func(*wasmfiles.Files) *string) {
+	if len(o.modules) == 0 || *field(&o.modules[len(o.modules)-1]) != "" {
+		o.modules = append(o.modules, wasmfiles.Files{})
 	}
-	files := o.modules[len(o.modules)-1]
-	// The last "=", since a name may be a URL with a query.
-	if i := strings.LastIndexByte(value, '='); i > 0 && (kind == moduleFile || kind == symbolMapFile) {
-		if _, err := os.Stat(value); err != nil {
-			files.name, value = value[:i], value[i+1:]
+	files := &o.modules[len(o.modules)-1]
+	*field(files), files.Name = file.path, cmp.Or(file.name, files.Name)
+}
+
+// traceCures end the notes that a flag can answer.
+var traceCures = map[wasmfiles.NoteKind]string{
+	wasmfiles.NoScriptFrames:  ": if the script has another name, give --source-map SCRIPT=FILE",
+	wasmfiles.AmbiguousScript: ": say which with --source-map SCRIPT=FILE",
+	wasmfiles.UnknownModule:   ": say which file it is with NAME=FILE",
+	wasmfiles.NeedsModule:     ": give --module",
+	wasmfiles.NoDebugFile:     ": give --debug",
+	wasmfiles.NoSourceMap:     ": give --source-map",
+}
+
+func (o *traceOptions) open(c *console) (*wasmfiles.Set, error) {
+	set := &wasmfiles.Set{Problem: c.report, Note: func(n wasmfiles.Note) { c.say(n.String() + traceCures[n.Kind]) }}
+	for _, files := range o.modules {
+		if files == (wasmfiles.Files{SourceMap: files.SourceMap}) && !strings.Contains(filepath.Base(files.SourceMap), ".wasm") {
+			o.scripts = append(o.scripts, namedFile{path: files.SourceMap})
+			continue
+		}
+		err := set.AddModule(files)
+		if err == wasmfiles.ErrNoModule {
+			return nil, usageError("each --debug and --source-map needs the --module that ran, to which offsets refer")
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	files.paths[kind].Name = value
-	if value == "" {
-		return errors.New("want a file")
+	for _, script := range o.scripts {
+		if err := set.AddScriptMap(script.name, script.path); err != nil {
+			return nil, err
+		}
 	}
-	return nil
+	return set, nil
 }
 
 func (o *traceOptions) run(c *console, traces []string) error {
-	if len(o.modules) == 0 {
-		return usageError("trace needs --module or --map")
+	if len(o.modules)+len(o.scripts) == 0 {
+		return usageError("trace needs --module, --map or --source-map")
 	}
-	rewriter := wasmmap.Rewriter{Modules: map[string]wasmmap.Locator{}}
+	set, err := o.open(c)
+	if err != nil {
+		return err
+	}
+	rewriter := set.Rewriter()
 	if o.demangle {
 		rewriter.Demangle = demangle.New(demangle.Full).Name
 	}
-	hinted := false
-	rewriter.Unresolved = func(frame wasmmap.TraceFrame, err error) {
-		if err == errNoModule && !hinted {
-			hinted = true
-			c.say(fmt.Sprintf("frames in module %q stay as they are: say which file it is with NAME=FILE", frame.Module))
-		}
-	}
-	rewriter.Default = noModule{}
-
-	shared := map[string]bool{}
-	for _, files := range o.modules {
-		module, err := files.open(c)
-		if err != nil {
-			return err
-		}
-		defer module.reportProblems()
-		if len(o.modules) == 1 && files.name == "" {
-			rewriter.Default = module
-		}
-		for _, name := range module.names {
-			if other, taken := rewriter.Modules[name]; taken && other != module {
-				shared[name] = true
-			}
-			rewriter.Modules[name] = module
-		}
-	}
-	for name := range shared { // no name is better than a wrong name
-		rewriter.Modules[name] = noModule{}
-	}
-
 	if len(traces) == 0 {
-		return rewriter.Rewrite(c.out, c.in)
+		traces = []string{"-"}
 	}
 	for _, trace := range traces {
-		if err := rewriteFile(&rewriter, c, trace); err != nil {
+		if err := rewriteFile(rewriter, c, trace); err != nil {
 			return err
 		}
 	}
+	set.Finish()
 	return nil
 }
 
@@ -115,12 +142,4 @@ func rewriteFile(rewriter *wasmmap.Rewriter, c *console, name string) error {
 	}
 	defer file.Close()
 	return rewriter.Rewrite(c.out, file)
-}
-
-var errNoModule = errors.New("no one module has that name")
-
-type noModule struct{}
-
-func (noModule) Locate(dst []symbolize.Frame, _ wasmmap.Location) ([]symbolize.Frame, error) {
-	return dst, errNoModule
 }

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ import (
 )
 
 // These tests need Node 20 or later, and from Debian: clang-19 lld-19 llvm-19
-// emscripten chromium.
+// emscripten chromium esbuild.
 
 // trapIn runs a script that must trap, and returns what Node prints.
 func trapIn(t *testing.T, args ...string) string {
@@ -144,4 +145,57 @@ func dumpPage(t *testing.T, url string) string {
 		t.Fatalf("chromium: %v\n%s", err, &messages)
 	}
 	return string(page)
+}
+
+// manyThrows returns TypeScript files whose main prints the stacks of n errors.
+func manyThrows(n int) map[string]string {
+	files := map[string]string{}
+	var imports, calls strings.Builder
+	for i := range n {
+		files[fmt.Sprintf("part%d.ts", i)] = strings.Repeat("// a comment\n", i%7) + fmt.Sprintf(`export class Part%[1]d {
+  get size(): number { throw new Error(`+"`größe 😀\n%[1]d`"+`); }
+  constructor(depth: number) {
+    if (depth > 0) [depth].map((d) => new Part%[1]d(d - 1));
+    %[2]s(this as any).%[3]s;
+  }
+}`, i, strings.Repeat(" ", i%5), []string{"size.toFixed()", "none.field", "none()"}[i%3])
+		fmt.Fprintf(&imports, "import { Part%d } from './part%[1]d';\n", i)
+		fmt.Fprintf(&calls, "try { new Part%d(%d) } catch (e) { console.log(e.stack) }\n", i, i%3)
+	}
+	files["main.ts"] = imports.String() + calls.String()
+	return files
+}
+
+func TestTraceOfMinifiedScriptEqualsNodes(t *testing.T) {
+	const count = 100
+	folder := t.TempDir()
+	for name, text := range manyThrows(count) {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	bundle := filepath.Join(folder, "app.js")
+	positions := regexp.MustCompile(`\w+\.ts:\d+:\d+`)
+	compare := func() {
+		t.Helper()
+		want := positions.FindAllString(mustExecute(t, nil, "node", "--enable-source-maps", bundle), -1)
+		got := call(mustExecute(t, nil, "node", bundle), "trace", "--source-map", bundle+".map")
+		if found := positions.FindAllString(got.out, -1); len(want) < 3*count || !slices.Equal(found, want) || got.messages != "" {
+			t.Errorf("%s\n got %s\nwant %s", got.messages, found, want)
+		}
+		t.Log(len(want), "positions")
+	}
+	mustExecute(t, nil, "esbuild", filepath.Join(folder, "main.ts"), "--bundle", "--minify", "--sourcemap", "--charset=utf8", "--outfile="+bundle)
+	compare()
+
+	// The bundle twice over, with an index map. Node ignores one that has no "sources".
+	code, _, _ := strings.Cut(read(t, bundle), "//# sourceMappingURL")
+	index := fmt.Sprintf(`{"version":3,"sources":[],"sections":[{"offset":{"line":1,"column":0},"map":%s},{"offset":{"line":%d,"column":0},"map":%[1]s}]}`,
+		read(t, bundle+".map"), 1+strings.Count(code, "\n"))
+	for path, text := range map[string]string{bundle: "// a banner\n" + code + read(t, bundle), bundle + ".map": index} {
+		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	compare()
 }

@@ -130,13 +130,14 @@ func TestTraceReportsBadFiles(t *testing.T) {
 		{[]string{"--module", wasmPath(t, "dwarf-ruined-by-wasm-opt.wasm")}, "run@m:wasm-function[2]\n", "wasm-opt"},
 		{[]string{"--module", wasmPath(t, "other-build.wasm")}, nodeTrace, "does not fit the module"},
 		{[]string{"--map", write(t, "m", "0:a\nnonsense\n2:run\n")}, nodeTrace, "line 2"},
+		{[]string{"--module", stripped, "--map", write(t, "m", "0:a\n1:b\n2:c\n3:d\n")}, nodeTrace, "symbol map is from another build"},
 	} {
 		args := append([]string{"trace"}, c.args...)
 		got := call(c.trace, args...)
 		if checkFailure(t, got, exitBadInput, c.cause); strings.Count(got.out, "wasm-function") != strings.Count(c.trace, "wasm-function") {
 			t.Errorf("%s: got\n%s", args, got.out)
 		}
-		if got := call("no frames\n", args...); got != (outcome{out: "no frames\n"}) {
+		if got := call("no frames\n", args...); got != (outcome{out: "no frames\n", messages: "symbolize: no frame was recognised in the text\n"}) {
 			t.Errorf("%s: without frames, got %+v", args, got)
 		}
 	}
@@ -148,4 +149,28 @@ func TestTraceReportsBadFiles(t *testing.T) {
 	checkFailure(t, call("", "trace"), exitBadUsage, "--module")
 	checkFailure(t, call("", "trace", "--debug", stripped), exitBadUsage, "--module")
 	checkFailure(t, call("", "trace", "--map", "name="), exitBadUsage, "--map")
+}
+
+func TestTraceOfPastedFrames(t *testing.T) {
+	_, line := fixture.Line(t, "wasm-middle")
+	for _, frame := range []string{
+		"    at app.wasm:0x47", "    at 1a2b3c4d:0x47", "    at old (app.wasm:0x47)", "$func0 @ app.wasm:0x47",
+		"    at <unnamed> (<module>[0]:0x47)", "#01: 0x004d - $f0", "#01: 0x004d - demo::middle(int)",
+	} {
+		expectTrace(t, call(frame, "trace", "--module", wasmPath(t, "dwarf4.wasm")), fmt.Sprintf(`demo::middle.*trap.cpp:%d:13`, line))
+	}
+	expectTrace(t, call("main;JS:wasm-function[0]-0-turbofan 5", "trace", "--module", wasmPath(t, "dwarf4.wasm")), `^main;demo::middle.* 5$`)
+	checkFailure(t, call("at app.wasm:0x47", "trace", "--map", wasmPath(t, "dwarf4.symbols")), exitOK, "give --module")
+}
+
+func TestTraceWithScripts(t *testing.T) {
+	module, sourceMap := wasmPath(t, "dwarf4.wasm"), fixture.Path(t, "script/app.js.map")
+	trace := nodeTrace + read(t, fixture.Path(t, "script/minified.txt"))
+	const thrown = `(?s:.*)\(cart\.ts:3:11\) \[from /src/app\.js:`
+	expectTrace(t, call(trace, "trace", "--module", module, "--source-map", sourceMap), wholeTrap(t)+thrown)
+	renamed := write(t, "renamed", read(t, sourceMap))
+	expectTrace(t, call(trace, "trace", "--source-map", "app.js="+renamed, "--module", module), wholeTrap(t)+thrown)
+	expectTrace(t, call(trace[len(nodeTrace):], "trace", "--source-map", write(t, "app.map", read(t, sourceMap))), thrown)
+	checkFailure(t, call(trace[len(nodeTrace):], "trace", "--source-map", renamed), exitOK, "SCRIPT=FILE")
+	checkFailure(t, call(trace, "trace", "--source-map", wasmPath(t, "dwarf4.wasm.map")), exitBadUsage, "--module")
 }

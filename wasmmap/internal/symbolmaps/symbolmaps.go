@@ -15,3 +15,22 @@ import (
 //
 // Package wasmmap sets it.
 var Load func(ctx context.Context, symbolMap symbolize.Resolver, account *budget.Account) error
+
+// A Fit says how a symbol map suits a module.
+type Fit struct {
+	Misfit string // why the map is from another build, or ""
+	Cut    error  // set if it lacks the names from End on
+	End    uint64
+}
+
+// Check compares a *wasmmap.SymbolMap that has been loaded with a *wasmmap.Module.
+//
+// Package wasmmap sets it.
+var Check func(symbolMap symbolize.Resolver, module any) Fit
+
+// An Unpacked is the stream of a map that has been decompressed on the way.
+type Unpacked interface {
+	// Sizes returns how much is left to read, and the size of the file, from which
+	// the map's budget follows.
+	Sizes() (unpacked, stored int64)
+}
