@@ -218,6 +218,9 @@ func (d *decoder) Pause(state follow.State) error {
 	case state != follow.Finished || d.lost || d.searching:
 	case !d.started:
 		return d.damage("the file ends after %d bytes, inside its header", d.seen)
+	case bytes.HasPrefix(d.held[min(len(d.held), loadFieldsSize):], []byte("stub ReportStubBlock<")):
+		// It copies a whole block of stubs, of which only a part can be read, and gives up.
+		d.skip(".NET stopped writing here, so later code is missing: run it with DOTNET_PerfMapStubGranularity=2")
 	case d.seen > 0:
 		d.skip("the file ends %d bytes into a record", d.seen)
 	}

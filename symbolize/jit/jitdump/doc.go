@@ -20,6 +20,8 @@
 //   - V8 gives inlined code its own line but no call chain. Node 20 also gives the
 //     outer function's file, which is wrong for code inlined from another. Package
 //     v8log has the whole chain.
+//   - .NET 10 stops writing within its second record, unless it runs with
+//     DOTNET_PerfMapStubGranularity=2. [File.Problems] says so.
 //
 // # Limits
 //

@@ -115,6 +115,12 @@ func (d *decoder) takeLine(line string) {
 		return
 	}
 	e, words, ok := parseLine(line)
+	if !ok || words > 0 || line[1] == 'x' { // which spares most lines the search
+		if rest := d.takeRunOn(line); len(rest) < len(line) {
+			line = rest
+			e, words, ok = parseLine(line)
+		}
+	}
 	if ok && e.start < 1<<12 && d.last.likelihood() == typical && mayGoOn(d.last.name) {
 		ok = false // words such as "a b c" in a name
 	}
@@ -144,6 +150,25 @@ func (d *decoder) takeLine(line string) {
 		}
 		d.loader.add(d.last) // which evicts the same code under its shorter name
 		d.strays = nil
+	}
+}
+
+// takeRunOn takes the entries of .NET that lack their line end, and returns the rest.
+func (d *decoder) takeRunOn(line string) string {
+	for {
+		end := runOnEnd(line)
+		if end == 0 {
+			return line
+		}
+		d.endEntry()
+		if e, ok := parseEntry(line[:end]); ok && isExplicit(line) {
+			d.loader.add(e)
+		}
+		if !d.problems.Full() {
+			name := line[strings.Index(line, "] ")+2 : end]
+			d.report(d.lines.Number(), d.offset(), fmt.Sprintf(".NET garbled the entry of %.80q, whose name is not ASCII; its jitdump has it whole", name))
+		}
+		line = line[end:]
 	}
 }
 

@@ -20,4 +20,7 @@
 // 0x1000. A name in which Node wrote line ends is joined again, over at most 16
 // more lines. A line may have 1 MiB. After a hole, reading goes on at the next
 // line. docs/limits.md says how much is read.
+//
+// For a name that is not ASCII, .NET 10 writes junk over the address and drops the
+// line end. That method is lost and reported, and the entry that follows it is read.
 package perfmap

@@ -3,6 +3,7 @@ package perfmap
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/internal/textio"
@@ -18,11 +19,12 @@ type entry struct {
 // The format has no mark, so ask about other formats first.
 func Detect(head []byte) bool {
 	text := string(new(textio.Decoder).Append(nil, head))
-	good, bad := 0, 0
+	good, bad, isDotNet := 0, 0, false
 	for line := range strings.SplitSeq(text, "\n") {
-		if _, _, ok := parseLine(line); ok {
+		if _, _, ok := parseLine(line[runOnEnd(line):]); ok {
 			good++
-		} else if strings.Contains(line, "\x00") {
+			isDotNet = isDotNet || strings.HasPrefix(line, "0x")
+		} else if strings.Contains(line, "\x00") && !isDotNet { // whose junk has NULs
 			return false
 		} else if trim(line) != "" {
 			bad++
@@ -145,6 +147,28 @@ func parseLine(line string) (e entry, prefixWords int, ok bool) {
 		}
 	}
 	return e, prefixWords, ok
+}
+
+// The second entry starts in the middle of a word.
+var runOn = regexp.MustCompile(`[^ \t](0x[0-9a-f]{8,16} [0-9a-f]{1,8} )`)
+
+// runOnEnd returns where the next entry starts after one of .NET 10 that lacks
+// its line end, or 0. The runtime counts the characters of "TYPE [ASSEMBLY] NAME"
+// and writes as many bytes, so only a name that is not ASCII comes out short.
+func runOnEnd(line string) int {
+	before, name, _ := strings.Cut(line, "] ")
+	if !strings.Contains(name, "0x") || !strings.Contains(before, " [") && !strings.Contains(name, "::") {
+		return 0
+	}
+	match := runOn.FindStringSubmatchIndex(name)
+	if match == nil {
+		return 0
+	}
+	end := len(line) - len(name) + match[2]
+	if !strings.ContainsFunc(line[:end], func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return 0
+	}
+	return end
 }
 
 // dropWords returns line without its first n words.
