@@ -163,9 +163,9 @@ func readSource(p *payload, e *Event) {
 }
 
 func readCLRRange(p *payload, e *Event) {
-	p.Skip(16) // method and module IDs
-	e.Start, e.Size = p.U64(), uint64(p.U32())
-	p.Skip(8) // token, flags
+	e.MethodID, e.ModuleID = p.U64(), p.U64()
+	e.Start, e.Size, e.Token = p.U64(), uint64(p.U32()), p.U32()
+	p.Skip(4) // flags
 }
 
 func readCLRMethod(p *payload, e *Event) {
@@ -176,7 +176,10 @@ func readCLRMethod(p *payload, e *Event) {
 	}
 	method := p.text()
 	e.Name, e.Signature = cmp.Or(method, class), p.text()
-	if class != "" && method != "" {
+	// The runtime's helpers are in no module, and it writes this for a string that it lacks.
+	if e.ModuleID == 0 && class == "NULL" {
+		e.Signature = ""
+	} else if class != "" && method != "" {
 		e.Name = class + "." + method
 	}
 }

@@ -26,7 +26,7 @@ func decodeCases(p int) []decodeCase {
 	}
 	clr := func(provider GUID, id u16) Record { return clrMethod(provider, id, 0x1000, 0x20, "A.B", "C") }
 	net := func(kind Kind) Event {
-		return Event{Kind: kind, Start: 0x1000, Size: 0x20, Name: "A.B.C", Signature: "void ()"}
+		return Event{Kind: kind, Start: 0x1000, Size: 0x20, Name: "A.B.C", Signature: "void ()", MethodID: 1, ModuleID: 2, Token: 0x6000001}
 	}
 	script := func(kind Kind) Event { return Event{Kind: kind, Context: 3, SourceID: 5, Name: "é.js"} }
 	return []decodeCase{
@@ -48,12 +48,16 @@ func decodeCases(p int) []decodeCase {
 		{source(40), script(KindSourceLoad)},
 		{source(41), script(KindSourceLoad)},
 		{source(42), script(KindSourceUnload)},
-		{clr(CLRProvider, 141), Event{Kind: KindAdd, Start: 0x1000, Size: 0x20}},
-		{clr(CLRProvider, 142), Event{Kind: KindRemove, Start: 0x1000, Size: 0x20}},
+		{clr(CLRProvider, 141), Event{Kind: KindAdd, Start: 0x1000, Size: 0x20, MethodID: 1, ModuleID: 2, Token: 0x6000001}},
+		{clr(CLRProvider, 142), Event{Kind: KindRemove, Start: 0x1000, Size: 0x20, MethodID: 1, ModuleID: 2, Token: 0x6000001}},
 		{clr(CLRProvider, 143), net(KindAdd)},
 		{clr(CLRProvider, 144), net(KindRemove)},
 		{clr(CLRRundownProvider, 143), net(KindRundown)},
 		{clr(CLRRundownProvider, 144), net(KindRundown)},
+		{ // a helper of the runtime
+			rec(CLRProvider, 143, p, u64(0x1000), u64(0), u64(0x1000), u32(0x20), u32(0), u32(0x10), "NULL", "@NewObject", "NULL", u16(9)),
+			Event{Kind: KindAdd, Start: 0x1000, Size: 0x20, Name: "@NewObject", MethodID: 0x1000},
+		},
 		{clr(CLRProvider, 145), Event{}},
 		{clr(GUID{}, 143), Event{}},
 	}

@@ -18,7 +18,7 @@
 //	ProcessProvider     process events
 //
 // No provider gives the line of an address. Anonymous functions and .NET's events
-// 141 and 142 have no name. Today's V8 sends no moves or unloads, so its code
+// 141 and 142 have no name. A helper of the CLR has no class: @NewObject. Today's V8 sends no moves or unloads, so its code
 // stays until other code overlaps it.
 //
 // # Limits

@@ -70,6 +70,9 @@ type Event struct {
 	Name        string
 	Signature   string // of a .NET method; not part of its frames
 
+	MethodID, ModuleID uint64 // of a .NET method, as other events of the runtime refer to them
+	Token              uint32 // of a .NET method, within its module
+
 	Context      uint64 // the isolate or script context, within which SourceID is unique
 	SourceID     uint64
 	Line, Column int // where the function starts, from 1, or 0
