@@ -3,7 +3,7 @@
 //
 // A program that hosts a JIT feeds a [Map] directly. The packages below this
 // one feed it from what other runtimes write: perfmap, jitdump, v8log, etw,
-// mlpd and gdbjit.
+// nettrace, mlpd and gdbjit.
 package jit
 
 import (

@@ -14,6 +14,7 @@ import (
 	"github.com/symkit/symkit/symbolize/jit/etw"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
+	"github.com/symkit/symkit/symbolize/jit/nettrace"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 	"github.com/symkit/symkit/symbolize/jit/v8log"
 )
@@ -190,6 +191,9 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 	each("V8 log", "v8log", "v8.log")
 	each("perf map", "perfmap", "../../../../examples/mixedstack/testdata/perf.map")
 	all = append(all, alone("jitdump", "jitdump", "jit.dump", makeJitdump()), alone("ETW", "etw", "node.etl", makeETL()))
+	among("EventPipe", "nettrace", folder{"app.nettrace": gunzipped(read("dotnet/app.nettrace.gz")), "App.pdb": read("dotnet/App.pdb")}, "app.nettrace", "app.nettrace")
+	among(".NET assembly", "assembly", folder{"App.dll": read("dotnet/App.dll"), "App.pdb": read("dotnet/App.pdb")}, "App.dll", "App.dll", "App.pdb")
+	all = append(all, alone(".NET assembly", "assembly", "App.dll", read("dotnet/embedded/App.dll")))
 	among("/proc maps", "maps", folder{"maps": []byte(procMaps), "app": read("gcc5.elf")}, "maps", "maps")
 	among("pprof", "pprof", folder{"profile": makeProfile(t), "app": read("gcc5.elf")}, "profile", "profile", "app")
 	return all
@@ -261,6 +265,8 @@ func recognize(path string, data []byte) (format, use string) {
 		return "jitdump", "jitdump"
 	case etw.Detect(head):
 		return "ETW", "etw"
+	case nettrace.Detect(head):
+		return "EventPipe", "nettrace"
 	case mlpd.Detect(head):
 		return "mlpd", "mlpd"
 	case v8log.Detect(head):

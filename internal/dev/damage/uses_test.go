@@ -13,12 +13,14 @@ import (
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/elfnote/luajit"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/dotnet"
 	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/jit/etw"
 	"github.com/symkit/symkit/symbolize/jit/gdbjit"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
+	"github.com/symkit/symkit/symbolize/jit/nettrace"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 	"github.com/symkit/symkit/symbolize/jit/v8log"
 	"github.com/symkit/symkit/symbolize/kernel"
@@ -38,6 +40,7 @@ var uses = map[string]func(*user){
 	"wasm": useWasm, "symbols": useSymbolMap, "script": useScriptMap, "shipped": useShipped, "trace": useTrace, "probes": useProbes, "luajit": useLuaJIT,
 	"perfmap": usePerfMap, "jitdump": useJitdump, "v8log": useV8Log, "etw": useETW, "mlpd": useMLPD,
 	"kallsyms": useKallsyms, "maps": useMaps, "pprof": usePprof,
+	"nettrace": useNettrace, "assembly": useAssembly,
 }
 
 func useObject(u *user) {
@@ -241,6 +244,35 @@ func useETW(u *user) {
 			u.code(m)
 		}
 	}
+}
+
+func useNettrace(u *user) {
+	trace, err := nettrace.Read(u.reader(), nettrace.History(100), nettrace.Lines(func(_ string, guid [16]byte) (symbolize.Resolver, error) {
+		return dotnet.Finder(u.Dir)("App.dll", guid) // a damaged path must not lead out of the folder
+	}))
+	if !u.ok(err) {
+		return
+	}
+	for _, pid := range trace.PIDs() {
+		u.code(trace.Map(pid))
+	}
+	for sample := range trace.Samples() {
+		u.note(sample.Count, brief(sample.Stack))
+	}
+	u.note(trace.Problems())
+}
+
+func useAssembly(u *user) {
+	pdb, _ := os.ReadFile(filepath.Join(u.Dir, "App.pdb")) // an assembly may have its own
+	a, err := dotnet.Parse(u.read(u.Main), pdb)
+	if !u.ok(err) {
+		return
+	}
+	for row := range uint32(24) {
+		u.offer(dotnet.Addr(0x06000001+row, 0x20))
+	}
+	u.resolve(a)
+	u.note(a.Problems())
 }
 
 func useMLPD(u *user) {

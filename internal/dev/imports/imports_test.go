@@ -34,6 +34,8 @@ var uses = map[string][]string{
 	"symbolize/jit/gdbjit":    {"symbolize/jit", "symbolize/objfile"},
 	"symbolize/jit/jitdump":   {"symbolize/jit"},
 	"symbolize/jit/mlpd":      {"symbolize/jit"},
+	"symbolize/jit/nettrace":  {"symbolize/jit/etw"},
+	"symbolize/dotnet":        {"symbolize/symtab"},
 	"symbolize/jit/perfmap":   {"symbolize/jit", "golang.org/x/text"},
 	"symbolize/jit/v8log":     {"symbolize/jit", "golang.org/x/text"},
 	"dwarfidx":                {},

@@ -45,7 +45,7 @@ type File struct {
 	Sections    []Section
 
 	symbolsAt   uint32
-	directories [debugDirectory + 1]directory
+	directories [clrDirectory + 1]directory
 }
 
 // A directory is the place of a table in the loaded image.
@@ -55,6 +55,7 @@ const (
 	exportDirectory    = 0
 	exceptionDirectory = 3
 	debugDirectory     = 6
+	clrDirectory       = 14
 )
 
 // Open reads the headers of the size bytes in r.
