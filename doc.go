@@ -67,7 +67,9 @@
 //
 //   - [github.com/symkit/symkit/symbolize/jit] follows code as it appears,
 //     moves and dies. The packages below it read one format each: perfmap,
-//     jitdump, v8log, etw, mlpd and gdbjit.
+//     jitdump, v8log, etw, nettrace, mlpd and gdbjit.
+//   - [github.com/symkit/symkit/symbolize/dotnet] gives names and lines
+//     in .NET assemblies, from their Portable PDBs.
 //
 // The command in symbolize/cmd/symbolize takes the place of llvm-symbolizer,
 // and the folder examples holds small whole programs.

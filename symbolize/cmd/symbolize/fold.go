@@ -16,6 +16,7 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
+	"github.com/symkit/symkit/symbolize/jit/nettrace"
 	"github.com/symkit/symkit/symbolize/jit/v8log"
 )
 
@@ -54,8 +55,12 @@ func fold(c *console, path string, allocations bool, search *searchFlags) error 
 		faults, hint = stacks.addMono(file, stacks.addAllocations), "no allocations: record with --profile=log:alloc"
 	case mlpd.Detect(head):
 		faults, hint = stacks.addMono(file, stacks.addSamples), "no samples: record with --profile=log:sample, or try --allocations"
+	case nettrace.Detect(head) && allocations:
+		return fmt.Errorf("%s: the allocations of a .nettrace file are not read", path)
+	case nettrace.Detect(head):
+		faults, hint = stacks.addNettrace(file), "no samples: record "+sampleProvider
 	case !v8log.Detect(head):
-		return fmt.Errorf("%s: neither a V8 log nor a Mono log profile", path)
+		return fmt.Errorf("%s: neither a V8 log, a .nettrace file nor a Mono log profile", path)
 	case allocations:
 		return fmt.Errorf("%s: a V8 log has no allocations", path)
 	default:

@@ -19,6 +19,7 @@ import (
 	"github.com/symkit/symkit/symbolize/jit/etw"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/mlpd"
+	"github.com/symkit/symkit/symbolize/jit/nettrace"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 	"github.com/symkit/symkit/symbolize/jit/v8log"
 )
@@ -29,11 +30,12 @@ type jitFlags struct {
 	pid    uint32
 	hasPID bool
 	time   uint64 // 0 for the end
+	search *searchFlags
 }
 
 func (j *jitFlags) define(flags *flag.FlagSet) {
-	flags.StringVar(&j.path, "jit", "", "look in a `FILE` of JIT code: a perf map, jitdump, V8 log, .etl file or Mono profile")
-	flags.Func("jit-pid", "the `PID` of the process to look in, where an .etl file has several", func(value string) error {
+	flags.StringVar(&j.path, "jit", "", "look in a `FILE` of JIT code: a perf map, jitdump, V8 log, .etl or .nettrace file, or Mono profile")
+	flags.Func("jit-pid", "the `PID` of the process to look in, where a trace has several", func(value string) error {
 		pid, err := strconv.ParseUint(value, 10, 32)
 		if err != nil {
 			return errors.New("want a process ID")
@@ -41,7 +43,7 @@ func (j *jitFlags) define(flags *flag.FlagSet) {
 		j.pid, j.hasPID = uint32(pid), true
 		return nil
 	})
-	flags.Uint64Var(&j.time, "jit-time", 0, "look in an .etl file as of `TIME` on its clock, not as of its end")
+	flags.Uint64Var(&j.time, "jit-time", 0, "look in an .etl or .nettrace file as of `TIME` on its clock, not as of its end")
 }
 
 // jitCode is what each format's package makes of a file.
@@ -81,8 +83,10 @@ func (j *jitFlags) read(file *os.File) (jitCode, error) {
 		return nil, errors.New("the file is empty")
 	case etw.Detect(head):
 		return j.readETL(src)
+	case nettrace.Detect(head):
+		return j.readNettrace(src)
 	case j.hasPID || j.time != 0:
-		return nil, usageError("--jit-pid and --jit-time are only for .etl files")
+		return nil, usageError("--jit-pid and --jit-time are only for .etl and .nettrace files")
 	case jitdump.Detect(head):
 		return upToLimit(jitdump.Read(file)) // not src, so that holes are stepped over
 	case mlpd.Detect(head):
@@ -92,7 +96,7 @@ func (j *jitFlags) read(file *os.File) (jitCode, error) {
 	case perfmap.Detect(head): // last, since it has no mark
 		return upToLimit(perfmap.Read(file))
 	}
-	return nil, errors.New("not a perf map, jitdump, V8 log, .etl file or Mono profile")
+	return nil, errors.New("not a perf map, jitdump, V8 log, .etl or .nettrace file, or Mono profile")
 }
 
 // upToLimit lets what was read answer, where a limit ended the reading.

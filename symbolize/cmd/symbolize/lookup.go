@@ -56,6 +56,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.Uint64Var(&o.contextLines, "print-source-context-lines", 0, "print `N` lines of source around each frame")
 	o.search.define(flags)
 	o.jit.define(flags)
+	o.jit.search = &o.search
 	o.live.define(flags)
 	negate(flags, "demangle", "print linkage names as they are")
 	negate(flags, "inlines", "print one frame an address")
@@ -92,6 +93,8 @@ type lookup struct {
 	out     *bufio.Writer
 	shaped  []symbolize.Frame
 	scratch []byte
+
+	assemblies map[module]*assembly
 }
 
 func (o *lookupOptions) run(c *console, args []string) error {

@@ -34,7 +34,9 @@ func (l *lookup) use(m module, do func(*objfile.File) error) error {
 func (l *lookup) resolve(requests []request) {
 	byModule := map[module][]*request{}
 	for i := range requests {
-		if r := &requests[i]; r.hasAddr && !r.isMarker || r.symbol != "" {
+		if r := &requests[i]; r.isIL {
+			l.resolveIL(r)
+		} else if r.hasAddr && !r.isMarker || r.symbol != "" {
 			byModule[r.module] = append(byModule[r.module], r)
 		}
 	}
@@ -42,6 +44,7 @@ func (l *lookup) resolve(requests []request) {
 		var err error
 		if l.running != nil && m == l.module {
 			err = l.resolveIn(l.running, group)
+			l.reportLateProblems()
 		} else {
 			err = l.use(m, func(file *objfile.File) error { return l.resolveIn(file, group) })
 		}

@@ -29,6 +29,7 @@ type request struct {
 	kind     requestKind
 	symbol   string // if given in place of an address; addr is then an offset into it
 	isMarker bool   // it only marks the end of the answer before
+	isIL     bool   // addr is a .NET method's token and an offset in its IL
 	line     int    // of standard input, or 0
 
 	target   uint64 // the address as the module takes it
@@ -90,6 +91,10 @@ func parseRequest(line string, given module, parseAddr func(string) (uint64, err
 			return r
 		}
 		word, _, _ = cutWord(rest)
+	}
+	if addr, ok := parseIL(word); ok && r.kind == codeRequest {
+		r.addr, r.hasAddr, r.isIL = addr, true, true
+		return r
 	}
 	addr, err := parseAddr(word)
 	switch {
