@@ -16,6 +16,7 @@ import (
 type decoder struct {
 	header *header
 	window section.Window
+	used   *[]span // collects what is read, for [Table.Regions]
 
 	record record
 	size   uint32
@@ -52,7 +53,7 @@ func newDecoder(h *header) *decoder {
 }
 
 func (d *decoder) release() {
-	d.header = nil
+	d.header, d.used = nil, nil
 	decoders.Put(d)
 }
 

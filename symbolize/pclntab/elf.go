@@ -31,6 +31,11 @@ func FromELF(r io.ReaderAt, size int64) (*Table, error) {
 		return nil, symbolize.ErrStripped
 	}
 	image := Image{WordSize: f.WordSize, ByteOrder: f.ByteOrder(), Regions: elfRegions(f, home)}
+	if f.IsHollow() {
+		if image.Regions, err = sectionRegions(f, home); err != nil {
+			return nil, err
+		}
+	}
 	if table != nil {
 		image.TableAddr = table.Addr
 	}
@@ -73,6 +78,21 @@ func elfRegions(f *elffile.File, home *elffile.Section) (regions []Region) {
 		add(home.Addr, home.Offset, home.Size, true)
 	}
 	return regions
+}
+
+// sectionRegions serves a debug file, in which package extract keeps the parts of
+// the table as sections with an address, perhaps compressed.
+func sectionRegions(f *elffile.File, home *elffile.Section) (regions []Region, err error) {
+	for i := range f.Sections {
+		if s := &f.Sections[i]; s.Type == elffile.SectionProgram && s.Addr != 0 && !s.IsCode() && len(regions) < maxSegments {
+			data, err := f.Contents(s)
+			if err != nil {
+				return nil, err
+			}
+			regions = append(regions, Region{Addr: s.Addr, Data: data, Search: s == home})
+		}
+	}
+	return regions, nil
 }
 
 // A pointer is a word that the loader fills in.

@@ -13,6 +13,15 @@ type call struct {
 // maxDepth is far above the dozen levels that the inliner's budget allows.
 const maxDepth = 1000
 
+// callSize is larger before Go 1.20, when a record also had its parent and the
+// position of the call.
+func (h *header) callSize() uint64 {
+	if h.format >= go120 {
+		return 16
+	}
+	return 20
+}
+
 // readTree sets tree to the calls that the function's code refers to. It
 // checks that each leads outwards to the function itself.
 func (d *decoder) readTree(base uint64) error {
@@ -29,12 +38,7 @@ func (d *decoder) readTree(base uint64) error {
 	if !d.record.hasTree || count > int64(d.size) {
 		return h.table.Damage(d.record.at, "a function refers to %d inlined calls that it cannot have", count)
 	}
-	// Before Go 1.20, a record also had its parent and the position of the call.
-	size := uint64(20)
-	if h.format >= go120 {
-		size = 16
-	}
-	data, err := h.memory.bytes(&d.window, base+d.record.tree, uint64(count)*size)
+	data, err := h.memory.bytes(&d.window, base+d.record.tree, uint64(count)*h.callSize())
 	if err != nil {
 		return err
 	}

@@ -48,6 +48,22 @@ func TestLayouts(t *testing.T) {
 	}
 }
 
+func TestRegionsSuffice(t *testing.T) {
+	for _, l := range layouts {
+		for seed := range uint64(5) {
+			m := newModel(l, seed)
+			image := m.image(bytes.NewReader(m.data))
+			image.Regions = must(must(m.open()).Regions())
+			table := must(pclntab.New(image))
+			for _, f := range m.functions {
+				if err := f.differs(table); err != nil {
+					t.Fatalf("%+v: %v", l, err)
+				}
+			}
+		}
+	}
+}
+
 func TestModuleFieldsMoveUnderOneMagicNumber(t *testing.T) {
 	for l := today; l.gofunc < 50; l.gofunc++ {
 		checkModel(t, newModel(l, 1))

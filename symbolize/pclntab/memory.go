@@ -3,6 +3,7 @@ package pclntab
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/budget"
@@ -27,6 +28,7 @@ type region struct {
 	*section.Section
 	addr   uint64
 	search bool
+	data   *io.SectionReader
 	kept   *meter.Meter
 	blocks atomic.Pointer[[]block]
 }
@@ -56,7 +58,7 @@ func newMemory(image Image) *memory {
 	}
 	for i, given := range image.Regions {
 		r := &m.regions[i]
-		r.kept = &m.kept
+		r.data, r.kept = given.Data, &m.kept
 		r.Section, r.addr, r.search = section.New(fmt.Sprintf("segment %#x", given.Addr), given.Data), given.Addr, given.Search
 		r.Account = m.kept.Account
 	}

@@ -54,7 +54,7 @@ func findByModule(mem *memory, tableAddr uint64) (*Table, error) {
 				continue
 			}
 			candidates++
-			if t, err := openModule(mem, data); t != nil || err != nil && !symbolize.IsPermanent(err) {
+			if t, err := openModule(mem, r.addr+at, data); t != nil || err != nil && !symbolize.IsPermanent(err) {
 				return t, err
 			}
 		}
@@ -91,7 +91,7 @@ func (m *memory) startsModule(words [4]uint64) bool {
 }
 
 // openModule returns the table of the record in data, or nil if they disagree.
-func openModule(mem *memory, data []byte) (*Table, error) {
+func openModule(mem *memory, addr uint64, data []byte) (*Table, error) {
 	m, c := new(module), mem.cursor(data)
 	for i := range m {
 		m[i] = c.Uint(mem.wordSize)
@@ -115,5 +115,7 @@ func openModule(mem *memory, data []byte) (*Table, error) {
 	if m[list+1] != h.count+1 {
 		return nil, nil
 	}
-	return newTable(h, m), nil
+	t := newTable(h, m)
+	t.moduleAddr = addr
+	return t, nil
 }

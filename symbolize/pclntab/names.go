@@ -76,3 +76,22 @@ func (t *Table) ByName(name string) (symtab.Symbol, error) {
 	}
 	return symtab.Symbol{Name: best.root.name, Addr: best.entry, Size: uint64(best.size), Kind: symtab.Func}, nil
 }
+
+// Symbols returns all functions, as [Table.ByName] gives them, wrappers included.
+// It leaves out those that are damaged.
+func (t *Table) Symbols() (symbols []symtab.Symbol, err error) {
+	x, err := t.index.GetContext(t.ctx, t.buildIndex)
+	if err != nil {
+		return nil, err
+	}
+	d := newDecoder(t.header)
+	defer d.release()
+	_, err = t.eachFunction(x, d, func(place uint32) error {
+		name, err := t.header.names.String(uint64(d.record.name))
+		if err == nil && name != "" {
+			symbols = append(symbols, symtab.Symbol{Name: name, Addr: x.entry(place), Size: uint64(d.size), Kind: symtab.Func})
+		}
+		return err
+	})
+	return symbols, err
+}

@@ -27,6 +27,7 @@ func (d *decoder) readRuns(runs []run, offset, limit uint32) ([]run, error) {
 		var used int
 		runs, used, enough = appendRuns(runs[:0], data, h.quantum, uint64(limit))
 		d.work += int64(used)
+		d.use(at, used)
 		return enough
 	})
 	return runs, err

@@ -32,11 +32,12 @@ type holder = budget.Holder
 
 type table struct {
 	holder
-	index    once.Cell[index]
-	names    once.Cell[nameIndex]
-	header   *header
-	module   *module // nil if it was not found
-	problems problems.List
+	index      once.Cell[index]
+	names      once.Cell[nameIndex]
+	header     *header
+	module     *module // nil if it was not found
+	moduleAddr uint64
+	problems   problems.List
 }
 
 func newTable(h *header, m *module) *Table {

@@ -13,7 +13,8 @@ type textMap struct {
 	shift uint8
 	// pieces are set if the Go linker split the code, as it does for large ARM
 	// and PowerPC programs, and a C linker then put stubs in between.
-	pieces []textPiece
+	pieces     []textPiece
+	piecesAddr uint64
 }
 
 type textPiece struct{ offset, addr uint64 }
@@ -85,5 +86,5 @@ func (t *Table) readPieces(addr, length, capacity uint64) (textMap, error) {
 	if pieces[0] != (textPiece{addr: t.module[moduleText]}) {
 		return textMap{}, nil
 	}
-	return textMap{pieces: pieces}, nil
+	return textMap{pieces: pieces, piecesAddr: addr}, nil
 }

@@ -45,6 +45,9 @@ func (f *File) SegmentContents(name string, s *Segment) (*io.SectionReader, erro
 // Memory returns what is loaded from addr to the end of its segment, before
 // relocation. It needs no section headers.
 func (f *File) Memory(name string, addr uint64) (*section.Section, error) {
+	if f.hollow {
+		return f.keptMemory(name, addr)
+	}
 	for _, s := range f.Segments {
 		if within := addr - s.Addr; s.Type == SegmentLoad && addr >= s.Addr && within < s.FileSize {
 			r, err := f.extent(name, s.Offset+within, s.FileSize-within)

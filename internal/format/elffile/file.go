@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/symkit/symkit/internal/budget"
@@ -73,6 +74,7 @@ type File struct {
 	// so that the others do not link the decompressors.
 	Decompress func(name string, method uint32, stored *io.SectionReader, size uint64) (*io.SectionReader, error)
 
+	hollow   bool
 	stored   *section.Reader // under no context
 	inflated *sync.Map       // readers by *Section, so that each is inflated once
 }
@@ -126,6 +128,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if err := f.readSections(sections, names); err != nil {
 		return nil, err
 	}
+	f.hollow = slices.ContainsFunc(f.Sections, isDroppedCode)
 	if segments.count == escaped && len(f.Sections) > 0 {
 		segments.count = uint64(f.Sections[0].Info)
 	}
