@@ -48,6 +48,7 @@ type file struct {
 	mapped     func() *rangetab.Table
 	links      []*link // of the providers
 	asked      []Link  // the chain, after the caller's edits
+	symbolList once.Cell[symbolList]
 	companions
 
 	account  *budget.Account
