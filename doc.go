@@ -51,6 +51,8 @@
 //   - [github.com/symkit/symkit/symbolize/symtab] indexes symbol tables.
 //   - [github.com/symkit/symkit/symbolize/gsym] reads and writes GSYM,
 //     an index that can be kept in place of the debug files.
+//   - [github.com/symkit/symkit/symbolize/extract] writes an ELF debug file
+//     with only what symbolizing needs, for upload.
 //
 // WebAssembly:
 //

@@ -17,13 +17,50 @@ import (
 // A file that exists keeps its permissions. If path is a symbolic link, the
 // link stays and its target is written.
 func Write(path string, write func(io.Writer) error) error {
+	return writeBy(Replace, path, func(f *os.File) error { return write(f) })
+}
+
+// WriteLarge is like [Write] for a file that is too large to leave behind. On
+// Linux it has no name until it is whole, so a killed writer leaves no part of it.
+func WriteLarge(path string, fill func(*os.File) error) error {
+	return writeBy(replaceUnnamed, path, fill)
+}
+
+func replaceUnnamed(path string, perm fs.FileMode, fill func(*os.File) error) error {
+	dir, _ := filepath.Split(path)
+	f := createUnnamed(dir, perm)
+	if f == nil {
+		return Replace(path, perm, fill)
+	}
+	defer f.Close()
+	if err := fill(f); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return cause(err)
+	}
+	if err := link(f, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	temp := tempName(path) // since a link cannot replace a file
+	if err := link(f, temp); err != nil {
+		return err
+	}
+	err := rename(temp, path)
+	if err != nil {
+		os.Remove(temp)
+	}
+	return cause(err)
+}
+
+func writeBy(replace func(string, fs.FileMode, func(*os.File) error) error, path string, write func(*os.File) error) error {
 	target, old, err := follow(path)
 	switch {
 	case err != nil:
 	case old == nil:
-		err = Replace(target, 0o666, func(f *os.File) error { return write(f) })
+		err = replace(target, 0o666, write)
 	default:
-		err = Replace(target, old.Mode().Perm(), func(f *os.File) error {
+		err = replace(target, old.Mode().Perm(), func(f *os.File) error {
 			f.Chmod(old.Mode().Perm()) // undoes the umask, where there are modes
 			return write(f)
 		})
@@ -62,9 +99,7 @@ func follow(path string) (string, fs.FileInfo, error) {
 // Replace is Write for caches: it replaces the name itself, be it a link, and
 // lends fill the new file, open for reading too.
 func Replace(path string, perm fs.FileMode, fill func(*os.File) error) error {
-	dir, name := filepath.Split(path)
-	name = strings.ToValidUTF8(name[:min(len(name), maxStem)], "")
-	f, err := os.OpenFile(dir+name+"."+rand.Text()+tempSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+	f, err := os.OpenFile(tempName(path), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return cause(err)
 	}
@@ -90,6 +125,11 @@ const (
 	tempSuffix = ".tmp"
 	maxStem    = 200 // leaves room for the rest in a name of 255 bytes
 )
+
+func tempName(path string) string {
+	dir, name := filepath.Split(path)
+	return dir + strings.ToValidUTF8(name[:min(len(name), maxStem)], "") + "." + rand.Text() + tempSuffix
+}
 
 // Leftover returns the name that the temporary file of this name was to get. A
 // writer that is killed leaves such a file beside its target.

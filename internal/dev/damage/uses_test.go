@@ -14,6 +14,7 @@ import (
 	"github.com/symkit/symkit/elfnote/luajit"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/dotnet"
+	"github.com/symkit/symkit/symbolize/extract"
 	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/jit"
 	"github.com/symkit/symkit/symbolize/jit/etw"
@@ -36,7 +37,7 @@ import (
 
 // uses has, by name, what a program does with each kind of file.
 var uses = map[string]func(*user){
-	"object": useObject, "gsym": useGSYM, "cache": useCache, "gdbjit": useGDBJIT,
+	"object": useObject, "gsym": useGSYM, "cache": useCache, "gdbjit": useGDBJIT, "extract": useExtract,
 	"wasm": useWasm, "symbols": useSymbolMap, "script": useScriptMap, "shipped": useShipped, "trace": useTrace, "probes": useProbes, "luajit": useLuaJIT,
 	"perfmap": usePerfMap, "jitdump": useJitdump, "v8log": useV8Log, "etw": useETW, "mlpd": useMLPD,
 	"kallsyms": useKallsyms, "maps": useMaps, "pprof": usePprof,
@@ -59,6 +60,9 @@ func useObject(u *user) {
 		u.note(f.AddrOfOffset(offset))
 	}
 	u.list(f)
+	for s, err := range f.Symbols() {
+		u.symbol(s.Symbol, err)
+	}
 	u.note(f.BuildID(), f.ImageBase())
 	u.text(f.Info())
 }
@@ -66,6 +70,18 @@ func useObject(u *user) {
 func (u *user) symbol(s symtab.Symbol, err error) {
 	s.Name = s.Name[:min(len(s.Name), 4096)]
 	u.note(s, err)
+}
+
+func useExtract(u *user) {
+	var out bytes.Buffer
+	r := u.reader()
+	if !u.ok(extract.Write(ctx, &out, r, r.Size())) {
+		return
+	}
+	if f, err := objfile.OpenBytes(out.Bytes(), objfile.NoSearch()); u.ok(err) {
+		defer f.Close()
+		u.resolve(f)
+	}
 }
 
 func useGSYM(u *user) {

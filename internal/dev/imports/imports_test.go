@@ -18,6 +18,7 @@ var uses = map[string][]string{
 	"symbolize/debugfind":     {},
 	"symbolize/symtab":        {},
 	"symbolize/pclntab":       {"symbolize/symtab"},
+	"symbolize/extract":       {"symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/sys/cpu"},
 	"symbolize/gsym":          {},
 	"symbolize/breakpad":      {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},

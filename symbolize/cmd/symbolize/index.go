@@ -53,7 +53,7 @@ func (j *indexJob) run(c *console, args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second interrupt need not wait
-	progress, erase := showProgress(c)
+	progress, erase := showProgress(c, "indexed %d functions")
 	summary, err := gsym.WriteFile(ctx, j.out, file, gsym.Progress(progress))
 	erase()
 	if err != nil && ctx.Err() != nil {
@@ -111,13 +111,13 @@ func hasLines(r symbolize.Resolver) bool {
 }
 
 // showProgress keeps a count on one line, if messages go to a terminal.
-func showProgress(c *console) (update func(functions int), erase func()) {
+func showProgress(c *console, format string) (update func(count int), erase func()) {
 	terminal := isTerminal(c.messages)
 	last, width := time.Now(), 0
-	update = func(functions int) {
+	update = func(count int) {
 		if terminal && time.Since(last) > 100*time.Millisecond {
 			last = time.Now()
-			width, _ = fmt.Fprintf(c.messages, "\rindexed %d functions", functions)
+			width, _ = fmt.Fprintf(c.messages, "\r"+format, count)
 		}
 	}
 	return update, func() {
