@@ -88,11 +88,12 @@ func expectSameOffsets(t *testing.T, got, want *objfile.File) {
 func TestFixturesKeepTheirAnswers(t *testing.T) {
 	dir, originals := t.TempDir(), t.TempDir()
 	var names []string
-	for _, pattern := range []string{"*.elf", "*.debug", "*.rel", "*.dwo", "*.shared", "rare/*.so", "rare/*.elf"} {
+	for _, pattern := range []string{"*.elf", "*.debug", "*.rel", "*.dwo", "*.shared", "rare/*.so", "rare/*.elf", "machines/*", "symbols/labels.so", "symbols/oddities*"} {
 		for _, name := range fixture.Glob(t, pattern) {
-			if !strings.Contains(name, "-bare.") {
+			data := fixture.Read(t, filepath.Join(filepath.Dir(pattern), name))
+			if raw, err := elf.NewFile(bytes.NewReader(data)); err == nil && len(raw.Sections) > 0 {
 				names = append(names, name)
-				check(t, os.WriteFile(filepath.Join(originals, name), fixture.Read(t, filepath.Join(filepath.Dir(pattern), name)), 0o666))
+				check(t, os.WriteFile(filepath.Join(originals, name), data, 0o666))
 			}
 		}
 	}

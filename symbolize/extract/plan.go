@@ -77,14 +77,16 @@ func newPlan(ctx context.Context, f *elffile.File, c config) (p *plan, err error
 func (p *plan) choose() []bool {
 	f := p.file
 	kept, stubs := make([]bool, len(f.Sections)), plt.Sections(f)
-	stripped, addendsInPlace := !f.HasSymbols(elffile.SectionSymbols), f.SectionOfType(elffile.SectionRel) != nil
+	stripped := !f.HasSymbols(elffile.SectionSymbols)
+	addendsInPlace := f.Section(".rel.plt") != nil || f.Section(".rel.dyn") != nil
 	for i := range f.Sections {
 		s := &f.Sections[i]
 		switch s.Type {
 		case elffile.SectionNote, elffile.SectionSymbols, elffile.SectionSymbolIndexes, elffile.SectionDynamicSymbols, elffile.SectionDynamic,
 			elffile.SectionVersions, sectionVersionDefinitions, sectionVersionNeeds, sectionGroup:
 			kept[i] = true
-		case elffile.SectionRel, elffile.SectionRela:
+		}
+		if s.IsRelocations() {
 			kept[i] = len(stubs) > 0 && s.Flags&elffile.FlagAlloc != 0 ||
 				uint64(s.Info) < uint64(len(kept)) && isNeededDWARF(f.Sections[s.Info].Name)
 		}
@@ -127,7 +129,7 @@ func (p *plan) addOriginal(i int, kept bool) (err error) {
 		if s.Name == goTable { // other readers take the first section of that name
 			to.Name += ".nobits"
 		}
-	case s.Name == ".rela.dyn" || s.Name == ".rel.dyn":
+	case s.Name == ".rela.dyn" && s.Type == elffile.SectionRela || s.Name == ".rel.dyn" && s.Type == elffile.SectionRel:
 		to.contents, err = p.slotRelocations(s)
 	default:
 		to.contents, err = storedContents(p.file, s)
@@ -137,7 +139,7 @@ func (p *plan) addOriginal(i int, kept bool) (err error) {
 }
 
 // slotRelocations returns the relocations that fill the slots through which stubs
-// jump. The others can take megabytes.
+// jump. The others can take megabytes, unless they are packed.
 func (p *plan) slotRelocations(s *elffile.Section) (*contents, error) {
 	f := p.file
 	var tables []elffile.Section
