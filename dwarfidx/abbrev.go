@@ -45,7 +45,8 @@ type abbrevTable struct {
 	abbrevs []abbrev
 	steps   []step
 	// codes is empty in the usual case that they count up from 1.
-	codes []abbrevCode
+	codes    []abbrevCode
+	ofScopes bool
 }
 
 type abbrevCode struct {
@@ -54,8 +55,9 @@ type abbrevCode struct {
 }
 
 type abbrevKey struct {
-	offset uint64
-	format format
+	offset   uint64
+	format   format
+	ofScopes bool // for a [scopeTable]
 }
 
 func (t *abbrevTable) find(code uint64) *abbrev {
@@ -118,6 +120,7 @@ func (o *object) compileAbbrevs(s *scratch, key abbrevKey, until uint64) error {
 	used := 0
 	var refusal error
 	s.forms.prepare(key.format)
+	s.compiled.ofScopes = key.ofScopes
 	err := s.abbrevs.Parse(o.abbrev, key.offset, o.abbrev.Size, readAhead+s.abbrevSize*3/2, func(data []byte) bool {
 		c := cursor.Cursor{Data: data}
 		refusal = s.compiled.compile(&c, &s.forms, until, func() error { return o.index.spend(s, settleWork, o.abbrev, key.offset) })
@@ -202,6 +205,9 @@ func (s *formSizes) prepare(f format) {
 func (t *abbrevTable) compileOne(c *cursor.Cursor, forms *formSizes) abbrev {
 	tag := c.ULEB()
 	a := abbrev{first: uint32(len(t.steps)), kind: kindOf(tag), children: c.U8() != 0, partial: tag == tagPartialUnit}
+	if t.ofScopes {
+		a.kind = scopeKindOf(tag)
+	}
 	wanted := &wantedAttrs[a.kind]
 	for {
 		// Most attributes are unused, of fixed size and described by two bytes.

@@ -44,6 +44,7 @@ func (x *Index) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 func (x *Index) resolvePart(w *work, out *slab.Slab[symbolize.Frame], room *budget.Allowance, addrs []uint64, results []symbolize.Result) {
 	var s codeSpan
 	for i, addr := range addrs {
+		addr |= x.modeBit
 		if s.tree == nil || addr > s.Last {
 			err := w.ctx.Err()
 			if err != nil {

@@ -22,13 +22,18 @@ type coverageBuilder struct {
 	units  []*unit
 	sized  int // bytes on the meter
 	// Of units that share a line table and say no more, the first has all its code.
-	claimed map[*lineProgram]bool
+	claimed       map[*lineProgram]bool
+	discardedEnds []uint64 // as in the scratch
 }
 
-func (b *coverageBuilder) finish(x *Index, c *coverage) {
+func (b *coverageBuilder) finish(x *Index, s *scratch, c *coverage) error {
+	if err := b.dropDiscarded(x, s); err != nil {
+		return err
+	}
 	*c = coverage{table: b.claims.Table(), units: b.units, damage: b.damage}
 	x.memory.Add(c.table.Memory(), meter.Slice(c.units), -b.sized)
 	*b = coverageBuilder{}
+	return nil
 }
 
 // listedCoverage reads .debug_aranges, which finds a unit without touching
@@ -38,16 +43,17 @@ func (x *Index) listedCoverage(w *work) (*coverage, error) {
 		s, o, b := w.scratch(), x.main, &x.listing
 		b.claims.Grow(int(min(o.aranges.Size/16, 1<<20, uint64(x.account.MemoryLimit()/256))))
 		s.table, b.claims = b.claims, s.table
+		s.discardedEnds = s.discardedEnds[:0]
 		var err error
 		for b.next < o.aranges.Size && err == nil {
 			err = b.readSet(s, o)
 		}
 		s.table, b.claims = b.claims, s.table
+		b.discardedEnds = append(b.discardedEnds, s.discardedEnds...)
 		if x.tolerate(err) != nil {
 			return err
 		}
-		b.finish(x, c)
-		return nil
+		return b.finish(x, s, c)
 	})
 }
 
@@ -109,10 +115,10 @@ func (x *Index) declaredCoverage(w *work) (*coverage, error) {
 		err := x.main.walkUnits(w, &b.unitsWalk, readAhead, func(offset uint64) error {
 			return b.readClaim(w, x.main, offset)
 		})
-		if err == nil {
-			b.finish(x, c)
+		if err != nil {
+			return err
 		}
-		return err
+		return b.finish(x, w.scratch(), c)
 	})
 }
 
@@ -128,8 +134,14 @@ func (b *coverageBuilder) readClaim(w *work, o *object, offset uint64) error {
 		return err
 	}
 	s.table.Reset()
+	s.discardedEnds = s.discardedEnds[:0]
 	sink := rangeSink{header: &h, s: s}
 	err = sink.addAll(h.code)
+	// Flattening would join a discarded range to the live ones that it touches.
+	judge := func(r rangetab.Piece) (Verdict, error) { return o.unitAt(offset).judgeSpan(s, r) }
+	if err := o.index.dropDiscarded(&s.table, s.discardedEnds, judge); err != nil {
+		return err
+	}
 	segments := s.table.Flatten(rangetab.Innermost)
 	// The partial units of dwz point at line tables that are not their own.
 	if h.code.high.class == classNone && h.code.ranges.class == classNone && h.stmtList.class != classNone && !h.partial {

@@ -15,6 +15,9 @@ const (
 	kindScope // a namespace or block: its children matter, and it does not
 	kindFunction
 	kindInlined
+	// These are told apart only for a [scopeTable].
+	kindNamespace
+	kindType
 
 	kindCount
 )
@@ -35,6 +38,17 @@ func kindOf(tag uint64) kind {
 	return kindOther
 }
 
+// scopeKindOf is kindOf for a [scopeTable].
+func scopeKindOf(tag uint64) kind {
+	switch tag {
+	case 0x1e, 0x39: // module, namespace
+		return kindNamespace
+	case 0x02, 0x04, 0x13, 0x17, 0x38: // class, enumeration, structure, union, interface
+		return kindType
+	}
+	return kindOf(tag)
+}
+
 // An attr is an attribute that we use, as an index into an entry.
 type attr uint8
 
@@ -51,6 +65,7 @@ const (
 	attrFile   // of the declaration, or for an inlined entry of the call
 	attrLine
 	attrColumn
+	attrSignature // of a type that a type unit describes
 
 	attrLanguage
 	attrProducer
@@ -79,6 +94,8 @@ var wantedAttrs = [kindCount][0x80]attr{
 	kindInlined: {
 		0x11: attrLowPC, 0x12: attrHighPC, 0x31: attrOrigin, 0x55: attrRanges, 0x57: attrColumn, 0x58: attrFile, 0x59: attrLine,
 	},
+	kindNamespace: {0x03: attrName, 0x54: attrOrigin}, // extension
+	kindType:      {0x03: attrName, 0x47: attrOrigin, 0x69: attrSignature},
 }
 
 func attrOf(k kind, name uint64) attr {

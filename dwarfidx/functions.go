@@ -22,6 +22,10 @@ type functionTable struct {
 	jumped bool
 	damage error // the first fault that may hide a function
 
+	// atZero tells, by their ends, whether the functions that start at 0 were kept.
+	atZero       map[uint64]bool
+	startsAtZero bool // whether any was
+
 	mu          sync.Mutex
 	subprograms map[uint64]uint32 // of the functions that were inlined here, by link
 }
@@ -45,8 +49,11 @@ func (u *unit) functionTable(w *work, deep bool) (*functionTable, error) {
 		}
 		s := w.scratch()
 		s.table.Reset()
-		s.functions = s.functions[:0]
+		s.functions, s.discardedEnds = s.functions[:0], s.discardedEnds[:0]
 		if err := f.note(f.scan(w, deep)); err != nil {
+			return err
+		}
+		if err := f.dropDiscarded(w); err != nil {
 			return err
 		}
 		f.table, f.heads = s.table.Table(), slices.Clone(s.functions)
@@ -192,6 +199,7 @@ func (f *functionTable) add(s *scratch, r *entryReader, e *entry, at uint64) (bo
 			return false, err
 		}
 	}
+	head.entry &^= f.unit.index.modeBit
 	if e.children {
 		head.end = uint32(f.unit.end - r.unit) // until the scan finds better
 	}

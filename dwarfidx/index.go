@@ -112,6 +112,9 @@ func (x *Index) WithContext(ctx context.Context) symbolize.Resolver {
 // Resolve implements [symbolize.Resolver]. Once it has answered for addr,
 // it takes no lock and allocates nothing.
 func (x *Index) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	// The odd byte of an instruction lies in the right range and row, whether
+	// their bounds have the bit or not.
+	addr |= x.modeBit
 	if t, at := x.tiles.find(addr); t != nil {
 		return t.appendFrames(dst, &x.interned, at), nil
 	}

@@ -65,7 +65,10 @@ func (f *functionTable) tree(w *work, lines *lineTable, function uint32) (*inlin
 		if err := b.keepCalls(w, f); err != nil {
 			return err
 		}
-		return t.nameFunction(w, head, b)
+		if err := f.nameFunction(w, lines, head, b); err != nil {
+			return err
+		}
+		return f.supplyCallFiles(w, lines, function, b)
 	})
 }
 
@@ -168,6 +171,66 @@ func (b *inlineTree) keepCalls(w *work, f *functionTable) (err error) {
 		if b.calls[i].callee, err = f.callee(w, s.callees[i]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// supplyCallFiles puts each call that names no file, as from Zig, into that of its
+// caller: the file of the caller's declaration, or else of its first own instruction.
+func (f *functionTable) supplyCallFiles(w *work, lines *lineTable, function uint32, b *inlineTree) error {
+	if !slices.ContainsFunc(b.calls, func(c call) bool { return c.from.file == noFile }) {
+		return nil
+	}
+	t, s, head := f.unit, w.scratch(), &f.heads[function]
+	firstOwn := make(map[uint32]uint64)
+	for _, r := range slices.Backward(b.inlines) {
+		addr := b.base + uint64(r.offset)
+		if r.offset == 0 && r.value == 0 { // what lies before the first call
+			addr = head.entry
+		}
+		addr |= t.index.modeBit
+		if f.table.Find(addr) == function && addr >= b.base && b.inlines[lastUpTo(b.inlines, addr-b.base)].value == r.value {
+			firstOwn[r.value] = addr
+		}
+	}
+	fileOf := func(caller uint32) (uint16, error) {
+		file := b.declared.file
+		if caller != 0 {
+			d, _, err := t.declare(w, s.callees[caller-1])
+			if t.index.tolerate(err) != nil {
+				return noFile, err
+			}
+			file = d.file
+		}
+		addr, hasOwn := firstOwn[caller]
+		place := lines.table.Find(addr)
+		if file != noFile || !hasOwn || place == rangetab.None {
+			return file, nil
+		}
+		if err := t.index.spend(s, maxRun, t.info, t.offset+uint64(head.offset)); err != nil {
+			return noFile, err
+		}
+		q, span := lines.ownSequence(place, b.declared), rangetab.Everything
+		rows, err := lines.rowsAt(s, q, addr, &span)
+		if err != nil {
+			return noFile, err
+		}
+		return from(rows, addr-q.start)[0].value.file, nil
+	}
+	files := make(map[uint32]uint16)
+	for i := range b.calls {
+		c := &b.calls[i]
+		if c.from.file != noFile {
+			continue
+		}
+		if _, known := files[c.caller]; !known {
+			file, err := fileOf(c.caller)
+			if err != nil {
+				return err
+			}
+			files[c.caller] = file
+		}
+		c.from.file = files[c.caller]
 	}
 	return nil
 }

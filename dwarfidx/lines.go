@@ -131,6 +131,9 @@ func (p *lineProgram) read(s *scratch, unit *header) error {
 		if err := indexer.indexProgram(); err != nil {
 			return err
 		}
+		if err := indexer.dropDiscarded(); err != nil {
+			return err
+		}
 		p.names.keep(s, unit, &h, &r)
 		p.keep(s, unit.index)
 	}
@@ -177,6 +180,7 @@ type lineIndexer struct {
 	r      *valueReader
 
 	dead    bool     // within discarded code
+	isBelow bool     // and that started below the live code
 	isOpen  bool     // whether a sequence has begun
 	current sequence // whose end is still that of its last row
 }
@@ -184,6 +188,7 @@ type lineIndexer struct {
 // indexProgram keeps what came before a fault, which leaves r short.
 func (x *lineIndexer) indexProgram() error {
 	x.checkpoints, x.sequences = x.checkpoints[:0], x.sequences[:0]
+	x.discardedEnds = x.discardedEnds[:0]
 	x.reset()
 	const stride = 16 << 10 // between two words with the budget
 	for settled := x.r.Pos; x.r.Left() > 0; {
@@ -210,6 +215,7 @@ func (x *lineIndexer) indexProgram() error {
 
 func (x *lineIndexer) reset() {
 	x.addr, x.at, x.dead = 0, position{line: 1, file: 1}, !x.unit.isLive(0)
+	x.isBelow = false
 }
 
 // addRows takes the row that the machine is at, and the usual ones after it.
@@ -232,6 +238,9 @@ func (x *lineIndexer) runExtended(operands []byte) {
 	c := x.unit.cursor(operands[1:])
 	switch operands[0] {
 	case opEndSequence:
+		if x.isBelow {
+			x.unit.index.noteDiscarded(x.scratch, x.addr)
+		}
 		x.close(x.addr)
 		x.reset()
 	case opSetAddress:
@@ -240,6 +249,10 @@ func (x *lineIndexer) runExtended(operands []byte) {
 			break
 		}
 		x.dead = !x.unit.isLive(x.addr)
+		if x.isBelow && !x.dead { // the same section may go on, at a greater offset
+			x.unit.index.noteDiscarded(x.scratch, x.addr)
+		}
+		x.isBelow = x.addr < x.unit.index.code.First
 		if x.dead {
 			x.close(x.current.end)
 		}
@@ -317,6 +330,12 @@ func (p *lineProgram) replay(s *scratch, c cursor.Cursor, q *sequence, from *che
 		}
 		rows[last] = row{offset: uint32(offset), value: m.at}
 	}
+}
+
+// hasTwinAt reports whether the linker has folded the functions of two sequences at addr.
+func (p *lineProgram) hasTwinAt(addr uint64) bool {
+	place := p.table.Find(addr)
+	return place != rangetab.None && p.sequences[place].twin != 0
 }
 
 // ownSequence picks among the sequences of functions that the linker folded

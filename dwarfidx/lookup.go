@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/symkit/symkit/internal/addrbits"
 	"github.com/symkit/symkit/internal/rangetab"
 	"github.com/symkit/symkit/symbolize"
 )
@@ -170,6 +171,13 @@ func (x *Index) appendFrames(w *work, dst []symbolize.Frame, s *codeSpan, addr u
 // ResolveRanges implements [symbolize.RangeResolver]. The index keeps what it
 // decodes on the way, as it does for lookups.
 func (x *Index) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	if x.modeBit != 0 {
+		return addrbits.Halfwords(x.listRanges, start, end, 1)
+	}
+	return x.listRanges(start, end)
+}
+
+func (x *Index) listRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
 		w := work{ctx: x.ctx, readsOn: true}
 		defer w.release()

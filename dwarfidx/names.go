@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
+	"github.com/symkit/symkit/internal/stdcall"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -112,38 +113,78 @@ func (t *openUnit) follow(w *work, link value) (to *openUnit, offset uint64, err
 }
 
 func (t *openUnit) subprogramOf(w *work, d declaration) (subprogram, error) {
-	name, err := t.text(w.scratch(), value{n: d.name, class: d.class})
+	s := w.scratch()
+	name, err := t.text(s, value{n: d.name, class: d.class})
+	if t.index.undecorates && d.linkage && strings.Contains(name, "@") {
+		// Clang writes the symbol. GCC leaves out the underscore that all symbols have.
+		var producer string
+		producer, err = t.text(s, t.producer)
+		name = stdcall.Undecorate(name, !strings.HasPrefix(producer, "GNU"))
+	}
 	return subprogram{name: name, line: lineNumber(d.line)}, t.index.tolerate(err)
 }
 
-// nameFunction gives b its subprogram.
-func (t *openUnit) nameFunction(w *work, head *functionHead, b *inlineTree) error {
-	d, owner, err := t.declare(w, value{n: uint64(head.offset), class: classUnitRef})
+// A description is where the name of a function came from.
+type description struct {
+	declaration
+	owner *openUnit
+}
+
+// lacksScope reports whether the name, which t has led to, leaves out scopes that it may have.
+func (d description) lacksScope(t *openUnit) bool {
+	// After link-time optimization, only the declaring unit knows the language.
+	return !d.linkage && (d.owner.language.hasShortNames() || t.language.hasShortNames())
+}
+
+func (head *functionHead) link() value { return value{n: uint64(head.offset), class: classUnitRef} }
+
+// describe reads the name of a function with code.
+func (t *openUnit) describe(w *work, head *functionHead) (Function, description, error) {
+	declared, owner, err := t.declare(w, head.link())
+	d := description{declaration: declared, owner: owner}
 	if t.index.tolerate(err) != nil { // damage costs the name and no more
-		return err
+		return Function{}, d, err
 	}
-	own, err := owner.subprogramOf(w, d)
+	own, err := owner.subprogramOf(w, declared)
+	isHidden := strings.HasPrefix(own.name, "__hidden#") // by Apple's linker, for bitcode
+	return Function{Name: own.name, Entry: head.entry, IsShort: d.lacksScope(t) || isHidden || isUnified(own.name)}, d, err
+}
+
+// nameFunction gives b its subprogram.
+func (f *functionTable) nameFunction(w *work, lines *lineTable, head *functionHead, b *inlineTree) error {
+	t, x := f.unit, f.unit.index
+	function, d, err := t.describe(w, head)
 	if err != nil {
 		return err
 	}
-	// After link-time optimization, only the declaring unit knows the language.
-	isSymbol := d.linkage || !owner.mangles && !t.mangles
-	if t.index.linkageName != nil && (!isSymbol || strings.HasPrefix(own.name, "_Z") && isUnified(own.name)) {
-		symbol, err := t.index.linkageName(w.ctx, head.entry, own.name)
-		if t.index.tolerate(err) != nil {
+	var name string
+	switch mangles := d.owner.language.isCPlusPlusOrRust() || t.language.isCPlusPlusOrRust(); {
+	case x.rename != nil:
+		function.IsFolded = lines.hasTwinAt(head.entry | x.modeBit)
+		name, err = x.rename(w.ctx, function)
+	case x.linkageName != nil && (mangles && !d.linkage || isUnified(function.Name)):
+		name, err = x.linkageName(w.ctx, head.entry, function.Name)
+	}
+	if x.tolerate(err) != nil {
+		return err
+	}
+	if name == "" && x.qualifies && d.lacksScope(t) {
+		if name, err = t.qualify(w, head.link(), function.Name); err != nil {
 			return err
 		}
-		own.name = cmp.Or(symbol, own.name)
 	}
-	own.entry = head.entry
+	own := subprogram{name: cmp.Or(name, function.Name), line: lineNumber(d.line), entry: head.entry}
 	w.scratch().owed += uint64(len(own.name) / 16)
-	b.subprogram, b.declared = t.index.interned.add(own, 0), position{line: d.line, file: d.file}
+	b.subprogram, b.declared = x.interned.add(own, 0), position{line: d.line, file: d.file}
 	return nil
 }
 
 // isUnified reports whether name looks like that of gcc's "unified" constructor
 // or destructor. No symbol has such a name, but clones are described by it.
 func isUnified(name string) bool {
+	if !strings.HasPrefix(name, "_Z") {
+		return false
+	}
 	for {
 		at := strings.IndexByte(name, '4')
 		if at < 0 || at+1 == len(name) {
@@ -217,6 +258,16 @@ func (t *openUnit) internSubprogram(w *work, link value) (uint32, error) {
 	}
 	if t.index.tolerate(err) != nil {
 		return 0, err
+	}
+	if t.index.qualifies && (description{declaration: d, owner: owner}).lacksScope(t) {
+		l, err := owner.subprogramOf(w, d)
+		if err == nil {
+			l.name, err = t.qualify(w, link, l.name)
+		}
+		if err != nil {
+			return 0, err
+		}
+		return t.index.interned.add(l, 0), nil
 	}
 	key := owner.keyOf(w.scratch(), d)
 	if number := t.index.interned.find(key); number != 0 {

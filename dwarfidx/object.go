@@ -38,6 +38,7 @@ type object struct {
 	programs     map[programKey]*once.Cell[lineProgram]
 	opcodeTables map[opcodeParameters]*once.Cell[opcodeTable]
 	lines        map[linesKey]*once.Cell[lineTable]
+	scopes       map[uint64]*once.Cell[scopeTable] // by the offset of the unit
 }
 
 func (x *Index) newObject(sections Sections, suffix string) *object {

@@ -11,10 +11,14 @@ import (
 type Option func(*config)
 
 type config struct {
-	code           rangetab.Span
-	linkageName    func(ctx context.Context, entry uint64, name string) (string, error)
-	openSupplement func(context.Context) (Sections, error)
-	findSplit      func(ctx context.Context, dir, name string, try func(Sections) error) error
+	code                   rangetab.Span
+	modeBit                uint64 // 1 with [ModeBit]
+	qualifies, undecorates bool
+	judge                  func(ctx context.Context, start, end uint64, f *Function) (Verdict, error)
+	rename                 func(context.Context, Function) (string, error)
+	linkageName            func(ctx context.Context, entry uint64, name string) (string, error)
+	openSupplement         func(context.Context) (Sections, error)
+	findSplit              func(ctx context.Context, dir, name string, try func(Sections) error) error
 }
 
 // CodeRange says that all code lies from start up to end.
@@ -24,6 +28,64 @@ type config struct {
 // range. Without this option it ignores what starts at 0.
 func CodeRange(start, end uint64) Option {
 	return func(c *config) { c.code = rangetab.Span{First: start, Last: max(start, end-1)} }
+}
+
+// A Function is what DWARF says about a function that has code.
+type Function struct {
+	Name  string // "" if it has none
+	Entry uint64
+	// IsShort means that Name is not what its symbol is called: the language has
+	// scopes and DWARF gives no linkage name, or a tool has hidden the name.
+	IsShort bool
+	// IsFolded means that its unit describes another function at the same place.
+	// Only [FunctionNames] learns this.
+	IsFolded bool
+}
+
+// A Verdict says what a linker did with some code.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Unknown Verdict = iota
+	Kept
+	Discarded
+)
+
+// DiscardedCode finds the descriptions of discarded code that [CodeRange] lets
+// through: where live code starts at 0, or a linker has left offsets for addresses.
+//
+// The index calls judge for the few ranges that are in doubt, which it should compare
+// with the symbols. The range is a part of f, or if that is nil, of any number of
+// functions. Given [Unknown], the index drops it if other code lies there too. Errors
+// count as in [LinkageNames]. This is not for files that have yet to be linked.
+func DiscardedCode(judge func(ctx context.Context, start, end uint64, f *Function) (Verdict, error)) Option {
+	return func(c *config) { c.judge = judge }
+}
+
+// ModeBit says that the lowest bit of an address selects an instruction set, as for
+// Thumb, MIPS16 and microMIPS. The index ignores it, in the DWARF and in lookups.
+func ModeBit() Option {
+	return func(c *config) { c.modeBit = 1 }
+}
+
+// Undecorate removes what the calling conventions of Windows add to linkage names,
+// so that _f@8, @f@8 and f@@8 are all "f".
+func Undecorate() Option {
+	return func(c *config) { c.undecorates = true }
+}
+
+// QualifiedNames puts the namespaces, types and functions around a function before
+// its name, as in "shop::Cart::total", if it has neither a linkage name nor a symbol.
+// That takes another pass over each unit that declares one.
+func QualifiedNames() Option {
+	return func(c *config) { c.qualifies = true }
+}
+
+// FunctionNames lets symbols name the outermost frames. It is like [LinkageNames],
+// which it replaces, but find is asked once about every function, in any language.
+func FunctionNames(find func(ctx context.Context, f Function) (string, error)) Option {
+	return func(c *config) { c.rename = find }
 }
 
 // LinkageNames supplies the linkage names that C++ and Rust compilers leave

@@ -38,7 +38,11 @@ type rangeSink struct {
 
 func (k *rangeSink) add(start, end uint64) {
 	switch {
-	case start >= end || !k.isLive(start):
+	case start >= end:
+	case !k.isLive(start):
+		if start < k.index.code.First && !k.ofCall {
+			k.index.noteDiscarded(k.s, end)
+		}
 	case end > k.maxAddress():
 		if k.ofCall {
 			k.s.unbounded = append(k.s.unbounded, unboundedCall{start: start, call: k.value})

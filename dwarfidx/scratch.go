@@ -17,24 +17,25 @@ type scratch struct {
 	// One window for each kind of read that another can interrupt.
 	entries, stray, abbrevs, lines, ranges section.Window
 
-	table       rangetab.Builder
-	tiler       tiler
-	compiled    abbrevTable
-	forms       formSizes
-	abbrevSize  uint64 // of the last table, which the next probably resembles
-	registers   [maxRun]registers
-	rowSpace    [maxRun + 1]row
-	rows        []row       // within rowSpace
-	rowsOf      *checkpoint // that they follow
-	checkpoints []checkpoint
-	sequences   []sequence
-	files       []fileEntry
-	functions   []functionHead
-	unbounded   []unboundedCall
-	calls       []call
-	callees     []value
-	scopes      []uint32
-	text        []byte
+	table         rangetab.Builder
+	tiler         tiler
+	compiled      abbrevTable
+	forms         formSizes
+	abbrevSize    uint64 // of the last table, which the next probably resembles
+	registers     [maxRun]registers
+	rowSpace      [maxRun + 1]row
+	rows          []row       // within rowSpace
+	rowsOf        *checkpoint // that they follow
+	checkpoints   []checkpoint
+	sequences     []sequence
+	files         []fileEntry
+	functions     []functionHead
+	unbounded     []unboundedCall
+	calls         []call
+	callees       []value
+	scopes        []uint32
+	text          []byte
+	discardedEnds []uint64 // of the ranges that started below the code, and came near it
 
 	// These count from when the scratch was borrowed.
 	ctx         context.Context
@@ -93,6 +94,7 @@ func (s *scratch) begin(ctx context.Context) {
 	s.owed, s.credit = 0, 0 // so that nothing starts once the budget is gone
 	s.table.Reset()
 	s.checkpoints, s.sequences, s.files = s.checkpoints[:0], s.sequences[:0], s.files[:0]
+	s.discardedEnds = s.discardedEnds[:0]
 	s.functions, s.calls, s.unbounded = s.functions[:0], s.calls[:0], s.unbounded[:0]
 	s.compiled.abbrevs, s.compiled.steps = s.compiled.abbrevs[:0], s.compiled.steps[:0]
 }
@@ -203,7 +205,7 @@ func (s *scratch) size() int64 {
 	size := 2 * s.largestRead
 	for _, part := range [...]struct{ count, each int }{
 		{s.table.Len(), 200}, {len(s.checkpoints), 52}, {len(s.sequences), 300}, {len(s.files), 28},
-		{len(s.functions), 90}, {len(s.calls), 90}, {len(s.unbounded), 240}, {s.depth, 10},
+		{len(s.functions), 90}, {len(s.calls), 90}, {len(s.unbounded), 240}, {s.depth, 10}, {len(s.discardedEnds), 200},
 		{len(s.compiled.abbrevs), 100}, {len(s.compiled.steps), 28},
 	} {
 		size += int64(part.count) * int64(part.each)

@@ -88,7 +88,7 @@ type header struct {
 	compDir, splitName value
 	stmtList, producer value
 	splitID            uint64
-	mangles            bool // whether symbols differ from names in its language
+	language           language
 
 	baseAddress    uint64
 	addrBase       uint64
@@ -161,10 +161,7 @@ func (h *header) takeRoot(s *scratch, e *entry) error {
 	h.strOffsetsBase = cmp.Or(h.strOffsetsBase, e.constant(attrStrOffsetsBase))
 	h.rangeListsBase = cmp.Or(h.rangeListsBase, e.constant(attrRangeListsBase))
 	h.splitID |= e.constant(attrSplitID)
-	switch e.constant(attrLanguage) {
-	case 0x04, 0x11, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x1c: // the kinds of C++, and Rust
-		h.mangles = true
-	}
+	h.language = language(e.constant(attrLanguage))
 	if h.code.low.class == classNone {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package rangetab
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -50,6 +51,24 @@ func (b *Builder) Add(start, end uint64, value uint32) {
 		b.ranges = append(b.ranges, interval{start: start, end: end, value: value})
 	}
 }
+
+// All yields the ranges in the order in which they were added.
+func (b *Builder) All() iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		for _, r := range b.ranges {
+			if !yield(r.piece()) {
+				return
+			}
+		}
+	}
+}
+
+// DeleteFunc forgets the ranges for which del returns true.
+func (b *Builder) DeleteFunc(del func(Piece) bool) {
+	b.ranges = slices.DeleteFunc(b.ranges, func(r interval) bool { return del(r.piece()) })
+}
+
+func (r interval) piece() Piece { return Piece{Start: r.start, End: r.end, Value: r.value} }
 
 // Table returns the ranges as a table, under the rule [Innermost].
 func (b *Builder) Table() Table { return b.TableBy(Innermost) }

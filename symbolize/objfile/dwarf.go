@@ -7,8 +7,11 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/addrbits"
+	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
@@ -44,14 +47,35 @@ func openDebugInfo(ctx context.Context, t *Target) (symbolize.Resolver, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.Path = m.name
+	return &checkedDWARF{ctx: context.Background(), index: dwarfidx.New(sections, m.native.byteOrder(), f.indexOptions(m)...), inflated: &f.inflated}, nil
+}
+
+// indexOptions tells an index what the file knows beyond the DWARF in m.
+func (f *File) indexOptions(m *image) []dwarfidx.Option {
 	opts := []dwarfidx.Option{
-		dwarfidx.LinkageNamesContext(f.linkageName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
+		dwarfidx.FunctionNames(f.functionName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
 	}
-	if start, end := m.native.codeRange(); start < end {
+	start, end := m.native.codeRange()
+	if start < end {
 		opts = append(opts, dwarfidx.CodeRange(start, end))
 	}
-	t.Path = m.name
-	return &checkedDWARF{ctx: context.Background(), index: dwarfidx.New(sections, m.native.byteOrder(), opts...), inflated: &f.inflated}, nil
+	switch native := m.native.(type) {
+	case *elfFile: // the code of other formats starts far from 0, or dsymutil has pruned their DWARF
+		if native.Type != elffile.Relocatable && start < end {
+			j := &codeJudge{file: f, sections: sync.OnceValue(native.codeSections)}
+			opts = append(opts, dwarfidx.DiscardedCode(j.judge))
+		}
+	case *peFile:
+		opts = append(opts, dwarfidx.Undecorate())
+	}
+	if addrbits.HasModeBit(m.native.Arch()) {
+		opts = append(opts, dwarfidx.ModeBit())
+	}
+	if f.qualifies {
+		opts = append(opts, dwarfidx.QualifiedNames())
+	}
+	return opts
 }
 
 // openForeign chains the sources of a debug file such as GSYM, and lists them as the first.

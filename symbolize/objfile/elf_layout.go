@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/format/elffile"
+	"github.com/symkit/symkit/internal/rangetab"
 )
 
 func (m *elfFile) Layout() (l Layout) {
@@ -87,4 +88,19 @@ func (m *elfFile) codeRange() (start, end uint64) {
 		}
 	}
 	return start, end
+}
+
+func (m *elfFile) codeSections() *rangetab.Table {
+	var ranges rangetab.Builder
+	for i := range m.Sections {
+		if s := &m.Sections[i]; s.IsCode() {
+			ranges.Add(s.Addr, s.Addr+s.Size, 0)
+		}
+	}
+	return new(ranges.Table())
+}
+
+// hasHeader also finds the sections that a debug-only file has emptied.
+func (m *elfFile) hasHeader(name string) bool {
+	return slices.ContainsFunc(m.Sections, func(s elffile.Section) bool { return s.Name == name })
 }

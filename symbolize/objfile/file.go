@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/symkit/symkit/internal/addrbits"
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/meter"
@@ -25,6 +26,9 @@ import (
 // include [File.ImageBase]. For addresses in a process, use [symbolize.Shift]
 // or [File.AddrOfOffset]. A WebAssembly module takes offsets into its code
 // section, and a file whose [Layout] is Relative takes relative addresses.
+//
+// It ignores a tag in the top byte of an address, and the lowest bit where that
+// selects an instruction set.
 //
 // All its methods are safe for concurrent use.
 type File struct {
@@ -46,6 +50,7 @@ type file struct {
 	identity   once.Cell[debugfind.Identity]
 	layout     func() *Layout
 	mapped     func() *rangetab.Table
+	bits       pointerBits
 	links      []*link // of the providers
 	asked      []Link  // the chain, after the caller's edits
 	symbolList once.Cell[symbolList]
@@ -65,6 +70,7 @@ func (f *File) WithContext(ctx context.Context) symbolize.Resolver {
 // Resolve implements [symbolize.Resolver]. A miss holds a [symbolize.Miss]. If the
 // search for a debug file failed, it also matches [debugfind.ErrTryAgain] and the cause.
 func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
+	addr = f.bits.ofCode(addr)
 	frames, err := f.chain.Resolve(dst, addr)
 	// Asked last, since a Close on the way may have made a better link fail.
 	if f.owned.closed.Load() {
@@ -78,6 +84,7 @@ func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, e
 
 // ResolveBatch implements [symbolize.BatchResolver].
 func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	addrs = f.bits.ofAll(addrs)
 	results, err := symbolize.Batch(ctx, f.chain, addrs)
 	closed := f.owned.closed.Load()
 	for i := range results {
@@ -95,8 +102,15 @@ func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Re
 
 // ResolveRanges implements [symbolize.RangeResolver], provided that the links
 // added with [EditChain] do. Each compressed section that it uses is read to its
-// end and verified first.
+// end and verified first. Addresses with a tag are left out.
 func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
+	if f.bits.mode != 0 {
+		return addrbits.Halfwords(f.listRanges, start, end, 0)
+	}
+	return f.listRanges(start, end)
+}
+
+func (f *File) listRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
 		for r := range symbolize.Ranges(f.chain, start, end) {
 			if f.owned.closed.Load() {
@@ -139,7 +153,16 @@ func (f *File) explain(ctx context.Context, addr uint64, err error) error {
 
 // ByAddr returns the variable or function whose symbol covers addr.
 func (f *File) ByAddr(addr uint64) (symtab.Symbol, error) {
-	symbol, err := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) { return t.ByAddr(addr) })
+	addr = f.bits.tag.Strip(addr)
+	symbol, err := f.findSymbol(func(t *symtab.Table) (symtab.Symbol, error) {
+		symbol, err := t.ByAddr(addr)
+		if err != nil && addr&f.bits.mode != 0 { // data keeps that bit
+			if code, failure := t.ByAddr(addr - 1); failure == nil && code.Kind != symtab.Data {
+				return code, nil
+			}
+		}
+		return symbol, err
+	})
 	if err != nil {
 		return symbol, f.explain(f.ctx, addr, err)
 	}

@@ -52,6 +52,7 @@ type native interface {
 	Container
 	// buildID is the cheap part of the identity. It is nil for a file that has none.
 	buildID() ([]byte, error)
+	Arch() string
 	byteOrder() binary.ByteOrder
 	// checkWhole refuses a file that lacks part of what its headers promise.
 	checkWhole() error

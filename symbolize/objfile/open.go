@@ -106,6 +106,7 @@ func open(c config, at regular.Path, r io.ReaderAt, size int64, info fs.FileInfo
 	f.foundLines.Store(f.main.hasLines())
 	f.layout = sync.OnceValue(f.readLayout)
 	f.mapped = sync.OnceValue(f.mappedRanges)
+	f.bits = f.readPointerBits()
 	f.buildChain()
 	return f, nil
 }

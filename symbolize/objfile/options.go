@@ -15,6 +15,7 @@ type Option func(*config)
 
 type config struct {
 	namesOnly    bool
+	qualifies    bool
 	budget       int64
 	arch         string
 	edits        []func([]Link) []Link
@@ -54,6 +55,14 @@ func allAbsolute(paths []string) (full []string) {
 // the time and memory of decoding DWARF.
 func NamesOnly() Option {
 	return func(c *config) { c.namesOnly = true }
+}
+
+// QualifiedNames puts its namespaces and types before the name of a function that
+// has no linkage name, as gcc leaves the static and local ones that it inlines:
+// "run" becomes "(anonymous namespace)::Parser::run". That costs another pass over
+// the DWARF of each unit that has one.
+func QualifiedNames() Option {
+	return func(c *config) { c.qualifies = true }
 }
 
 // Budget sets the most memory that the file may take, with all its companions,

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"strconv"
-	"strings"
 
 	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/format/plt"
@@ -151,6 +149,15 @@ func (g *stubGate) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return symbolize.Ranges(g.source, start, end)
 }
 
+// fullestTable returns the symbol table, or else the exports.
+func (f *File) fullestTable(ctx context.Context) (*symtab.Table, error) {
+	table, err := f.static(ctx)
+	if err != nil && isFinal(err) {
+		return f.exports(ctx)
+	}
+	return table, err
+}
+
 // maxAliases bounds the search among the symbols of one address. Only trivial
 // functions are folded in greater numbers.
 const maxAliases = 1024
@@ -158,10 +165,7 @@ const maxAliases = 1024
 // aliases yields the symbols that start at addr, the preferred one first. It
 // fails only if another try may do better.
 func (f *File) aliases(ctx context.Context, addr uint64, yield func(symtab.Symbol) bool) error {
-	table, err := f.static(ctx)
-	if err != nil && isFinal(err) {
-		table, err = f.exports(ctx)
-	}
+	table, err := f.fullestTable(ctx)
 	if err == nil {
 		count := 0
 		for symbol, failure := range table.From(addr) {
@@ -194,50 +198,4 @@ func (f *File) ifuncName(ctx context.Context, resolver uint64) (name string, err
 		return name == ""
 	})
 	return name, err
-}
-
-// linkageName finds the symbol of the function at entry that DWARF calls name.
-// Folding can put unrelated functions there, so the two must fit, and no other
-// function's symbol may fit as well.
-func (f *File) linkageName(ctx context.Context, entry uint64, name string) (found string, err error) {
-	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "~"), "<")
-	// Operators and closures are spelt otherwise in a symbol: any may fit.
-	spelt := stem != "" && !strings.HasPrefix(stem, "operator") && !strings.ContainsAny(stem, "{ ")
-	mangled := strconv.Itoa(len(stem)) + stem
-	err = f.aliases(ctx, entry, func(symbol symtab.Symbol) bool {
-		switch {
-		case symbol.Size == 0 || symbol.Kind != symtab.Func:
-		case !strings.Contains(name, ".") && isVariant(symbol.Name, name): // Go's names have dots of their own
-			found = symbol.Name
-			return false
-		case spelt && (!strings.HasPrefix(symbol.Name, "_") || !strings.Contains(symbol.Name, mangled)):
-		case found == "":
-			found = symbol.Name
-		case !isVariant(symbol.Name, found):
-			found = ""
-			return false
-		}
-		return true
-	})
-	if err != nil { // a later alias might have fitted too
-		return "", err
-	}
-	return found, nil
-}
-
-// isVariant reports whether two names are of one function: they differ only in
-// the suffix of a clone, or in the number of a constructor or destructor.
-func isVariant(a, b string) bool {
-	a, _, _ = strings.Cut(a, ".")
-	b, _, _ = strings.Cut(b, ".")
-	if len(a) != len(b) || !strings.HasPrefix(a, "_Z") {
-		return a == b
-	}
-	for i := 1; i < len(a); i++ {
-		numbered := (a[i-1] == 'C' || a[i-1] == 'D') && a[i]-'0' <= 4 && b[i]-'0' <= 4
-		if a[i] != b[i] && !numbered {
-			return false
-		}
-	}
-	return b[0] == '_'
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/symkit/symkit/internal/addrbits"
 	"github.com/symkit/symkit/internal/format/elffile"
 	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
@@ -41,7 +42,9 @@ func fromELF(r io.ReaderAt, size int64, kind uint32, source string) (*Table, err
 	if !f.HasSymbols(kind) {
 		return nil, symbolize.ErrStripped
 	}
-	return newTable(source, func(ctx context.Context, s *symbols) error { return s.addELF(ctx, f, kind) }), nil
+	t := newTable(source, func(ctx context.Context, s *symbols) error { return s.addELF(ctx, f, kind) })
+	t.exports.file, t.exports.kind = f, kind
+	return t, nil
 }
 
 func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) error {
@@ -59,7 +62,7 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 		return section.Exceeded("symbol table", 0, err)
 	}
 	place := uint16(len(s.strings))
-	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory)})
+	s.strings = append(s.strings, stringTable{Cache: table.Names.Metered(&s.memory), unordered: true})
 	s.records = slices.Grow(s.records, table.Len())
 	names := s.nameReader(ctx)
 	if kind == elffile.SectionSymbols { // .dynsym keeps its versions apart from its names
@@ -73,8 +76,12 @@ func (s *symbols) addELF(ctx context.Context, f *elffile.File, kind uint32) erro
 		return err
 	}
 	var locals, sizedCode bool
+	tag := addrbits.TagOf(f.Arch())
 	for i := range table.Len() {
 		symbol := table.At(i)
+		if symbol.Addr>>56 != 0 && (symbol.Section == nil || tag.Strip(symbol.Section.Addr) == symbol.Section.Addr) {
+			symbol.Addr = tag.Strip(symbol.Addr)
+		}
 		r, ok := recordOf(&symbol, &code)
 		if r.strings = place; !ok {
 			continue
@@ -207,7 +214,7 @@ func readDescriptors(f *elffile.File) (descriptors, error) {
 // entry returns the address of the first instruction of a function.
 func (d descriptors) entry(f *elffile.File, symbol *elffile.Symbol) (addr uint64, ok bool) {
 	switch {
-	case (f.Machine == elffile.ARM || f.Machine == elffile.MIPS) && symbol.Type != elffile.SymbolUntyped:
+	case f.Machine == elffile.MIPS, f.Machine == elffile.ARM && symbol.Type != elffile.SymbolUntyped:
 		return symbol.Addr &^ 1, true // the bit selects the short instruction set
 	case f.Machine == elffile.PPC64 && symbol.Section != nil && symbol.Section.Name == ".opd":
 		c := f.Cursor(d) // empty in a debug-only file

@@ -32,7 +32,8 @@ type symbols struct {
 
 type stringTable struct {
 	*section.Cache
-	versions *versions // nil unless names may end in "@version"
+	versions  *versions // nil unless names may end in "@version"
+	unordered bool      // whether another table of the file may list the same symbols in another order
 }
 
 type record struct {
@@ -259,6 +260,7 @@ type aliasRanker struct {
 type rankedAlias struct {
 	rank  uint64
 	place uint32
+	name  string // if it is to break a tie
 }
 
 // rank sets places to the records from first on that have its address.
@@ -284,9 +286,14 @@ func (a *aliasRanker) rank(first int) {
 		name, flaws := a.names.read(&s.records[i])
 		underscores := min(len(name)-len(strings.TrimLeft(name, "_")), math.MaxUint8)
 		rank := uint64(flaws&^weak)<<48 | uint64(underscores)<<40 | uint64(flaws&weak)<<32 | uint64(uint32(len(name)-1))
-		a.ranked = append(a.ranked, rankedAlias{rank: rank, place: uint32(i)})
+		if !s.strings[s.records[i].strings].unordered || flaws&local != 0 {
+			name = ""
+		}
+		a.ranked = append(a.ranked, rankedAlias{rank: rank, place: uint32(i), name: name[:min(len(name), 1<<10)]})
 	}
-	slices.SortStableFunc(a.ranked, func(x, y rankedAlias) int { return cmp.Compare(x.rank, y.rank) })
+	slices.SortStableFunc(a.ranked, func(x, y rankedAlias) int {
+		return cmp.Or(cmp.Compare(x.rank, y.rank), strings.Compare(x.name, y.name))
+	})
 	a.places = make([]uint32, len(a.ranked))
 	for i, alias := range a.ranked {
 		a.places[i] = alias.place

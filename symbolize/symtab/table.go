@@ -31,7 +31,7 @@
 //  4. the default version before older ones
 //  5. fewer leading underscores, so "malloc" before "__libc_malloc"
 //  6. global before weak
-//  7. the shorter name, then the order of the table
+//  7. the shorter name, then for the exports of an ELF file the alphabet, and else the order of the table
 package symtab
 
 import (
@@ -78,6 +78,7 @@ type table struct {
 
 	symbols once.Cell[symbols]
 	names   once.Cell[nameIndex]
+	exports elfExports
 }
 
 func newTable(source string, loads ...func(context.Context, *symbols) error) *Table {
@@ -136,9 +137,9 @@ func (t *Table) index() (*symbols, error) {
 func (t *Table) Memory() int64 {
 	s := t.symbols.Peek()
 	if s == nil {
-		return 0
+		return t.exports.memory.Bytes()
 	}
-	return s.memory.Bytes()
+	return s.memory.Bytes() + t.exports.memory.Bytes()
 }
 
 // Resolve implements [symbolize.Resolver]. It never answers with data.

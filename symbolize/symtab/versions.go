@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/format/elffile"
+	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -17,7 +18,8 @@ type versions struct {
 	unlisted bool
 }
 
-func readVersions(f *elffile.File, table *elffile.SymbolTable, names *nameReader, place uint16) (*versions, error) {
+// listedVersions is enough for the names that are not local.
+func listedVersions(f *elffile.File, memory *meter.Meter) (*versions, error) {
 	listed, err := f.VersionNames()
 	if err != nil && !symbolize.IsPermanent(err) { // damage there need not cost any name
 		return nil, err
@@ -26,13 +28,25 @@ func readVersions(f *elffile.File, table *elffile.SymbolTable, names *nameReader
 	if listed == nil {
 		goTable, _, _ := f.GoSections() // Go's own linker takes an "@" for a letter
 		v.unlisted = goTable == nil
-		v.names = definedVersions(f, table, names, place)
 	}
+	v.count(memory)
+	return v, nil
+}
+
+func readVersions(f *elffile.File, table *elffile.SymbolTable, names *nameReader, place uint16) (*versions, error) {
+	v, err := listedVersions(f, &names.memory)
+	if err == nil && v.names == nil {
+		v.names = definedVersions(f, table, names, place)
+		v.count(&names.memory)
+	}
+	return v, err
+}
+
+func (v *versions) count(memory *meter.Meter) {
 	for name := range v.names {
 		const perEntry = 48
-		names.memory.Add(len(name) + perEntry)
+		memory.Add(len(name) + perEntry)
 	}
-	return v, nil
 }
 
 // definedVersions is for a debug-only file, whose table of definitions is

@@ -49,7 +49,10 @@ func (f *File) HasSymbols(kind uint32) bool {
 
 // Symbols reads the table of the section type kind, which is empty if the
 // file has none.
-func (f *File) Symbols(kind uint32) (*SymbolTable, error) {
+func (f *File) Symbols(kind uint32) (*SymbolTable, error) { return f.symbolsFrom(kind, 0) }
+
+// symbolsFrom leaves out the first records of a .symtab.
+func (f *File) symbolsFrom(kind uint32, first uint64) (*SymbolTable, error) {
 	t := &SymbolTable{file: f, Names: section.NewCache(section.New("string table", nil))}
 	if !f.HasSymbols(kind) {
 		return t, nil
@@ -66,11 +69,11 @@ func (f *File) Symbols(kind uint32) (*SymbolTable, error) {
 		return nil, err
 	}
 	t.Names = section.NewCache(section.New(f.Sections[s.Link].Name, names))
-	if t.records, err = f.Bytes(s); err != nil {
+	if t.records, err = f.bytesFrom(s, first*f.symbolSize()); err != nil {
 		return nil, err
 	}
 	if more := f.SectionOfType(SectionSymbolIndexes); more != nil && kind == SectionSymbols {
-		t.indexes, err = f.Bytes(more)
+		t.indexes, err = f.bytesFrom(more, 4*first)
 	}
 	if more := f.SectionOfType(SectionVersions); more != nil && kind == SectionDynamicSymbols {
 		t.versions, err = f.Bytes(more)

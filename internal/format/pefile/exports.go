@@ -2,10 +2,12 @@ package pefile
 
 import (
 	"encoding/binary"
+	"strings"
 
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/format/symlist"
+	"github.com/symkit/symkit/internal/stdcall"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -60,7 +62,9 @@ func (f *File) Exports(source string) (*symtab.Table, error) {
 		if !list.Spend(len(name)) {
 			break
 		}
-		f.addBounded(list, parts, name, rva, in)
+		// Microsoft's linker exports _f@8, and MinGW's f@8, where f may be a mangled name.
+		name = stdcall.Undecorate(name, !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_RN"))
+		f.addBounded(list, parts, name, rva, in, false)
 	}
 	return list.Table(source)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/format/symlist"
+	"github.com/symkit/symkit/internal/stdcall"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
@@ -52,7 +53,7 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 		case complete:
 			list.Add(symtab.Symbol{Name: e.name, Addr: addr, Size: uint64(e.in.MemSize - e.offset), Kind: kindIn(e.in)}, e.local || !e.function && e.in.IsCode())
 		default:
-			f.addBounded(list, parts, e.name, rva, e.in)
+			f.addBounded(list, parts, e.name, rva, e.in, e.local)
 		}
 	}
 	return list.Table(source)
@@ -103,6 +104,8 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 		}
 		if f.Machine == i386 {
 			e.name = undecorate(e.name)
+		} else {
+			e.name = stdcall.Undecorate(e.name, false)
 		}
 		entries = append(entries, e)
 	}
@@ -112,11 +115,8 @@ func (f *File) readSymbols(table string, list *symlist.List) (entries []coffSymb
 // undecorate removes what the calling conventions of i386 add to a name: _f,
 // _f@8 and @f@8 are all f.
 func undecorate(name string) string {
-	if !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "@") {
-		return name
+	if plain := stdcall.Undecorate(name, true); plain != name {
+		return plain
 	}
-	if stem := strings.TrimRight(name, "0123456789"); len(stem) > 2 && stem != name && strings.HasSuffix(stem, "@") {
-		name = stem[:len(stem)-1]
-	}
-	return name[1:]
+	return strings.TrimPrefix(name, "_")
 }

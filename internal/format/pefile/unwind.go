@@ -111,7 +111,7 @@ func (f *File) readARM(c *cursor.Cursor, image scattered) (part, error) {
 
 // addBounded adds a symbol whose neighbours are unknown, so that only its
 // unwind entries tell how far it reaches.
-func (f *File) addBounded(list *symlist.List, parts functions, name string, rva uint32, in *Section) {
+func (f *File) addBounded(list *symlist.List, parts functions, name string, rva uint32, in *Section, local bool) {
 	symbol := symtab.Symbol{Name: name, Addr: f.ImageBase + uint64(rva), Kind: kindIn(in)}
 	first, _ := slices.BinarySearchFunc(parts, rva, func(p part, rva uint32) int { return cmp.Compare(p.entry, rva) })
 	for _, p := range parts[first:] {
@@ -124,7 +124,7 @@ func (f *File) addBounded(list *symlist.List, parts functions, name string, rva 
 			list.Add(symtab.Symbol{Name: name, Addr: f.ImageBase + uint64(p.start), Size: size}, true)
 		}
 	}
-	list.Add(symbol, false)
+	list.Add(symbol, local)
 }
 
 func kindIn(s *Section) symtab.Kind {

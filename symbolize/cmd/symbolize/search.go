@@ -28,6 +28,7 @@ type searchFlags struct {
 	arch     string
 	none     bool
 	bounds   bool
+	qualify  bool
 	servers  []debugfind.Finder
 }
 
@@ -45,6 +46,7 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 	flags.StringVar(&s.arch, "default-arch", "", "the `ARCH` to take from a universal Mach-O file, in place of this machine's")
 	flags.StringVar(&s.root, "root", "", "look for debug files as if `DIR` were /")
 	flags.BoolVar(&s.none, "no-search", false, "open no debug file, and follow no link in a file")
+	flags.BoolVar(&s.qualify, "qualify", false, "give functions that have no linkage name their scope")
 	flags.BoolVar(&s.bounds, "function-bounds", false, "name unknown code after the start of its function, as in libz.so.1+0x4970")
 	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS; with =unverified, also from those after ima:enforcing", s.useDebuginfod)
 	flags.BoolFunc("no-debuginfod", "fetch nothing (default)", func(string) error { return s.useDebuginfod("false") })
@@ -114,6 +116,9 @@ func (s *searchFlags) finders() (finders []debugfind.Finder) {
 // readOptions are the options that proc, kernel and pprof have no twin of.
 func (s *searchFlags) readOptions() []objfile.Option {
 	opts := []objfile.Option{objfile.Formats(breakpad.Format), objfile.Arch(s.arch), objfile.DSYMs(s.bundles...)}
+	if s.qualify {
+		opts = append(opts, objfile.QualifiedNames())
+	}
 	if s.bounds {
 		opts = append(opts, objfile.FunctionBounds())
 	}

@@ -1,0 +1,58 @@
+// Package addrbits knows the bits of a pointer that are no part of its address:
+// the lowest, where it selects an instruction set, and the tag at the top.
+package addrbits
+
+import (
+	"iter"
+	"math"
+	"strings"
+
+	"github.com/symkit/symkit/symbolize"
+)
+
+// HasModeBit reports whether the lowest bit of a pointer to code selects Thumb,
+// MIPS16 or microMIPS on a processor.
+func HasModeBit(arch string) bool {
+	switch arch {
+	case "mips", "mips64", "arm":
+		return true
+	}
+	return strings.HasPrefix(arch, "armv")
+}
+
+// A Tag is the bits of a pointer that a processor can be told to ignore.
+type Tag uint64
+
+// TagOf returns the tag of a processor, or 0.
+func TagOf(arch string) Tag {
+	switch arch {
+	case "arm64", "arm64v8", "arm64e", "riscv64":
+		return 0xff << 56
+	case "x86_64", "x86_64h": // Linear Address Masking
+		return 0x3f << 57
+	}
+	return 0
+}
+
+// Strip fills the tag with bit 55, which tells the kernel's half from the user's.
+func (t Tag) Strip(addr uint64) uint64 {
+	return addr&^uint64(t) | uint64(int64(addr<<8)>>63)&uint64(t)
+}
+
+// Halfwords lists the answers of a resolver that gives both bytes of each halfword
+// what list has for one of them: the even one if bit is 0, and else the odd one.
+func Halfwords(list func(start, end uint64) iter.Seq[symbolize.Range], start, end, bit uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		roundUp := func(addr uint64) uint64 { return addr + min(addr&1, math.MaxUint64-addr) }
+		bound := roundUp
+		if bit != 0 {
+			bound = func(addr uint64) uint64 { return addr &^ 1 }
+		}
+		for r := range list(start&^1, roundUp(end)) {
+			r.Start, r.End = max(bound(r.Start), start), min(bound(r.End), end)
+			if r.Start < r.End && !yield(r) {
+				return
+			}
+		}
+	}
+}

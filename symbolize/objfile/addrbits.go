@@ -1,0 +1,44 @@
+package objfile
+
+import (
+	"slices"
+
+	"github.com/symkit/symkit/internal/addrbits"
+)
+
+// pointerBits are the bits that a file ignores in the addresses that it is asked for.
+type pointerBits struct {
+	tag  addrbits.Tag
+	mode uint64 // 1 if the lowest bit selects an instruction set
+}
+
+func (f *File) readPointerBits() (bits pointerBits) {
+	if f.main.native == nil {
+		return bits
+	}
+	arch := f.main.native.Arch()
+	if addrbits.HasModeBit(arch) {
+		bits.mode = 1
+	}
+	// Firmware that does not use tags can be linked at any address.
+	tag := addrbits.TagOf(arch)
+	if !slices.ContainsFunc(f.layout().Segments, func(s Segment) bool { return tag.Strip(s.Addr) != s.Addr }) {
+		bits.tag = tag
+	}
+	return bits
+}
+
+// ofCode returns the address of the instruction that a pointer is to.
+func (b pointerBits) ofCode(pointer uint64) uint64 { return b.tag.Strip(pointer) &^ b.mode }
+
+// ofAll is ofCode for a batch, which it copies only if that changes any.
+func (b pointerBits) ofAll(pointers []uint64) []uint64 {
+	if !slices.ContainsFunc(pointers, func(p uint64) bool { return b.ofCode(p) != p }) {
+		return pointers
+	}
+	addrs := make([]uint64, len(pointers))
+	for i, p := range pointers {
+		addrs[i] = b.ofCode(p)
+	}
+	return addrs
+}
