@@ -20,8 +20,9 @@ import (
 // overlaps another near 0. Only those are checked, and most files have none.
 
 const (
-	maxPadding = 256      // between two functions of a section
-	nearZero   = 64 << 10 // few sections of an object file are larger
+	usualAlignment = 16
+	maxPadding     = 256      // between two functions of a section
+	nearZero       = 64 << 10 // few sections of an object file are larger
 )
 
 // noteDiscarded takes the end of a range that starts below the code.
@@ -87,6 +88,7 @@ func (v *sieve) run() error {
 	})
 	var kept rangetab.Piece // the one that reaches furthest so far
 	later := 0              // the first range with a greater start
+	hasRivals := slices.ContainsFunc(v.ranges, func(r rangetab.Piece) bool { return r.Start == 0 && r.End != v.ranges[0].End })
 	for _, r := range v.ranges {
 		if r.Start > v.limit {
 			break
@@ -95,16 +97,20 @@ func (v *sieve) run() error {
 			later++
 		}
 		isTwin := r.Start == kept.Start && r.End == kept.End // as folded functions are
-		overlaps := r.Start < kept.End && !isTwin || later < len(v.ranges) && v.ranges[later].Start < r.End
+		conflicts := r.Start < kept.End && !isTwin || later < len(v.ranges) && v.ranges[later].Start < r.End
 		chained := r.Start == 0 || v.follows[r.Start]
+		if r.Start == 0 && hasRivals {
+			// At most one of them is live, and that is likely to end where live code goes on.
+			conflicts = conflicts || !v.continuesAt(later, r.End)
+		}
 		verdict := Kept
-		if chained || overlaps {
+		if chained || conflicts {
 			var err error
 			if verdict, err = v.judge(r); err != nil {
 				return err
 			}
 		}
-		if verdict == Discarded || verdict == Unknown && chained && overlaps {
+		if verdict == Discarded || verdict == Unknown && chained && conflicts {
 			v.discarded[r] = true
 			v.noteEnd(r.End)
 			continue
@@ -117,6 +123,14 @@ func (v *sieve) run() error {
 		}
 	}
 	return nil
+}
+
+// continuesAt reports whether range i starts at end, and does not overlap the next.
+func (v *sieve) continuesAt(i int, end uint64) bool {
+	if i == len(v.ranges) || v.ranges[i].Start-end >= usualAlignment {
+		return false
+	}
+	return i+1 == len(v.ranges) || v.ranges[i+1].Start >= v.ranges[i].End
 }
 
 // verdictOn asks the caller about a range, which is the code of f unless that is nil.

@@ -13,6 +13,7 @@ import (
 // A codeJudge tells live code from discarded by the sections and symbols of a linked file.
 type codeJudge struct {
 	file     *File
+	entry    uint64                 // of the program
 	sections func() *rangetab.Table // of code
 }
 
@@ -26,14 +27,15 @@ func (j *codeJudge) judge(ctx context.Context, start, end uint64, function *dwar
 	switch {
 	case err != nil:
 		return dwarfidx.Unknown, err
-	case start == 0 && function != nil && at.hasSized && !at.hasName: // among all that were discarded, one may have the size
+	case start == 0 && function != nil && !at.hasName && (at.hasSized || j.file.staticImage(ctx) != nil):
+		// Among all that were discarded, one may well have the right size.
 		return dwarfidx.Discarded, nil
 	case at.hasSize, at.hasName && function.Name != "" && !function.IsShort:
 		return dwarfidx.Kept, nil
 	case at.hasSized && function != nil && !at.hasName:
 		return dwarfidx.Discarded, nil
 	}
-	if in := j.sections().Find(start); in == rangetab.None || j.sections().Find(end-1) == rangetab.None {
+	if j.sections().Find(start) == rangetab.None || j.sections().Find(end-1) == rangetab.None {
 		return dwarfidx.Discarded, nil
 	}
 	first, err := j.sizedAround(ctx, start)
@@ -48,7 +50,7 @@ func (j *codeJudge) judge(ctx context.Context, start, end uint64, function *dwar
 		return dwarfidx.Discarded, nil
 	case last.Size > 0 && last.Addr+last.Size > end && !at.hasName:
 		return dwarfidx.Discarded, nil
-	case start == 0 && function != nil && !at.hasCode && j.file.staticImage(ctx) != nil:
+	case function != nil && start < j.entry && j.entry < end && !at.hasName:
 		return dwarfidx.Discarded, nil
 	case at.hasCode && last.Size > 0:
 		return dwarfidx.Kept, nil

@@ -31,10 +31,9 @@
 // A chained part that lies apart has its own start as Entry. Forwarders and
 // exports without a name are left out.
 //
-// On i386, _f, _f@8 and @f@8 are all "f", and so is MinGW's .weak.f.OTHER. On
-// Thumb, lld sets the lowest bit of the addresses in DWARF, and they are taken as
-// written. Go's linker writes no CodeView record, so its files have only a Go
-// build ID.
+// On i386, _f, _f@8, @f@8 and f@@8 are all "f", in symbols, exports and DWARF, and
+// so is MinGW's .weak.f.OTHER. Go's linker writes no CodeView record, so its files
+// have only a Go build ID.
 //
 // # WebAssembly
 //

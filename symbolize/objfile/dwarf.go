@@ -63,7 +63,7 @@ func (f *File) indexOptions(m *image) []dwarfidx.Option {
 	switch native := m.native.(type) {
 	case *elfFile: // the code of other formats starts far from 0, or dsymutil has pruned their DWARF
 		if native.Type != elffile.Relocatable && start < end {
-			j := &codeJudge{file: f, sections: sync.OnceValue(native.codeSections)}
+			j := &codeJudge{file: f, entry: native.Entry &^ f.bits.mode, sections: sync.OnceValue(native.codeSections)}
 			opts = append(opts, dwarfidx.DiscardedCode(j.judge))
 		}
 	case *peFile:

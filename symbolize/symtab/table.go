@@ -57,7 +57,7 @@ const (
 // A Symbol is a named run of code or data.
 type Symbol struct {
 	Name string
-	Addr uint64 // of the first byte: no Thumb bit, and no function descriptor
+	Addr uint64 // of the first byte: no Thumb bit, no tag, and no function descriptor
 	Size uint64 // 0 if the table does not say
 	Kind Kind
 }

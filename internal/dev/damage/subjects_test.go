@@ -140,6 +140,7 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 	each("ELF", "object", "gcc*.elf", "clang*.elf", "aarch64.elf", "i386.elf", "powerpc*.elf", "riscv64.elf", "thumb*.elf",
 		"aliases*.elf", "discarded-*.elf", "folded-*.elf", "stubs-*.elf", "mixed.elf", "names-*.elf")
 	each("ELF, stripped", "object", "stripped.elf", "sizeless-stripped.elf")
+	each("ELF, discarded code", "object", "naming/firmware-gas.elf", "naming/offsets.elf")
 	each("ELF, compressed", "object", "zlib.elf", "zstd.elf", "zdebug.elf", "sizeless-mini.elf")
 	each("ELF, relocatable", "object", "*.rel", "machines/crel-*", "machines/gcc-sh4.rel")
 	each("ELF, odd symbols", "object", "symbols/labels.so", "symbols/oddities.so")

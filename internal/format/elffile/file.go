@@ -66,6 +66,7 @@ type File struct {
 	Type      uint16
 	Machine   uint16
 	Flags     uint32
+	Entry     uint64
 	Sections  []Section
 	Segments  []Segment
 	NamesSize int // of the names of sections, which are kept
@@ -114,7 +115,8 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	c.BigEndian = f.BigEndian
 	c.Skip(10)
 	f.Type, f.Machine = c.U16(), c.U16()
-	c.Skip(4 + uint64(f.WordSize)) // version, entry point
+	c.Skip(4) // version
+	f.Entry = f.Word(&c)
 	var segments, sections table
 	segments.offset, sections.offset = f.Word(&c), f.Word(&c)
 	f.Flags = c.U32()
