@@ -1,6 +1,7 @@
 package dwarfidx_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -55,6 +56,16 @@ func sample(start uint64) (addrs []uint64) {
 	return addrs
 }
 
+// rareOptions turn on the decoding that most files do not need.
+func rareOptions() []dwarfidx.Option {
+	judge := func(_ context.Context, start, end uint64, _ *dwarfidx.Function) (dwarfidx.Verdict, error) {
+		return dwarfidx.Verdict((start + end) % 3), nil
+	}
+	return []dwarfidx.Option{
+		dwarfidx.CodeRange(0, math.MaxUint64), dwarfidx.DiscardedCode(judge), dwarfidx.ModeBit(), dwarfidx.QualifiedNames(), dwarfidx.Undecorate(),
+	}
+}
+
 func TestRandomDamage(t *testing.T) {
 	for seed, f := range allFormats() {
 		d := newDice(uint64(seed))
@@ -69,6 +80,7 @@ func TestRandomDamage(t *testing.T) {
 			b := pick(d, targets...)
 			b.data[d.IntN(len(b.data))] = pick(d, 0, 1, 0x80, 0xff, byte(d.Uint32()))
 			checkAnything(t, func() *dwarfidx.Index { return m.main.index(always(openPackage(p, index))) }, sample(m.start))
+			checkAnything(t, func() *dwarfidx.Index { return m.main.index(append(rareOptions(), always(openPackage(p, index)))...) }, sample(m.start))
 		}
 	}
 }
@@ -118,5 +130,6 @@ func FuzzSections(f *testing.F) {
 		}
 		supplement := dwarfidx.Supplement(func() (dwarfidx.Sections, error) { return split.open(""), nil })
 		checkAnything(t, func() *dwarfidx.Index { return main.index(always(splitSections), supplement) }, sample(start))
+		checkAnything(t, func() *dwarfidx.Index { return main.index(rareOptions()...) }, sample(start))
 	})
 }

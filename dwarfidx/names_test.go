@@ -49,6 +49,7 @@ func TestFunctionNames(t *testing.T) {
 }
 
 func TestUndecorate(t *testing.T) {
+	const atProducer = 0x25
 	for _, c := range [][3]string{
 		{"clang", "_f@8", "f"}, {"clang", "@f@8", "f"}, {"clang", "f@@16", "f"}, {"clang", "__Z1fi@4", "_Z1fi"},
 		{"clang", "_Z1fi", "_Z1fi"}, {"clang", "?f@@YGHH@Z", "?f@@YGHH@Z"}, {"clang", "@8", "@8"},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -84,7 +85,8 @@ func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, e
 
 // ResolveBatch implements [symbolize.BatchResolver].
 func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	addrs = f.bits.ofAll(addrs)
+	asked := addrs
+	addrs = f.bits.ofAll(asked)
 	results, err := symbolize.Batch(ctx, f.chain, addrs)
 	closed := f.owned.closed.Load()
 	for i := range results {
@@ -92,6 +94,8 @@ func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Re
 			*r = symbolize.Result{Err: fs.ErrClosed}
 		} else if r.Err != nil {
 			r.Err = f.explain(ctx, addrs[i], r.Err)
+		} else if addrs[i] != asked[i] { // another pointer may share the answer
+			r.Frames = slices.Clone(r.Frames)
 		}
 	}
 	if err == nil && ctx.Err() != nil { // a reason may be missing
