@@ -53,7 +53,7 @@ func (f *File) Symbols(source string, program *File) (*symtab.Table, error) {
 		case complete:
 			list.Add(symtab.Symbol{Name: e.name, Addr: addr, Size: uint64(e.in.MemSize - e.offset), Kind: kindIn(e.in)}, e.local || !e.function && e.in.IsCode())
 		default:
-			f.addBounded(list, parts, e.name, rva, e.in, e.local)
+			f.addBounded(list, parts, e.name, rva, e.in, e.local || !e.function && e.in.IsCode())
 		}
 	}
 	return list.Table(source)
