@@ -27,7 +27,7 @@ func (j *codeJudge) judge(ctx context.Context, start, end uint64, function *dwar
 	switch {
 	case err != nil:
 		return dwarfidx.Unknown, err
-	case start == 0 && function != nil && !at.hasName && (at.hasSized || j.file.staticImage(ctx) != nil):
+	case start == 0 && function != nil && !at.hasName && (at.hasSized || j.hasSymbolTable(ctx)):
 		// Among all that were discarded, one may well have the right size.
 		return dwarfidx.Discarded, nil
 	case at.hasSize, at.hasName && function.Name != "" && !function.IsShort:
@@ -56,6 +56,11 @@ func (j *codeJudge) judge(ctx context.Context, start, end uint64, function *dwar
 		return dwarfidx.Kept, nil
 	}
 	return dwarfidx.Unknown, nil
+}
+
+func (j *codeJudge) hasSymbolTable(ctx context.Context) bool {
+	_, err := j.file.static(ctx)
+	return err == nil
 }
 
 // symbolsAt sums up the symbols at the start of a range.

@@ -54,7 +54,7 @@ func openDebugInfo(ctx context.Context, t *Target) (symbolize.Resolver, error) {
 // indexOptions tells an index what the file knows beyond the DWARF in m.
 func (f *File) indexOptions(m *image) []dwarfidx.Option {
 	opts := []dwarfidx.Option{
-		dwarfidx.FunctionNames(f.functionName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
+		dwarfidx.FunctionNames(f.newNamer().functionName), dwarfidx.SupplementContext(f.supplementSections), dwarfidx.SplitFilesContext(f.findSplit),
 	}
 	start, end := m.native.codeRange()
 	if start < end {

@@ -10,27 +10,36 @@ import (
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
+// A namer gives the functions in DWARF the names of their symbols.
+type namer struct {
+	file    *File
+	exports func(context.Context) (*symtab.Table, error)
+}
+
+func (f *File) newNamer() namer {
+	if f.main.namesBySymbolTable() {
+		return namer{file: f, exports: f.static}
+	}
+	return namer{file: f, exports: f.exports}
+}
+
 // functionName returns the symbol that takes the place of a name in DWARF, or "".
-func (f *File) functionName(ctx context.Context, function dwarfidx.Function) (string, error) {
+func (n namer) functionName(ctx context.Context, function dwarfidx.Function) (string, error) {
 	// The lines are those of this function, and the export may be its twin.
 	if !function.IsFolded {
-		if name, err := f.exportedName(ctx, function.Entry); name != "" || err != nil {
+		if name, err := n.exportedName(ctx, function.Entry); name != "" || err != nil {
 			return name, err
 		}
 	}
 	if function.IsShort {
-		return f.fullName(ctx, function)
+		return n.file.fullName(ctx, function)
 	}
 	return "", nil
 }
 
 // exportedName returns what a function that is not local is called without DWARF, or "".
-func (f *File) exportedName(ctx context.Context, entry uint64) (string, error) {
-	open := f.exports
-	if f.main.namesBySymbolTable() {
-		open = f.static
-	}
-	table, err := open(ctx)
+func (n namer) exportedName(ctx context.Context, entry uint64) (string, error) {
+	table, err := n.exports(ctx)
 	var symbol symtab.Symbol
 	if err == nil {
 		symbol, err = table.WithContext(ctx).(*symtab.Table).ExportedAt(entry)
