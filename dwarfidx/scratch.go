@@ -77,7 +77,7 @@ func (w *work) release() {
 	}
 	w.borrowed = nil
 	s.lender.Return(s.lent)
-	s.setContext(nil)
+	s.setContext(context.Background()) // so that the pool keeps no caller's alive
 	s.rowsOf = nil
 	// The pool is on no file's account.
 	const maxPooled = 32 << 20
