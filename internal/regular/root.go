@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // OpenIn is like [Open] as a process would see it whose root directory is
@@ -20,7 +21,7 @@ func OpenIn(root, name string) (f *os.File, info fs.FileInfo, err error) {
 			failure.Op, failure.Path = "open", filepath.Join(root, name)
 		}
 	}()
-	dir, err := os.OpenRoot(root)
+	dir, err := openRoot(root)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,12 +33,20 @@ func OpenIn(root, name string) (f *os.File, info fs.FileInfo, err error) {
 	return open(dir.Stat, dir.OpenFile, "."+resolved)
 }
 
+// openRoot gives the system's error for a file, where [os.OpenRoot] has only a text.
+func openRoot(root string) (*os.Root, error) {
+	if info, err := os.Stat(root); err == nil && !info.IsDir() {
+		return nil, &fs.PathError{Op: "open", Path: root, Err: syscall.ENOTDIR}
+	}
+	return os.OpenRoot(root)
+}
+
 // Resolve returns name without symbolic links, as seen from root unless that is "".
 func Resolve(root, name string) (string, error) {
 	if root == "" {
 		return filepath.EvalSymlinks(name)
 	}
-	dir, err := os.OpenRoot(root)
+	dir, err := openRoot(root)
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"github.com/symkit/symkit/internal/regular"
 )
@@ -63,6 +64,9 @@ func (s *Search) Run(ctx context.Context, finder Finder, take func(*File) (conte
 // describe interprets what a finder has yielded.
 func describe(file *File, err error) Attempt {
 	if failure, ok := err.(*fs.PathError); ok {
+		if errors.Is(failure.Err, syscall.ENOTDIR) { // a file stands where a folder of the path would
+			return Attempt{Path: failure.Path, Err: fs.ErrNotExist}
+		}
 		return Attempt{Path: failure.Path, Err: failure.Err}
 	}
 	switch {
@@ -81,6 +85,11 @@ type tryAgain struct{ error }
 func (t tryAgain) Unwrap() error      { return t.error }
 func (tryAgain) Is(target error) bool { return target == ErrTryAgain }
 
+type notThere string
+
+func (n notThere) Error() string { return string(n) }
+func (notThere) Unwrap() error   { return fs.ErrNotExist }
+
 // Err tells why no file was taken. It names the first candidate that was refused,
 // or else matches [fs.ErrNotExist]. It adds what the first finder that failed said.
 func (s *Search) Err() error {
@@ -96,10 +105,10 @@ func (s *Search) Err() error {
 			refusal = fmt.Errorf("refused %s: %w", a.Path, a.Err)
 		}
 	}
-	if refusal == nil && len(s.Attempts) > 0 && s.Identity.IsAnonymous() {
+	if refusal == nil && len(s.Attempts) > 0 && s.Attempts[0].Path != "" && s.Identity.IsAnonymous() {
 		refusal = &fs.PathError{Op: "open", Path: s.Attempts[0].Path, Err: fs.ErrNotExist}
 	} else if refusal == nil {
-		refusal = fmt.Errorf("%w, nor a debug file with %v", fs.ErrNotExist, s.Identity)
+		refusal = notThere(fmt.Sprintf("found no file with %v", s.Identity))
 	}
 	if failure != nil {
 		return fmt.Errorf("%w; %w", refusal, failure)
