@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"strconv"
 	"strings"
 
@@ -33,8 +34,31 @@ func openContainer(r io.ReaderAt, size int64) (objfile.Container, error) {
 }
 
 func (c container) Identity() (debugfind.Identity, error)   { return c.file.Module().identity(), nil }
-func (container) Layout() objfile.Layout                    { return objfile.Layout{Relative: true} }
 func (container) Section(string) (*io.SectionReader, error) { return nil, fs.ErrNotExist }
+
+func (c container) Layout() objfile.Layout {
+	return objfile.Layout{Relative: true, SameBelow: c.file.Module().lowestBase()}
+}
+
+// lowestBase returns the lowest base but 0 at which linkers put such a module
+// unless told otherwise. An address below it shows that the module is linked at 0.
+func (m Module) lowestBase() uint64 {
+	id := m.identity()
+	isLibrary := strings.HasSuffix(m.Name, ".so") || strings.Contains(m.Name, ".so.") || strings.HasSuffix(m.Name, ".dylib")
+	switch {
+	case id.Format == "PE": // which is never linked at 0
+		return 0
+	case isLibrary:
+		return math.MaxUint64
+	case id.Format == "Mach-O" && (id.Arch == "x86_64" || id.Arch == "arm64" || id.Arch == "arm64e"):
+		return 1 << 32
+	case id.Format == "Mach-O":
+		return 0x1000
+	case id.Arch == "x86_64" || id.Arch == "i386":
+		return 0x200000 // lld's
+	}
+	return 0x8000 // GNU ld's, on ARM
+}
 
 func (c container) Providers() []objfile.Provider {
 	open := func(context.Context, *objfile.Target) (symbolize.Resolver, error) { return c.file, nil }

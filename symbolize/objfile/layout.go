@@ -11,7 +11,8 @@ import (
 
 // ErrNoLayout means that an address cannot be converted, because the file at hand
 // does not say how its build was laid out. A GSYM file knows neither offsets nor
-// the base of the image, and a Breakpad file knows no offsets.
+// the base of the image, and a Breakpad file knows no offsets, and the base only
+// as far as [Layout.SameBelow] says.
 var ErrNoLayout = errors.New("the layout of the build is not known")
 
 // A Layout converts among the three kinds of address in a module: link-time
@@ -25,7 +26,10 @@ type Layout struct {
 	// Relative means that the file knows only addresses relative to the image, and
 	// takes those in place of link-time ones. Its Base is 0.
 	Relative bool
-	FileSize int64 // tells the copies of a build apart; a [Container] leaves it 0
+	// SameBelow is for a Relative file. A link-time address below it equals the
+	// relative one. Any other needs the base of the image, which the file lacks.
+	SameBelow uint64
+	FileSize  int64 // tells the copies of a build apart; a [Container] leaves it 0
 }
 
 // A Segment is a run of link-time addresses, of which the first FileSize come

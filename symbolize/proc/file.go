@@ -24,6 +24,7 @@ type fileID struct {
 	path, buildID string
 	device, inode uint64
 	base          uint64 // of the image at link time, if a location tells it
+	hasBase       bool
 }
 
 func idOf(m *Mapping) fileID {
@@ -84,8 +85,8 @@ func (f *file) identify() *identity {
 		if len(id.buildID) == 0 {
 			key = store.FileKey(id.info)
 		}
-		if f.base != 0 && id.layout == nil {
-			id.layout = &objfile.Layout{Base: f.base}
+		if f.hasBase && id.layout == nil { // an empty segment tells a base of 0 from none
+			id.layout = &objfile.Layout{Base: f.base, Segments: []objfile.Segment{{Addr: f.base}}}
 		}
 		open := func(ctx context.Context) (*objfile.File, error) { return f.open(ctx, id) }
 		id.module = f.config.store.ModuleOf(store.Build{Key: key, Open: open, Layout: id.layout})

@@ -77,7 +77,7 @@ func (o *Offline) Close() error {
 func (o *Offline) file(loc Location) *file {
 	id := fileID{path: loc.Path, buildID: loc.BuildID, device: loc.Device, inode: loc.Inode}
 	if at := loc.position(); at.addr != 0 && at.relative != 0 {
-		id.base = at.addr - at.relative
+		id.base, id.hasBase = at.addr-at.relative, true
 	}
 	o.mu.RLock()
 	f := o.files[id]

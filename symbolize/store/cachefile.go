@@ -41,7 +41,7 @@ func newSum(id string) hash.Hash32 {
 
 // layoutEnd follows the segments, so that it is found from the end of the file.
 type layoutEnd struct {
-	Base     uint64
+	Base     uint64 // or SameBelow, if it is Relative
 	Relative uint32 // 1 or 0
 	Segments uint32
 	Magic    [8]byte
@@ -52,7 +52,7 @@ var layoutMagic = [8]byte([]byte("LAYOUT01"))
 func writeLayout(w io.Writer, l *objfile.Layout) error {
 	end := layoutEnd{Base: l.Base, Segments: uint32(len(l.Segments)), Magic: layoutMagic}
 	if l.Relative {
-		end.Relative = 1
+		end.Relative, end.Base = 1, l.SameBelow
 	}
 	return errors.Join(binary.Write(w, binary.LittleEndian, l.Segments), binary.Write(w, binary.LittleEndian, end))
 }
@@ -72,6 +72,9 @@ func readLayout(r io.ReaderAt, size int64) (l objfile.Layout, err error) {
 		return l, &symbolize.DamageError{Section: "cache entry", Offset: uint64(size), Cause: "its layout does not fit"}
 	}
 	l = objfile.Layout{Base: end.Base, Relative: end.Relative == 1, Segments: make([]objfile.Segment, end.Segments)}
+	if l.Relative {
+		l.Base, l.SameBelow = 0, end.Base
+	}
 	return l, readBack(l.Segments)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,8 @@ type entry struct {
 	quiet   atomic.Int32            // sampled lookups since it last grew
 	key     Key
 	opened  time.Time
+
+	reviews sync.WaitGroup // under way, for Forget to wait for
 
 	// Guarded by Store.mu.
 	opening   chan struct{} // closed and set to nil when the opener has returned

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -50,9 +51,16 @@ type handle struct {
 	// A failure belongs to the handle, since another with the same key may have a
 	// way to the file. So does the layout, since another may have a patched copy.
 	failure atomic.Pointer[failure]
-	layout  atomic.Pointer[objfile.Layout]
+	given   *objfile.Layout // by the caller, or nil
+	look    atomic.Pointer[look]
 	size    atomic.Int64 // of its own file, or 0
-	looked  atomic.Bool  // for its own file, whether or not that could be opened
+}
+
+// A look is an attempt to open the handle's own file. It holds until the build is
+// forgotten, since another file may then take its place.
+type look struct {
+	layout    *objfile.Layout // nil if it showed no segments
+	forgotten uint32
 }
 
 type failure struct {
@@ -62,9 +70,8 @@ type failure struct {
 }
 
 func (s *Store) newHandle(b Build) *handle {
-	m := &handle{store: s, key: b.Key, open: b.Open, forgotten: s.forgottenCount(b.Key)}
+	m := &handle{store: s, key: b.Key, open: b.Open, given: b.Layout, forgotten: s.forgottenCount(b.Key)}
 	if b.Layout != nil {
-		m.layout.Store(b.Layout)
 		m.size.Store(b.Layout.FileSize)
 	}
 	return m
@@ -84,19 +91,45 @@ func (m *handle) openOwn(ctx context.Context) (*answers, error) {
 	if m.open == nil {
 		return nil, fmt.Errorf("the module is not open, and has no opener: %w", fs.ErrNotExist)
 	}
+	forgotten := m.forgotten.Load()
 	f, err := m.key.open(ctx, m.open)
-	if ctx.Err() == nil {
-		defer m.looked.Store(true)
-	}
 	if err != nil {
+		if ctx.Err() == nil {
+			m.note(&look{forgotten: forgotten})
+		}
 		return nil, err
 	}
 	a := newAnswers(f)
 	m.size.Store(a.layout.FileSize)
-	if !hasSegments(m.layout.Load()) && hasSegments(a.layout) {
-		m.layout.Store(a.layout)
+	seen := &look{forgotten: forgotten}
+	if hasSegments(a.layout) {
+		seen.layout = a.layout
 	}
+	m.note(seen)
 	return a, nil
+}
+
+// note keeps the first look that shows a layout.
+func (m *handle) note(seen *look) {
+	for {
+		old := m.look.Load()
+		holds := old != nil && old.layout != nil && old.forgotten == m.forgotten.Load()
+		if holds || m.look.CompareAndSwap(old, seen) {
+			return
+		}
+	}
+}
+
+// knownLayout returns the layout of the handle's own file or nil, and whether
+// opening that file would tell no more.
+func (m *handle) knownLayout() (l *objfile.Layout, isFinal bool) {
+	if hasSegments(m.given) || m.open == nil {
+		return m.given, true
+	}
+	if seen := m.look.Load(); seen != nil && seen.forgotten == m.forgotten.Load() {
+		return cmp.Or(seen.layout, m.given), true
+	}
+	return m.given, false
 }
 
 func hasSegments(l *objfile.Layout) bool { return l != nil && len(l.Segments) > 0 }
@@ -104,12 +137,15 @@ func hasSegments(l *objfile.Layout) bool { return l != nil && len(l.Segments) > 
 // ownLayout returns the layout of the handle's own file, or nil. Unless that has
 // been tried, it opens the file to learn it.
 func (m *handle) ownLayout(ctx context.Context) *objfile.Layout {
-	if !hasSegments(m.layout.Load()) && !m.looked.Load() && m.open != nil {
-		if own, err := m.openOwn(ctx); err == nil {
-			own.Close()
-		}
+	l, isFinal := m.knownLayout()
+	if isFinal {
+		return l
 	}
-	return m.layout.Load()
+	if own, err := m.openOwn(ctx); err == nil {
+		own.Close()
+	}
+	l, _ = m.knownLayout()
+	return l
 }
 
 func (m *handle) load(ctx context.Context) (*answers, error) {
@@ -161,30 +197,35 @@ type view struct {
 	relative bool
 }
 
-// bias returns how far the addresses of the view lie above those of a.
-func (v view) bias(a *answers) (uint64, error) {
+// bias returns how far the addresses of the view lie above those of a, and the
+// last address of the view for which that is known.
+func (v view) bias(a *answers) (bias, last uint64, err error) {
 	if v.relative == a.layout.Relative {
-		return 0, nil
+		return 0, math.MaxUint64, nil
 	}
-	own := v.layout.Load()
+	own, _ := v.knownLayout()
 	if v.relative {
-		base, err := cmp.Or(own, a.layout).AddrOfRelative(0)
-		return -base, err
+		if !hasBase(own) {
+			own = a.layout
+		}
+		base, err := own.AddrOfRelative(0)
+		return -base, math.MaxUint64, err
 	}
-	if own == nil {
+	if !hasBase(own) {
 		own = v.ownLayout(v.ctx)
 	}
-	return cmp.Or(own, a.layout).Base, nil
+	switch {
+	case hasBase(own):
+		return own.Base, math.MaxUint64, nil
+	case v.ctx.Err() != nil: // which may be why the base is not known
+		return 0, 0, v.ctx.Err()
+	case a.layout.SameBelow == 0:
+		return 0, 0, objfile.ErrNoLayout
+	}
+	return 0, a.layout.SameBelow - 1, nil
 }
 
-// resolver returns a in the terms of the view.
-func (v view) resolver(a *answers) (symbolize.Resolver, error) {
-	bias, err := v.bias(a)
-	if bias == 0 {
-		return under(v.ctx, a.File), err
-	}
-	return symbolize.Shift(under(v.ctx, a.File), bias), err
-}
+func hasBase(l *objfile.Layout) bool { return hasSegments(l) || l != nil && l.Base != 0 }
 
 // Resolve implements [symbolize.Resolver].
 func (v view) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
@@ -206,9 +247,12 @@ func (v view) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, er
 
 // resolveIn shifts by hand, since a wrapper would be an allocation.
 func (v view) resolveIn(a *answers, dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	bias, err := v.bias(a)
+	bias, last, err := v.bias(a)
 	if err != nil {
 		return dst, err
+	}
+	if addr > last {
+		return dst, objfile.ErrNoLayout
 	}
 	frames, err := under(v.ctx, a.File).Resolve(dst, addr-bias)
 	for i := len(dst); i < len(frames) && bias != 0; i++ {
@@ -223,10 +267,13 @@ func (v view) resolveIn(a *answers, dst []symbolize.Frame, addr uint64) ([]symbo
 func (v view) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
 	v.ctx = ctx
 	var results []symbolize.Result
-	err := v.with(func(a *answers, r symbolize.Resolver) (err error) {
+	err := v.with(func(a *answers, r symbolize.Resolver, last uint64) (err error) {
 		results, err = symbolize.Batch(ctx, r, addrs)
 		for i := range results {
 			results[i].Err = a.judge(results[i].Err)
+			if addrs[i] > last {
+				results[i] = symbolize.Result{Err: objfile.ErrNoLayout}
+			}
 		}
 		return err
 	})
@@ -241,9 +288,19 @@ func (v view) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Res
 // ResolveRanges implements [symbolize.RangeResolver].
 func (v view) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 	return func(yield func(symbolize.Range) bool) {
-		err := v.with(func(_ *answers, r symbolize.Resolver) error {
-			symbolize.Ranges(r, start, end)(yield)
-			return nil
+		start := start
+		err := v.with(func(_ *answers, r symbolize.Resolver, last uint64) error {
+			if start >= end || end-1 <= last {
+				symbolize.Ranges(r, start, end)(yield)
+				return nil
+			}
+			for known := range symbolize.Ranges(r, min(start, last+1), last+1) {
+				if !yield(known) {
+					return nil
+				}
+			}
+			start = max(start, last+1)
+			return objfile.ErrNoLayout
 		})
 		if err != nil && !errors.Is(err, symbolize.ErrNotFound) {
 			yield(symbolize.Range{Start: start, End: end, Result: symbolize.Result{Err: err}})
@@ -257,24 +314,29 @@ func (v view) WithContext(ctx context.Context) symbolize.Resolver {
 	return v
 }
 
-// with keeps the answers from eviction while it calls do.
-func (v view) with(do func(*answers, symbolize.Resolver) error) error {
+// with keeps the answers from eviction while it calls do, which gets them in the
+// terms of the view, and the last address for which those hold.
+func (v view) with(do func(a *answers, r symbolize.Resolver, last uint64) error) error {
 	e, a, err := v.acquire(v.ctx)
 	if err != nil {
 		return err
 	}
 	defer v.store.unpin(e, a)
-	r, err := v.resolver(a)
+	bias, last, err := v.bias(a)
 	if err != nil {
 		return err
 	}
-	return do(a, r)
+	var r symbolize.Resolver = under(v.ctx, a.File)
+	if bias != 0 {
+		r = symbolize.Shift(r, bias)
+	}
+	return do(a, r, last)
 }
 
 // addrOfOffset converts by the handle's own file. Only where that is out of reach
 // does it go by the copy of the build that is open.
 func (v view) addrOfOffset(offset uint64) (addr uint64, err error) {
-	if own := v.layout.Load(); hasSegments(own) {
+	if own, _ := v.knownLayout(); hasSegments(own) {
 		return own.AddrOfOffset(offset)
 	}
 	e, a := v.ready(v.ctx)

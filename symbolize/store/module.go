@@ -11,6 +11,9 @@ import (
 // A Module is a [symbolize.Resolver] over the link-time addresses of one
 // executable or library. It keeps no file alive and needs no closing. All its
 // methods are safe for concurrent use.
+//
+// If all that it has of its build is a file of relative addresses, lookups from
+// [objfile.Layout.SameBelow] on fail with [objfile.ErrNoLayout]: use [Module.Relative].
 type Module struct{ v view }
 
 // WithContext implements [symbolize.ContextResolver].

@@ -111,6 +111,10 @@ func (m *handle) reviewPinned(ctx context.Context, e *entry, old *answers) bool 
 		t.due.Store(int64(now + m.store.pause(age, now-began)))
 		m.joinOrigin(e, t)
 	}()
+	if !m.store.beginReview(e, old) {
+		return true
+	}
+	defer e.reviews.Done()
 	fresh := m.better(ctx, old)
 	if fresh == nil {
 		return false
@@ -118,6 +122,17 @@ func (m *handle) reviewPinned(ctx context.Context, e *entry, old *answers) bool 
 	if !m.store.replace(e, old, fresh) {
 		fresh.Close()
 	}
+	return true
+}
+
+// beginReview refuses answers that are gone, since forgotten ones must not reach the cache.
+func (s *Store) beginReview(e *entry, old *answers) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.answers.Load() != old {
+		return false
+	}
+	e.reviews.Add(1)
 	return true
 }
 

@@ -81,7 +81,7 @@ func (s *Store) forgottenCount(key Key) *atomic.Uint32 {
 
 // Forget drops all that the store knows of a build: its open files, its entries
 // in the cache, and its failures to open. Handles stay valid, and start afresh.
-// It waits for an opening that is under way, so an opener must not call it.
+// It waits for an opening or a review that is under way, so an opener must not call it.
 func (s *Store) Forget(key Key) error {
 	var err error
 	if id := key.cacheID(); s.cache.dir != "" && isCacheID(id) {
@@ -114,6 +114,9 @@ func (s *Store) drop(key Key, indexed bool) {
 		}
 	}
 	s.mu.Unlock()
+	if e != nil { // a review may yet write to the cache
+		e.reviews.Wait()
+	}
 }
 
 // Close closes all modules. It may run beside lookups, and later ones fail

@@ -4,6 +4,8 @@ package convert
 
 import (
 	"math"
+	"path"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -22,11 +24,11 @@ type Offsets interface {
 func LinkAddrs(file *objfile.File, offsets Offsets, m *profile.Mapping) (func(addr uint64) (uint64, error), error) {
 	if m.Start == 0 && m.Offset == 0 && (m.Limit == 0 || m.Limit == math.MaxUint64) {
 		// This is what producers write when they do not know the mappings.
-		return func(addr uint64) (uint64, error) { return addr, nil }, nil
+		return takenBy(file, offsets), nil
 	}
 	// Windows and macOS list a module from its header on, which is how pprof takes it too.
 	id, _ := file.Identity() // which tells the format of the build, also for a debug file
-	whole := id.Format == "Mach-O" || id.Format == "PE" && m.Offset == 0
+	whole := id.Format == "Mach-O" || id.Format == "PE" && m.Offset == 0 || id.Format == "GSYM" && seemsWhole(file, m)
 	if !whole || m.KernelRelocationSymbol != "" {
 		slide, isKernel, err := kernelSlide(file, m)
 		if err != nil {
@@ -36,6 +38,7 @@ func LinkAddrs(file *objfile.File, offsets Offsets, m *profile.Mapping) (func(ad
 			return func(addr uint64) (uint64, error) { return addr - slide, nil }, nil
 		}
 	}
+	taken := takenBy(file, offsets)
 	// Otherwise each address goes through its own file offset, because lld starts
 	// several segments in one page, so that a mapping's offset identifies none of them.
 	return func(addr uint64) (uint64, error) {
@@ -45,6 +48,37 @@ func LinkAddrs(file *objfile.File, offsets Offsets, m *profile.Mapping) (func(ad
 		if whole {
 			return file.AddrOfRelative(addr - m.Start)
 		}
-		return offsets.AddrOfOffset(addr - m.Start + m.Offset)
+		linked, err := offsets.AddrOfOffset(addr - m.Start + m.Offset)
+		if err != nil {
+			return 0, err
+		}
+		return taken(linked)
 	}, nil
+}
+
+// seemsWhole is for an index, which does not tell the format of its build. A PE
+// file shows by its name, and a universal one by loading nothing from its start.
+func seemsWhole(index *objfile.File, m *profile.Mapping) bool {
+	extension := strings.ToLower(path.Ext(m.File))
+	_, err := index.AddrOfOffset(0)
+	return m.Offset == 0 && (extension == ".exe" || extension == ".dll" || strings.Contains(m.File, `\`) || err == symbolize.ErrUnmapped)
+}
+
+// takenBy returns the function that turns a link-time address into the one that
+// file takes, which differs if file knows only relative addresses.
+func takenBy(file *objfile.File, offsets Offsets) func(addr uint64) (uint64, error) {
+	layout := file.Layout()
+	if !layout.Relative {
+		return func(addr uint64) (uint64, error) { return addr, nil }
+	}
+	base, err := offsets.AddrOfOffset(0) // an image starts with its file's header
+	return func(addr uint64) (uint64, error) {
+		switch {
+		case err == nil:
+			return addr - base, nil
+		case addr < layout.SameBelow:
+			return addr, nil
+		}
+		return 0, objfile.ErrNoLayout
+	}
 }
