@@ -61,7 +61,7 @@
 // the first release did not write, and a trailer follow. Numbers are little-endian.
 //
 //	32 n  for each segment: address, size in memory, offset, size in the file
-//	8     the image base
+//	8     the image base, or Layout.SameBelow if addresses are relative
 //	4     1 if addresses are relative to the image, else 0
 //	4     n
 //	8     "LAYOUT01"
