@@ -180,6 +180,16 @@ func TestBreakpad(t *testing.T) {
 	}
 }
 
+func TestBreakpadByBuildIDGuessesNoBase(t *testing.T) {
+	args := []string{"--debug-file-directory", fixture.Path(t, "breakpad"), "--build-id", buildIDOf(t, "gcc5.elf")}
+	if got := call("0x401000", args...); !strings.Contains(got.messages, "--relative-address") {
+		t.Errorf("got %+v", got)
+	}
+	if got := call("0x401000", append(args, "--relative-address")...); got.messages != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestNoSearch(t *testing.T) {
 	leaf, linked := leafIn(t, "gcc5.elf"), fixture.Path(t, "linked.elf")
 	expectLeaf(t, leaf, "--obj", linked)

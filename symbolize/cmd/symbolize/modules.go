@@ -66,11 +66,20 @@ func (l *lookup) resolveIn(resolver symbolize.Resolver, requests []*request) (er
 			return fmt.Errorf("%v: %w", name, err)
 		}
 	}
+	// Whoever gives a build ID cannot know that a file of relative addresses will answer.
+	layout := new(objfile.Layout)
+	if name.buildID != "" && !l.relative && file != nil {
+		layout = file.Layout()
+	}
 	addrs := make([]uint64, 0, len(requests))
 	located := make([]*request, 0, len(requests))
 	for _, r := range requests {
 		r.target = base + r.addr - l.adjustVMA
 		if r.symbol != "" && !l.findSymbol(file, r) {
+			continue
+		}
+		if layout.Relative && r.target >= layout.SameBelow {
+			r.err = fmt.Errorf("%v: %w: subtract the image base and pass --relative-address", name, objfile.ErrNoLayout)
 			continue
 		}
 		located = append(located, r)
