@@ -339,8 +339,9 @@ func (v view) addrOfOffset(offset uint64) (addr uint64, err error) {
 	if own, _ := v.knownLayout(); hasSegments(own) {
 		return own.AddrOfOffset(offset)
 	}
-	e, a := v.ready(v.ctx)
+	_, a := v.ready(v.ctx)
 	if a == nil {
+		var e *entry
 		if e, a, err = v.acquire(v.ctx); err != nil {
 			return 0, err
 		}
