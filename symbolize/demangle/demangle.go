@@ -1,5 +1,5 @@
-// Package demangle turns the linkage names of C++ (Itanium ABI) and Rust
-// (legacy and v0) into source names, spelt as LLVM spells them.
+// Package demangle turns the linkage names of C++ (Itanium ABI and MSVC) and
+// Rust (legacy and v0) into source names, spelt as LLVM spells them.
 // [Demangler.With] adds a [Scheme] for another language.
 //
 // What compilers and linkers append is treated alike in every scheme. A clone
@@ -10,9 +10,14 @@
 // A name comes back unchanged if it is not mangled, is malformed, or is past
 // a limit: 16 KiB mangled, under 256 KiB demangled, and for C++ 256 levels of
 // nesting and 256 KiB mangled with its references written out. For Rust they
-// are 16,384 levels and 2 MiB read in following references.
+// are 16,384 levels and 2 MiB read in following references. For MSVC they are
+// 256 levels and 8 MiB of text built on the way.
 // The limits matter because names refer back to their own parts, so that a few
 // hundred bytes can stand for terabytes.
+//
+// The short forms of an MSVC name also drop its access, calling convention and
+// type. Hashed names ("??@…@"), C++/CLI, and template arguments of class or
+// floating-point type stay as they are.
 package demangle
 
 import (

@@ -78,7 +78,7 @@ func TestLegacyRust(t *testing.T) {
 func TestOtherNamesPassUnchanged(t *testing.T) {
 	for _, name := range []string{
 		"", "_", "i", "main", "Z3runi", "_start", "_Z", "_R", "_ZERO", "_Rb_tree_color", "_Z99short", "_Z@plt",
-		"_GLOBAL__sub_I_main.cc", "main.(*T).Run", "?run@@YAXH@Z", "memcpy@GLIBC_2.14", "_Z\xff\x00",
+		"_GLOBAL__sub_I_main.cc", "main.(*T).Run", "?run@@YAXH", "memcpy@GLIBC_2.14", "_Z\xff\x00",
 	} {
 		for _, form := range []Form{Full, NoParams, NoTemplates} {
 			if got := New(form).Name(name); got != name {

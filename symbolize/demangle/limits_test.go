@@ -193,7 +193,7 @@ func FuzzName(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, name string, form uint8) {
-		if got := boundedName(t, Form(form%3), name); got != name && (got == "" || name[0] != '_') {
+		if got := boundedName(t, Form(form%3), name); got != name && (got == "" || !oneOf(name[0], "_?")) {
 			t.Errorf("%q became %q", name, got)
 		}
 	})

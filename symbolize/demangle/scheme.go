@@ -30,6 +30,7 @@ var builtIn = []Scheme{
 	{Prefixes: []string{"_ZN", "__ZN"}, Demangle: demangleLegacyRust},
 	{Prefixes: []string{"_Z", "__Z", "___Z", "____Z"}, Demangle: demangleCXX},
 	{Prefixes: []string{"_R", "__R"}, Demangle: demangleRust},
+	{Prefixes: []string{"?"}, Demangle: demangleMSVC},
 }
 
 func anyClaims(schemes []Scheme, name string) bool {

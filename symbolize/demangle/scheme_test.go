@@ -84,7 +84,7 @@ func TestAddedSchemes(t *testing.T) {
 	if recovered.Take() == "" {
 		t.Error("the panic was not noted")
 	}
-	if got := base.Name("?f@@YAXXZ"); got != "?f@@YAXXZ" {
+	if got := base.Name("?f@@YAXXZ"); got != "void __cdecl f(void)" {
 		t.Errorf("With changed its receiver, which gives %q", got)
 	}
 }
