@@ -33,6 +33,10 @@ func TestMSVCForms(t *testing.T) {
 		"??_C@_13NEIAEHFG@?$AAx@":       {`L"x"`, `L"x"`, `L"x"`},
 		// Two templates that a short form spells alike have a digit each.
 		"?f@?$A@H@?$A@D@@YAXU2@@Z": {"void __cdecl A<char>::A<int>::f(struct A<char>)", "A<char>::A<int>::f", "A::A::f"},
+		// LLVM 19 spells the second mention of the namespace as its key.
+		"?f@?A0x1234abcd@@YAXUS@1@@Z": {"void __cdecl `anonymous namespace'::f(struct `anonymous namespace'::S)", "`anonymous namespace'::f", "`anonymous namespace'::f"},
+		// Clang made this of "namespace n { namespace { struct S; void f(S); } }", and LLVM 19 miscounts it.
+		"?f@?A0xDC34F783@n@@YAXUS@?A0xDC34F783@1@@Z": {"void __cdecl n::`anonymous namespace'::f(struct n::`anonymous namespace'::S)", "n::`anonymous namespace'::f", "n::`anonymous namespace'::f"},
 		// LLVM 19 rejects the first three, and names only the first base of the last.
 		"??__E?$v@H@@YAXXZ": {"void __cdecl `dynamic initializer for 'v<int>''(void)", "`dynamic initializer for 'v<int>''", "`dynamic initializer for 'v''"},
 		"?f@@YA?A_PXZ":      {"auto __cdecl f(void)", "f", "f"},

@@ -147,10 +147,12 @@ func (p *msvcParser) scopes() (scopes []string) {
 		case p.at("?$") || !p.at("?"):
 			scopes = append(scopes, p.className())
 		case p.accept("?A"):
-			// LLVM spells a later reference to the namespace as its key.
-			key := p.word()
-			p.remember(key, key)
-			scopes = append(scopes, "`anonymous namespace'")
+			const anonymous = "`anonymous namespace'"
+			// Clang, which writes the key in upper case, gives the namespace no digit.
+			if key := p.word(); !strings.ContainsAny(key, "ABCDEF") {
+				p.remember("?A"+key, anonymous)
+			}
+			scopes = append(scopes, anonymous)
 		default:
 			p.expect("?")
 			block := p.number()
