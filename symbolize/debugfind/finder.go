@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/internal/regular"
 )
 
@@ -107,7 +108,8 @@ func (c chain) Find(ctx context.Context, req Request) iter.Seq2[*File, error] {
 
 // Path returns a finder that offers one file whatever the request, or each file
 // of a .dSYM bundle. Unless root is "", name counts from there, and neither it
-// nor a symbolic link leads outside. Only regular files are opened.
+// nor a symbolic link leads outside. Only regular files are opened. A name such as
+// "base.apk!/lib/libx.so" is that of an uncompressed member of a zip archive.
 func Path(root, name string) Finder { return path{Root: root, Name: name} }
 
 type path regular.Path
@@ -132,11 +134,11 @@ func (p path) Find(context.Context, Request) iter.Seq2[*File, error] {
 }
 
 func open(at regular.Path) (*File, error) {
-	r, info, err := at.Open()
+	f, err := zipfile.Open(at)
 	if err != nil {
 		return nil, err
 	}
-	return &File{Reader: r, Size: info.Size(), Path: at.String()}, nil
+	return &File{Reader: f.Reader, Size: f.Size, Path: at.String()}, nil
 }
 
 // A layout is a finder that works out from each request where to look.

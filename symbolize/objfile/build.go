@@ -45,12 +45,12 @@ func (f *File) Identity() (debugfind.Identity, error) {
 // universal Mach-O file, and else one. It looks for no other file.
 func Identify(path string, opts ...Option) ([]debugfind.Identity, error) {
 	c := newConfig(opts)
-	at, r, info, err := c.openPath(path)
+	at, r, err := c.openPath(path)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	ids, err := identify(c, at, r, info.Size())
+	defer r.Reader.Close()
+	ids, err := identify(c, at, r.Reader, r.Size)
 	if err != nil {
 		err = &fs.PathError{Op: "open", Path: path, Err: err}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/symkit/symkit/internal/budget"
 	"github.com/symkit/symkit/internal/format/machofile"
+	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
 )
@@ -24,33 +25,38 @@ var ErrFormat = errors.New("not an ELF, Mach-O or PE file")
 var ErrArch = machofile.ErrArch
 
 // Open opens the executable, library, relocatable object or debug file at
-// path, which may also be a .dSYM folder. It reads only the headers, but all of
+// path, which may also be a .dSYM folder, or an uncompressed member of a zip
+// archive, as in "base.apk!/lib/libx.so". It reads only the headers, but all of
 // a WebAssembly module. Its errors are of type [*fs.PathError].
 func Open(path string, opts ...Option) (*File, error) {
 	c := newConfig(opts)
-	at, r, info, err := c.openPath(path)
+	at, r, err := c.openPath(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := open(c, at, r, info.Size(), info)
+	info := r.Info
+	if r.IsMember() {
+		info = nil
+	}
+	f, err := open(c, at, r.Reader, r.Size, info)
 	if err != nil {
-		r.Close()
+		r.Reader.Close()
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	f.owned.add(r)
+	f.owned.add(r.Reader)
 	return f, nil
 }
 
 // openPath opens path, or else the one file in that bundle, and returns which.
-func (c *config) openPath(path string) (regular.Path, *os.File, fs.FileInfo, error) {
+func (c *config) openPath(path string) (regular.Path, *zipfile.File, error) {
 	at := regular.Within(c.root, path)
-	r, info, err := at.Open()
+	r, err := zipfile.Open(at)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		switch files := at.Bundled(); len(files) {
 		case 0:
 		case 1:
 			at = files[0]
-			r, info, err = at.Open()
+			r, err = zipfile.Open(at)
 		default:
 			err = &fs.PathError{Op: "open", Err: fmt.Errorf("it holds several files: name one, such as %s", files[0])}
 		}
@@ -58,7 +64,7 @@ func (c *config) openPath(path string) (regular.Path, *os.File, fs.FileInfo, err
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = path
 	}
-	return at, r, info, err
+	return at, r, err
 }
 
 // OpenFile is like [Open] for a file that is open already. The caller closes

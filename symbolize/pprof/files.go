@@ -6,13 +6,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
@@ -52,11 +52,14 @@ func (c *config) buildOf(m *profile.Mapping) (store.Build, error) {
 	if err != nil {
 		return store.Build{}, err
 	}
-	info, err := os.Stat(path)
+	info, isMember, err := zipfile.Stat(path)
 	if err != nil {
 		return store.Build{}, err
 	}
 	open := func(context.Context) (*objfile.File, error) { return c.openSame(path, info) }
+	if isMember { // whose info is that of all in its archive
+		return store.Build{Open: open}, nil
+	}
 	return store.Build{Key: store.FileKey(info), Open: open}, nil
 }
 
@@ -134,7 +137,7 @@ func (c *config) openSame(path string, before fs.FileInfo) (*objfile.File, error
 	if err != nil {
 		return nil, err
 	}
-	if now, err := os.Stat(path); err != nil || !regular.Unchanged(now, before) {
+	if now, _, err := zipfile.Stat(path); err != nil || !regular.Unchanged(now, before) {
 		f.Close()
 		return nil, fmt.Errorf("%s changed while it was opened", path)
 	}

@@ -12,17 +12,28 @@ import (
 // ResolveBatch implements [symbolize.BatchResolver]. Each file gets its
 // addresses as one batch.
 func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
-	v := s.fresh(ctx)
-	jit := s.jitUnder(ctx)
+	return s.present(ctx).ResolveBatch(ctx, addrs)
+}
+
+// ResolveBatch is like [Space.ResolveBatch].
+func (n Snapshot) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
+	s, v := n.space, n.open()
+	var jit symbolize.Resolver
+	if n.hasJIT() {
+		jit = s.jitUnder(ctx)
+	}
 	results := make([]symbolize.Result, len(addrs))
 	var work batch
 	for i, addr := range addrs {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if r := v.find(addr); r != nil && r.file != nil {
+		switch r, err := n.locate(v, addr); {
+		case err != nil:
+			results[i].Err = err
+		case r != nil && r.file != nil:
 			work.add(r.file, i, r.positionOf(addr))
-		} else {
+		default:
 			results[i].Frames, results[i].Err = s.fallBack(jit, nil, v, r, addr, nil)
 		}
 	}
@@ -32,7 +43,7 @@ func (s *Space) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.R
 		if r.Err == nil {
 			shiftEntries(r.Frames, addrs[i]-linked)
 		} else {
-			r.Frames, r.Err = s.fallBack(jit, nil, v, v.find(addrs[i]), addrs[i], r.Err)
+			r.Frames, r.Err = s.fallBack(jit, nil, v, v.locate(addrs[i]), addrs[i], r.Err)
 		}
 		results[i] = r
 	})

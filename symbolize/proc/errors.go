@@ -17,10 +17,18 @@ var (
 	ErrAnonymous error = miss("the address is in anonymous memory")
 	// ErrNoFile means that the file that was mapped could not be found.
 	ErrNoFile error = miss("the mapped file was not found")
+	// ErrForgotten means that the time is before all that the [History] holds.
+	ErrForgotten error = miss("what was mapped at that time is no longer remembered")
+	// ErrUncertain means that a Space which gets no events cannot tell what was
+	// mapped at the address at that time.
+	ErrUncertain error = miss("what was mapped there at that time is not known")
 )
 
 var (
 	errNotMapped = fmt.Errorf("%w: nothing is mapped there", symbolize.ErrUnmapped)
+	errChanged   = fmt.Errorf("%w: it changed between two readings of the maps", ErrUncertain)
+	errExeced    = fmt.Errorf("%w: the process called exec between two readings of the maps", ErrUncertain)
+	errFuture    = fmt.Errorf("%w: the time is in the future, or not of CLOCK_MONOTONIC", ErrUncertain)
 	errDeleted   = fmt.Errorf("%w: it was deleted, and its build ID is not known", ErrNoFile)
 )
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/symkit/symkit/internal/format/elffile"
+	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
@@ -34,8 +35,12 @@ func idOf(m *Mapping) fileID {
 // A file is a mapped file, which is looked for on first need.
 type file struct {
 	fileID
-	config *config
-	live   *process // nil if it was recorded
+	config      *config
+	live        *process  // nil if it was recorded
+	seen        time.Time // when we learnt that it is mapped, if that was recent
+	isFromEvent bool
+	member      regular.Path // where it is, if it was found in an archive
+	opened      atomic.Bool  // by a pin
 
 	identifying sync.Mutex
 	found       atomic.Pointer[identity]
@@ -43,12 +48,14 @@ type file struct {
 
 // An identity is the outcome of looking for a file.
 type identity struct {
-	buildID []byte
-	hexID   string
-	layout  *objfile.Layout // nil unless its headers were read
-	at      regular.Path    // where it was found, if on disk
-	info    fs.FileInfo     // of at
-	image   []byte          // its contents, if it is the vDSO
+	buildID  []byte
+	hexID    string
+	layout   *objfile.Layout  // nil unless its headers were read
+	at       regular.Path     // where it was found, if on disk
+	info     fs.FileInfo      // of at
+	image    []byte           // its contents, if it is the vDSO
+	isMember bool             // info is that of its archive
+	members  []zipfile.Member // that can be mapped, if it is an archive
 
 	module   *store.Module
 	relative symbolize.Resolver // the module, over relative addresses
@@ -75,6 +82,8 @@ func (f *file) identify() *identity {
 	}
 	id, err := f.search()
 	switch {
+	case err == errNotELF && id != nil:
+		id.err = err
 	case err == errNotELF || errors.Is(err, ErrExited):
 		id = &identity{err: err}
 	case err != nil:
@@ -82,7 +91,7 @@ func (f *file) identify() *identity {
 	default:
 		id.hexID = hex.EncodeToString(id.buildID)
 		key := store.BuildIDKey(id.buildID)
-		if len(id.buildID) == 0 {
+		if len(id.buildID) == 0 && !id.isMember {
 			key = store.FileKey(id.info)
 		}
 		if f.hasBase && id.layout == nil { // an empty segment tells a base of 0 from none
@@ -98,8 +107,12 @@ func (f *file) identify() *identity {
 
 func (f *file) search() (*identity, error) {
 	switch {
-	case f.live != nil:
-		return f.live.identify(f.fileID)
+	case f.member.Name != "":
+		return f.examine(f.member)
+	case f.live != nil && !f.isFromEvent:
+		return f.live.identify(f)
+	case f.live != nil && (f.buildID == "" || f.path == vdsoName): // often the event is read after the exit
+		return f.live.search(f)
 	case f.buildID != "":
 		id, err := hex.DecodeString(f.buildID)
 		if err != nil {
@@ -118,22 +131,47 @@ func (f *file) search() (*identity, error) {
 
 var errOtherFile = errors.New("another file has taken its place")
 
-// examine reads the build ID and the layout at s, if that is the file that was mapped.
-func (id fileID) examine(s regular.Path) (*identity, error) {
-	r, info, err := s.Open()
+// examine reads the build ID and the layout at s, if that is the file that was
+// mapped. An archive has an identity beside errNotELF.
+func (f *file) examine(s regular.Path) (*identity, error) {
+	r, err := zipfile.Open(s)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	if id.inode != 0 && !isFile(r, info, id.device, id.inode) {
+	defer r.Reader.Close()
+	if f.inode != 0 && !isFile(r.Disk, r.Info, f.device, f.inode) {
 		return nil, errOtherFile
 	}
-	found, err := readHeaders(r, info.Size())
+	found, err := readHeaders(r.Reader, r.Size)
+	if err == errNotELF && !r.IsMember() {
+		found, err = readArchive(r)
+	}
+	if found == nil {
+		return nil, err
+	}
+	// An inode is used again as soon as its file is unmapped and deleted.
+	if written := r.Info.ModTime(); !f.seen.IsZero() && written.After(f.seen) && written.Before(time.Now()) && !f.isMapped() {
+		return nil, errOtherFile
+	}
+	found.at, found.info, found.isMember = s, r.Info, r.IsMember()
+	return found, err
+}
+
+// isMapped reports whether the latest reading of the maps has f.
+func (f *file) isMapped() bool {
+	return f.live != nil && f.live.space.view.Load().files[f.fileID] == f
+}
+
+func readArchive(r *zipfile.File) (*identity, error) {
+	magic := make([]byte, len(zipfile.Magic))
+	if _, err := r.Reader.ReadAt(magic, 0); err != nil || string(magic) != zipfile.Magic {
+		return nil, errNotELF
+	}
+	members, err := zipfile.Mappable(r.Reader, r.Size)
 	if err != nil {
 		return nil, err
 	}
-	found.at, found.info = s, info
-	return found, nil
+	return &identity{members: members}, errNotELF
 }
 
 // readHeaders identifies an ELF file. One without a build ID is known by its inode.

@@ -42,6 +42,8 @@ type jitFiles struct {
 	// begun has the files of a read that a context ended, for the next to go on with.
 	begun atomic.Pointer[[]*jitFile]
 	mu    once.Lock
+	// notBefore is when the process was last seen to run an earlier program.
+	notBefore time.Time
 }
 
 type jitFile struct {
@@ -120,6 +122,17 @@ func (j *jitFiles) start(ctx context.Context) error {
 	return nil
 }
 
+// restart drops the code of the program before an exec, whose perf map stays on disk.
+func (j *jitFiles) restart(lastSeen time.Time) {
+	j.mu.Lock(context.Background())
+	defer j.mu.Unlock()
+	j.notBefore = lastSeen
+	j.begun.Store(nil)
+	if j.current.Load() != nil {
+		j.current.Store(new([]*jitFile))
+	}
+}
+
 func (j *jitFiles) refresh(ctx context.Context) {
 	if j.current.Load() == nil || j.mu.Lock(ctx) != nil {
 		return
@@ -144,7 +157,7 @@ func (j *jitFiles) read(ctx context.Context) (files []*jitFile, err error) {
 			}
 		}
 		if f == nil {
-			if !p.mayHaveWritten(s) {
+			if !p.mayHaveWritten(s, j.notBefore) {
 				return
 			}
 			f = &jitFile{s, follow()}
@@ -183,12 +196,16 @@ func (p *process) innerPID() int {
 
 // mayHaveWritten is false for a file that is missing, or older than the
 // process: nothing removes the perf maps of earlier processes with its PID.
-func (p *process) mayHaveWritten(s regular.Path) bool {
+func (p *process) mayHaveWritten(s regular.Path, notBefore time.Time) bool {
 	r, info, err := s.Open()
 	if err != nil {
 		return !errors.Is(err, os.ErrNotExist) // lookups will tell of the error
 	}
 	r.Close()
+	const tick = 10 * time.Millisecond // by which the times of files can lag
+	if info.ModTime().Add(tick).Before(notBefore) {
+		return false
+	}
 	const ticksPerSecond, slackSeconds = 100, 2
 	if boot := fieldsAfter(filepath.Join(filepath.Dir(p.dir), "stat"), "btime "); len(boot) > 0 {
 		seconds, _ := strconv.ParseInt(boot[0], 10, 64)

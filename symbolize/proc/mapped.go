@@ -11,14 +11,15 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/regular"
 )
 
 // identify finds a file that the process has mapped.
-func (p *process) identify(id fileID) (*identity, error) {
-	found, err := p.search(id)
+func (p *process) identify(f *file) (*identity, error) {
+	found, err := p.search(f)
 	// Once the process is gone, a new file may get the same inode.
 	if _, err := p.check(); err != nil {
 		return nil, err
@@ -26,21 +27,24 @@ func (p *process) identify(id fileID) (*identity, error) {
 	return found, err
 }
 
-func (p *process) search(id fileID) (*identity, error) {
-	first := p.firstRegion(id)
-	if first == nil {
-		return nil, errNotMapped
-	}
-	if id.path == vdsoName {
+func (p *process) search(f *file) (*identity, error) {
+	first := p.firstRegion(f.fileID) // nil if it has been unloaded
+	if f.path == vdsoName {
+		if first == nil {
+			return nil, errNotMapped
+		}
 		return p.readVDSO(first)
 	}
 	var cause error
-	for _, s := range p.sources(id) {
-		found, err := id.examine(s)
+	for _, s := range p.sources(f.fileID) {
+		found, err := f.examine(s)
 		if err == nil || err == errNotELF {
 			return found, err
 		}
 		cause = cmp.Or(cause, err)
+	}
+	if first == nil {
+		return nil, explain(cause)
 	}
 	// The headers are in memory too, and a copy with that build ID will do.
 	if first.Offset == 0 {
@@ -75,7 +79,7 @@ func dropSectionTable(head []byte) {
 func (p *process) firstRegion(id fileID) *region {
 	regions := p.space.view.Load().regions
 	for i := range regions {
-		if f := regions[i].file; f != nil && f.fileID == id {
+		if f := regions[i].file; f != nil && f.path == id.path && f.device == id.device && f.inode == id.inode {
 			return &regions[i]
 		}
 	}
@@ -93,10 +97,34 @@ func (p *process) sources(id fileID) []regular.Path {
 	if at.root != "" {
 		sources = append(sources, regular.Path{Name: id.path})
 	}
-	if r := p.firstRegion(id); r != nil {
+	r := p.firstRegion(id)
+	if r != nil {
 		sources = append(sources, regular.Path{Name: filepath.Join(at.dir, "map_files", fmt.Sprintf("%x-%x", r.Start, r.End))})
 	}
-	return append(sources, regular.Path{Name: filepath.Join(at.dir, "exe")})
+	sources = append(sources, regular.Path{Name: filepath.Join(at.dir, "exe")})
+	if r != nil && r.Deleted || strings.HasPrefix(id.path, "/memfd:") {
+		sources = append(sources, descriptorsOf(at.dir, id.path)...)
+	}
+	return sources
+}
+
+// descriptorsOf returns the process's descriptors for deleted files of that name.
+// Unlike map_files, these are open to its own user.
+func descriptorsOf(dir, path string) (links []regular.Path) {
+	const maxDescriptors = 1 << 16
+	folder, err := os.Open(filepath.Join(dir, "fd"))
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(maxDescriptors) // those that could be read are still worth a try
+	for _, name := range names {
+		link := filepath.Join(folder.Name(), name)
+		if target, _ := os.Readlink(link); target == path+deletedSuffix {
+			links = append(links, regular.Path{Name: link})
+		}
+	}
+	return links
 }
 
 const (

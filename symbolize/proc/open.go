@@ -3,6 +3,7 @@ package proc
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -33,7 +34,7 @@ func (f *file) open(ctx context.Context, id *identity) (obj *objfile.File, err e
 	if err == nil {
 		return obj, nil
 	}
-	if f.live != nil {
+	if f.live != nil && !f.isFromEvent {
 		if _, err := f.live.check(); err != nil {
 			return nil, err
 		}
@@ -70,11 +71,14 @@ func (f *file) candidates(id *identity, root string) debugfind.Finder {
 	return debugfind.Chain(finders...)
 }
 
+// A statter is a file on disk, or a member of one.
+type statter interface{ Stat() (fs.FileInfo, error) }
+
 // openSame opens a file without a build ID, which must be the very one that was examined.
 func (id *identity) openSame(ctx context.Context, name string, candidates debugfind.Finder, opts []objfile.Option) (obj *objfile.File, err error) {
 	var s debugfind.Search
 	if s.Run(ctx, candidates, func(found *debugfind.File) (_ bool, err error) {
-		if info, err := found.Reader.(*os.File).Stat(); err != nil || !regular.Unchanged(info, id.info) {
+		if info, err := found.Reader.(statter).Stat(); err != nil || !regular.Unchanged(info, id.info) {
 			return false, cmp.Or(err, errOtherFile)
 		}
 		obj, err = objfile.OpenFound(found, debugfind.Identity{Name: name}, opts...)

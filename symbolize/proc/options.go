@@ -22,12 +22,16 @@ type config struct {
 	procDir   string
 	interval  time.Duration
 	jit       symbolize.Resolver
+	history   int
+	exited    int
+	files     *eventFiles
 }
 
 const systemProcDir = "/proc"
 
 func newConfig(opts []Option) *config {
 	c := &config{debugDirs: []string{debugfind.DefaultDir}, procDir: systemProcDir, interval: 100 * time.Millisecond}
+	c.history, c.exited, c.files = 4096, 1024, new(eventFiles)
 	for _, opt := range opts {
 		opt(c)
 	}
@@ -85,6 +89,19 @@ func Finders(finders ...debugfind.Finder) Option { return FileOptions(objfile.Fi
 // call [Space.Refresh].
 func Interval(d time.Duration) Option {
 	return func(c *config) { c.interval = d }
+}
+
+// History sets how many events a [Space] remembers, which is 4,096 by default. Each
+// takes about 1 KiB. A reading of the maps counts as one for every 4 mappings.
+// What is mapped now is not forgotten with its event.
+func History(events int) Option {
+	return func(c *config) { c.history = max(events, 0) }
+}
+
+// KeepExited sets how many processes that have exited [Processes] keeps for
+// samples that arrive late. The default is 1,024.
+func KeepExited(processes int) Option {
+	return func(c *config) { c.exited = max(processes, 0) }
 }
 
 // Dir sets where the proc file system is mounted, such as /host/proc in a

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/symkit/symkit/internal/regular"
 
@@ -32,6 +34,8 @@ type process struct {
 	refreshing sync.Mutex
 	timer      follow.Timer
 	lastMaps   string
+	image      image     // at the latest reading
+	readAt     time.Time // when that began
 }
 
 // A place says through which paths a process's files are reached.
@@ -82,7 +86,12 @@ type stat struct {
 	started   uint64
 	hasMemory bool
 	inKernel  bool
+	image     image
 }
+
+// An image tells the programs of a process apart: it is the start and the end of the
+// code, and the start of the stack. Only without address randomization can an exec keep all three.
+type image [3]string
 
 func readStat(dir string) (stat, error) {
 	path := filepath.Join(dir, "stat")
@@ -91,13 +100,15 @@ func readStat(dir string) (stat, error) {
 		return stat{}, err
 	}
 	// The name may hold spaces and brackets. These count from the field after it.
-	const flagsField, startField, sizeField = 6, 19, 20
+	const flagsField, startField, sizeField, imageField = 6, 19, 20, 23
 	const kernelThread = 0x200000
 	text := string(data)
 	if fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:]); len(fields) > sizeField {
 		flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
 		if started, err := strconv.ParseUint(fields[startField], 10, 64); err == nil {
-			return stat{started: started, hasMemory: fields[sizeField] != "0", inKernel: flags&kernelThread != 0}, nil
+			st := stat{started: started, hasMemory: fields[sizeField] != "0", inKernel: flags&kernelThread != 0}
+			copy(st.image[:], fields[min(imageField, len(fields)):])
+			return st, nil
 		}
 	}
 	return stat{}, fmt.Errorf("%s has no start time", path)
@@ -139,10 +150,15 @@ func (p *process) refresh(ctx context.Context) {
 	if old == closedView || errors.Is(old.failure, ErrExited) {
 		return
 	}
+	begun, before := monotonicNow(), p.readAt
 	next, err := p.readView(old)
 	if err != nil {
 		next = old.withFailure(err)
 	}
+	if next.program != old.program {
+		p.jit.restart(before)
+	}
+	p.space.past.addReading(next, begun, p.space.config.history)
 	if p.space.view.CompareAndSwap(old, next) && err == nil {
 		p.objects.refresh(ctx)
 		p.jit.refresh(ctx)
@@ -154,7 +170,8 @@ func (p *process) readView(old *view) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, readErr := os.ReadFile(filepath.Join(dir, "maps"))
+	begun := time.Now()
+	text, running, readErr := readMaps(dir)
 	at := placeOf(dir)
 	// An exit cuts the text short without an error.
 	if now, err := p.check(); err != nil {
@@ -165,22 +182,44 @@ func (p *process) readView(old *view) (*view, error) {
 		return nil, p.failed(readErr)
 	}
 	p.place.Store(at)
+	hasExeced := !p.readAt.IsZero() && running != p.image
+	p.image, p.readAt = running, begun
 	stale := map[*file]bool{}
 	for _, f := range old.files {
-		if f.isOverwritten() {
+		if hasExeced || f.isOverwritten() {
 			stale[f] = true
 		}
 	}
-	if string(text) == p.lastMaps && len(stale) == 0 && old.failure == nil {
+	if string(text) == p.lastMaps && len(stale) == 0 && old.failure == nil && !hasExeced {
 		return old, nil
 	}
 	p.lastMaps = string(text)
-	return newView(parseKernelMaps(p.lastMaps), func(id fileID) *file {
+	seen := time.Now()
+	next := newView(parseKernelMaps(p.lastMaps), func(id fileID) *file {
 		if f := old.files[id]; f != nil && !stale[f] {
 			return f
 		}
-		return &file{fileID: id, config: p.space.config, live: p}
-	}), nil
+		return &file{fileID: id, config: p.space.config, live: p, seen: seen}
+	})
+	next.program = old.program
+	if hasExeced {
+		next.program++
+	}
+	return next, nil
+}
+
+// readMaps also returns the program that the maps are of.
+func readMaps(dir string) ([]byte, image, error) {
+	const maxTries = 4
+	for range maxTries {
+		before, beforeErr := readStat(dir)
+		text, err := os.ReadFile(filepath.Join(dir, "maps"))
+		after, afterErr := readStat(dir)
+		if err := cmp.Or(beforeErr, err, afterErr); err != nil || before.image == after.image {
+			return text, after.image, err
+		}
+	}
+	return nil, image{}, errors.New("it called exec each time that its maps were read")
 }
 
 // placeOf prefers our own paths where they mean the same, since those outlast

@@ -18,6 +18,7 @@ type Space struct {
 	live   *process           // nil for recorded mappings
 	jit    symbolize.Resolver // the caller's, or else that of live, or nil
 	view   atomic.Pointer[view]
+	past   timeline
 
 	// misses holds recent errors, so that one which repeats allocates nothing.
 	misses [1 << missSetBits][4]atomic.Pointer[AddrError]
@@ -33,8 +34,10 @@ var closedView = &view{failure: fs.ErrClosed}
 //
 // Lookups keep up with the process: see [Interval]. After its exit, files that
 // are open go on answering, and other addresses get [ErrExited].
-func Open(pid int, opts ...Option) (*Space, error) {
-	s := &Space{config: newConfig(opts)}
+func Open(pid int, opts ...Option) (*Space, error) { return openSpace(pid, newConfig(opts)) }
+
+func openSpace(pid int, c *config) (*Space, error) {
+	s := &Space{config: c}
 	s.view.Store(&view{})
 	var err error
 	if s.live, err = newProcess(s, pid); err == nil {
@@ -49,9 +52,12 @@ func Open(pid int, opts ...Option) (*Space, error) {
 }
 
 // New returns the address space of recorded mappings. Where they overlap, the
-// later one counts. Files are looked for as by an [Offline].
-func New(mappings []Mapping, opts ...Option) *Space {
-	s := &Space{config: newConfig(opts)}
+// later one counts. Files are looked for as by an [Offline]. It may start
+// with none, and get them from [Space.Mmap].
+func New(mappings []Mapping, opts ...Option) *Space { return newSpace(mappings, newConfig(opts)) }
+
+func newSpace(mappings []Mapping, c *config) *Space {
+	s := &Space{config: c}
 	s.jit = s.config.jit
 	v := newView(mappings, func(id fileID) *file { return &file{fileID: id, config: s.config} })
 	for _, r := range v.regions {
@@ -65,17 +71,7 @@ func New(mappings []Mapping, opts ...Option) *Space {
 
 // Resolve implements [symbolize.Resolver]. Its errors are of type [*AddrError].
 func (s *Space) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
-	v := s.fresh(context.Background())
-	r := v.find(addr)
-	if r == nil || r.file == nil {
-		return s.fallBack(s.jit, dst, v, r, addr, nil)
-	}
-	frames, linked, err := r.file.resolve(dst, r.positionOf(addr))
-	if err != nil {
-		return s.fallBack(s.jit, dst, v, r, addr, err)
-	}
-	shiftEntries(frames[len(dst):], addr-linked)
-	return frames, nil
+	return s.Now().Resolve(dst, addr)
 }
 
 func shiftEntries(frames []symbolize.Frame, bias uint64) {
@@ -123,6 +119,10 @@ func (s *Space) failure(v *view, r *region, addr uint64, cause error) error {
 	default:
 		loc = r.file.location(r.offsetOf(addr))
 	}
+	return s.errorAt(addr, loc, cause)
+}
+
+func (s *Space) errorAt(addr uint64, loc Location, cause error) error {
 	set := &s.misses[addr*0x9e3779b97f4a7c15>>(64-missSetBits)]
 	slot := &set[addr%uint64(len(set))]
 	for i := range set {
@@ -146,50 +146,12 @@ func sameError(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }
 // that gives [Location.Addr]. Its errors are of type [*AddrError];
 // for JIT code, which only the process can name, that matches [ErrAnonymous].
 func (s *Space) Normalize(addr uint64) (Location, error) {
-	v := s.fresh(context.Background())
-	r := v.find(addr)
-	if r == nil || r.file == nil {
-		return Location{}, s.failure(v, r, addr, nil)
-	}
-	found := r.file.identify()
-	if found.err != nil {
-		return Location{}, s.failure(v, r, addr, found.err)
-	}
-	loc := r.file.location(r.offsetOf(addr))
-	if s.live == nil {
-		loc.Relative = r.positionOf(addr).relative
-	} else if linked, err := found.layout.AddrOfOffset(loc.Offset); err == nil {
-		loc.Addr, loc.Relative = linked, linked-found.layout.Base
-	}
-	return loc, nil
+	return s.Now().Normalize(addr)
 }
 
 // Mappings returns the mappings in rising order, to be saved and given to
 // [New]. It reads the build ID of each file that has executable ones.
-func (s *Space) Mappings() []Mapping {
-	v := s.fresh(context.Background())
-	for _, r := range v.regions {
-		if r.file != nil && r.Executable {
-			r.file.identify()
-		}
-	}
-	mappings := make([]Mapping, len(v.regions))
-	var imageStart uint64
-	for i, r := range v.regions {
-		mappings[i] = r.Mapping
-		if r.file == nil {
-			continue
-		}
-		mappings[i].BuildID = r.file.location(0).BuildID
-		if i == 0 || v.regions[i-1].file != r.file {
-			imageStart = r.imageStart()
-		}
-		if s.live != nil {
-			mappings[i].ImageStart = imageStart
-		}
-	}
-	return mappings
-}
+func (s *Space) Mappings() []Mapping { return s.Now().Mappings() }
 
 // Refresh reads a live process's mappings and JIT code now, whatever the
 // [Interval]. If that fails, what was known is kept.
@@ -211,11 +173,12 @@ func (s *Space) Problems() []error {
 	return append(s.live.objects.problems(), s.live.jit.problems()...)
 }
 
-// Memory implements [symbolize.MemoryReporter], for the mappings, the JIT code
+// Memory implements [symbolize.MemoryReporter], for the mappings, their history, the JIT code
 // and the open files. It leaves out a [Store] or a [JIT] that the caller gave.
 func (s *Space) Memory() int64 {
 	v := s.view.Load()
 	total := int64(meter.Slice(v.starts) + meter.Slice(v.regions) + len(v.files)*(meter.MapEntry+meter.Of[file]()))
+	total += s.past.memory()
 	if s.live != nil {
 		total += s.live.objects.memory() + s.live.jit.memory()
 	}
@@ -223,6 +186,15 @@ func (s *Space) Memory() int64 {
 		total += s.config.store.Stats().Memory
 	}
 	return total
+}
+
+// present goes by the latest event, or else by a reading that is within the interval.
+func (s *Space) present(ctx context.Context) Snapshot {
+	v := s.fresh(ctx)
+	if h := s.past.history.Load(); h != nil && !h.isPolled {
+		v = h.latest().view
+	}
+	return Snapshot{space: s, view: v}
 }
 
 func (s *Space) fresh(ctx context.Context) *view {

@@ -12,11 +12,18 @@ type view struct {
 	regions []region // disjoint and rising
 	files   map[fileID]*file
 	failure error // why the view could not be brought up to date
+	program int   // counts the calls of exec
+
+	// A view that events have made has these in place of starts, regions and files.
+	tree        *node
+	executable  *file // the program itself, if it is known
+	isAfterExec bool  // and so the next file to be mapped is the program
 }
 
 type region struct {
 	Mapping
-	file *file // nil for anonymous memory
+	file  *file  // nil for anonymous memory
+	parts *parts // nil if it can have none
 }
 
 func (r *region) offsetOf(addr uint64) uint64 { return addr - r.Start + r.Offset }
@@ -52,10 +59,25 @@ func newView(mappings []Mapping, fileOf func(fileID) *file) *view {
 		}
 		v.starts, v.regions = append(v.starts, r.Start), append(v.regions, r)
 	}
+	all := make([]parts, len(v.regions))
+	for i := range all {
+		v.regions[i].parts = &all[i]
+	}
 	return v
 }
 
+// all returns the regions in rising order, which the caller must not change.
+func (v *view) all() []region {
+	if v.tree == nil {
+		return v.regions
+	}
+	return v.tree.appendTo(nil)
+}
+
 func (v *view) find(addr uint64) *region {
+	if v.tree != nil {
+		return v.tree.find(addr)
+	}
 	i, exact := slices.BinarySearch(v.starts, addr)
 	if !exact {
 		i--

@@ -3,9 +3,9 @@ package store
 import (
 	"context"
 	"io/fs"
-	"os"
 	"slices"
 
+	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
@@ -17,7 +17,7 @@ import (
 // turns out better. If another file has taken the path by the time the handle must open it again,
 // lookups fail with [objfile.ErrMismatch].
 func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
-	before, statErr := os.Stat(path)
+	before, isMember, statErr := zipfile.Stat(path)
 	f, err := objfile.Open(path, opts...)
 	if err != nil {
 		return nil, s.failed(err)
@@ -35,6 +35,9 @@ func (s *Store) Open(path string, opts ...objfile.Option) (*Module, error) {
 			return nil, s.failed(statErr)
 		}
 		src.info, key = before, pathKey(src.path, before)
+		if isMember {
+			key.path = src.path
+		}
 		if err := src.unchanged(); err != nil {
 			return nil, s.failed(err)
 		}
@@ -80,7 +83,7 @@ func (s *source) open() (*objfile.File, error) {
 }
 
 func (s *source) unchanged() error {
-	now, err := os.Stat(s.path)
+	now, _, err := zipfile.Stat(s.path)
 	if err == nil && !regular.Unchanged(now, s.info) {
 		return &fs.PathError{Op: "open", Path: s.path, Err: objfile.ErrMismatch}
 	}
