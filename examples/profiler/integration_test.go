@@ -44,3 +44,16 @@ func TestStrippedGoProgram(t *testing.T) {
 		t.Errorf("want a match for %s in:\n%s", want, got)
 	}
 }
+
+func TestChildThatExecs(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "spin")
+	fixture.Run(t, "clang-19", "-g", "-O0", "-o", program, "../../symbolize/cmd/symbolize/testdata/spin.c")
+	script := program + ".sh"
+	if err := os.WriteFile(script, []byte("#!/bin/sh\n\"$1\"\ntrue\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	const want = `churn \S*spin.c:5\b`
+	if got := traces(t, script, program); !regexp.MustCompile(want).MatchString(got) {
+		t.Errorf("want a match for %s in:\n%s", want, got)
+	}
+}

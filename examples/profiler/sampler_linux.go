@@ -1,17 +1,22 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/symkit/symkit/symbolize/proc"
 )
 
 const ringPages = 64 // a power of two, within what any user may lock
@@ -19,8 +24,8 @@ const ringPages = 64 // a power of two, within what any user may lock
 // A sampler has a ring buffer for each CPU, since the kernel does not let the
 // threads that inherit an event share one across CPUs.
 type sampler struct {
-	pid   uint32
 	rings [][]byte
+	held  []record // until no ring can have an earlier one
 }
 
 // startSampled opens disabled events on our own thread. The program inherits
@@ -46,7 +51,6 @@ func startSampled(cmd *exec.Cmd, period time.Duration) (*sampler, error) {
 		s.close()
 		return nil, err
 	}
-	s.pid = uint32(cmd.Process.Pid)
 	return s, nil
 }
 
@@ -56,8 +60,10 @@ func (s *sampler) addRing(cpu int, period time.Duration) error {
 		Type:        unix.PERF_TYPE_SOFTWARE,
 		Config:      unix.PERF_COUNT_SW_CPU_CLOCK,
 		Sample:      uint64(period),
-		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_CALLCHAIN,
-		Bits:        unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitEnableOnExec | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_CALLCHAIN,
+		Bits: unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitEnableOnExec | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv |
+			unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
+		Clockid: unix.CLOCK_MONOTONIC,
 	}
 	fd, err := unix.PerfEventOpen(&attr, 0, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if errors.Is(err, os.ErrPermission) {
@@ -74,9 +80,11 @@ func (s *sampler) addRing(cpu int, period time.Duration) error {
 	return nil
 }
 
-// drain passes on each stack that has arrived since the last call.
-func (s *sampler) drain(add func(stack []uint64)) (lost uint64) {
-	order := binary.NativeEndian
+// drain returns the records that have arrived, by time. Unless it is the last call,
+// it holds back those that a ring which was read earlier may yet precede.
+func (s *sampler) drain(isLast bool) []record {
+	var now unix.Timespec
+	unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
 	for _, ring := range s.rings {
 		control, data := (*unix.PerfEventMmapPage)(unsafe.Pointer(&ring[0])), ring[os.Getpagesize():]
 		head := atomic.LoadUint64(&control.Data_head)
@@ -86,23 +94,55 @@ func (s *sampler) drain(add func(stack []uint64)) (lost uint64) {
 		atomic.StoreUint64(&control.Data_tail, head)
 
 		for len(records) > 0 {
-			kind, size := order.Uint32(records), order.Uint16(records[6:])
-			body := records[8:size]
-			records = records[size:]
-			switch {
-			case kind == unix.PERF_RECORD_LOST:
-				lost += order.Uint64(body[8:])
-			case kind == unix.PERF_RECORD_SAMPLE && order.Uint32(body) == s.pid:
-				add(callchain(body[16:])) // after the PID, thread and depth
+			size := order.Uint16(records[6:])
+			if r := decode(order.Uint32(records), order.Uint16(records[4:]), records[8:size]); r.stack != nil || r.event != nil {
+				s.held = append(s.held, r)
 			}
+			records = records[size:]
 		}
 	}
-	return lost
+	slices.SortStableFunc(s.held, func(a, b record) int { return cmp.Compare(a.time, b.time) })
+	n := slices.IndexFunc(s.held, func(r record) bool { return r.time >= uint64(now.Nano()) })
+	if n < 0 || isLast {
+		n = len(s.held)
+	}
+	ready := s.held[:n]
+	s.held = s.held[n:]
+	return ready
+}
+
+var order = binary.NativeEndian
+
+// decode reads the layouts of perf_event_open(2). All but a sample end with their time.
+func decode(kind uint32, misc uint16, body []byte) (r record) {
+	u32 := func(at int) int { return int(order.Uint32(body[at:])) }
+	u64 := func(at int) uint64 { return order.Uint64(body[at:]) }
+	r.pid, r.time = u32(0), u64(len(body)-8)
+	switch {
+	case kind == unix.PERF_RECORD_SAMPLE:
+		r.time, r.stack = u64(8), callchain(body[24:])
+	case kind == unix.PERF_RECORD_MMAP2:
+		path, _, _ := bytes.Cut(body[64:], []byte{0})
+		m := proc.Mapping{
+			Start: u64(8), End: u64(8) + u64(16), Offset: u64(24), Path: string(path),
+			Device: uint64(u32(32))<<32 | uint64(u32(36)), Inode: u64(40), Executable: true,
+		}
+		r.event = func(p *proc.Processes) error { return p.Space(r.pid).Mmap(r.time, m) }
+	case kind == unix.PERF_RECORD_COMM && misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0:
+		r.event = func(p *proc.Processes) error { return p.Space(r.pid).Exec(r.time) }
+	case kind == unix.PERF_RECORD_FORK:
+		r.event = func(p *proc.Processes) error { return p.Fork(r.time, r.pid, u32(4)) }
+	case kind == unix.PERF_RECORD_EXIT && u32(8) == r.pid: // of the main thread
+		r.event = func(p *proc.Processes) error { return p.Exit(r.time, r.pid) }
+	case kind == unix.PERF_RECORD_LOST:
+		r.event = func(*proc.Processes) error { return fmt.Errorf("%d records were lost", u64(8)) }
+	}
+	return r
 }
 
 func callchain(words []byte) (stack []uint64) {
 	for ; len(words) >= 8; words = words[8:] {
-		addr := binary.NativeEndian.Uint64(words)
+		addr := order.Uint64(words)
 		if isMarker := int64(addr) <= 0 && int64(addr) >= unix.PERF_CONTEXT_MAX; !isMarker {
 			stack = append(stack, addr)
 		}

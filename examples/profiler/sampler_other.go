@@ -14,5 +14,5 @@ func startSampled(*exec.Cmd, time.Duration) (*sampler, error) {
 	return nil, errors.New("this profiler needs Linux, for perf_event_open")
 }
 
-func (*sampler) drain(func([]uint64)) (lost uint64) { return 0 }
-func (*sampler) close()                             {}
+func (*sampler) drain(bool) []record { return nil }
+func (*sampler) close()              {}

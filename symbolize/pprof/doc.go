@@ -6,8 +6,14 @@
 //
 // For a plug-in to pprof's own driver, see package objtool.
 //
-// Function.SystemName is the linkage name, and Name is demangled as pprof shows it
-// by default.
+// To make a profile of stacks as they are sampled, see [Builder].
+//
+// # Names
+//
+// Function.SystemName is the raw name. Name, by which pprof and flame graphs merge
+// frames, is demangled, and has no parameters, template arguments, clone suffix such
+// as ".isra.0" or ".cold", or JIT tier of V8 or .NET. V8's "JS:*f /a.js:2:13" also
+// gives the file and the start line, and the line and column if those are not known.
 //
 // # Mappings
 //
@@ -36,4 +42,8 @@
 // a function that is inlined into itself are split only if the samples show the
 // second location. Where the runtime has merged two calls through a wrapper into
 // one location, its address gives only the inner call.
+//
+// In a CPU profile the runtime subtracts 1 from an interrupted address in C code too,
+// as if it were a return address. That is undone, once, for the innermost locations
+// that have the runtime's mark for C code: one line, whose function has no name.
 package pprof

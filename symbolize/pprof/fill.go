@@ -33,7 +33,8 @@ func (a answers) fill(p *profile.Profile) {
 		}
 		l.Line = make([]profile.Line, len(frames))
 		for i, f := range frames {
-			l.Line[i] = profile.Line{Function: functions.of(f), Line: int64(f.Line), Column: int64(f.Column)}
+			name := functions.shortName(&f)
+			l.Line[i] = profile.Line{Function: functions.of(name, f), Line: int64(f.Line), Column: int64(f.Column)}
 			if m := l.Mapping; m != nil {
 				m.HasFunctions = m.HasFunctions || f.Function != "" && f.Source != symbolize.BoundsSource
 				m.HasFilenames = m.HasFilenames || f.File != ""
@@ -108,14 +109,14 @@ func newFunctionTable(p *profile.Profile) *functionTable {
 	return t
 }
 
-func (t *functionTable) of(frame symbolize.Frame) *profile.Function {
+func (t *functionTable) of(name string, frame symbolize.Frame) *profile.Function {
 	key := functionKey{frame.Function, frame.File, int64(frame.StartLine)}
 	if f := t.known[key]; f != nil {
 		return f
 	}
 	for t.lastID++; t.taken[t.lastID]; t.lastID++ {
 	}
-	f := &profile.Function{ID: t.lastID, Name: t.names.Name(key.systemName), SystemName: key.systemName, Filename: key.file, StartLine: key.startLine}
+	f := &profile.Function{ID: t.lastID, Name: name, SystemName: key.systemName, Filename: key.file, StartLine: key.startLine}
 	t.known[key], t.profile.Function = f, append(t.profile.Function, f)
 	return f
 }

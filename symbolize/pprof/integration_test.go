@@ -92,3 +92,33 @@ func codeSegment(t *testing.T, path string) elf.ProgHeader {
 	defer f.Close()
 	return f.Progs[slices.IndexFunc(f.Progs, func(s *elf.Prog) bool { return s.Type == elf.PT_LOAD && s.Flags&elf.PF_X != 0 })].ProgHeader
 }
+
+// This follows the recipe of docs/profilers.md, and needs a C compiler.
+func TestBenchmarkWithCgo(t *testing.T) {
+	program, path := filepath.Join(t.TempDir(), "bench"), filepath.Join(t.TempDir(), "cpu.pprof")
+	fixture.Run(t, "go", "test", "-bench", ".", "-benchtime", "1000x", "-cpuprofile", path, "-o", program, "./testdata/cgobench")
+	p := parse(t, path)
+	if err := pprof.Symbolize(t.Context(), p, pprof.Files(program)); err != nil {
+		t.Fatal(err)
+	}
+	var total, inC, nameless, atEntry int64
+	for _, s := range p.Sample {
+		total += s.Value[0]
+		leaf := s.Location[0]
+		if len(leaf.Line) == 0 || leaf.Line[0].Function.Name == "" {
+			nameless += s.Value[0]
+			continue
+		}
+		name := leaf.Line[0].Function.Name
+		if name == "step" || name == "sum" {
+			inC += s.Value[0]
+		}
+		if name == "step" && leaf.Address%64 == 0 {
+			atEntry += s.Value[0]
+		}
+	}
+	t.Logf("of %d samples, %d are in C, %d on the first instruction of step, and %d have no name", total, inC, atEntry, nameless)
+	if total < 20 || inC < total*3/4 || nameless > 0 || p.CheckValid() != nil {
+		t.Errorf("got\n%s", p)
+	}
+}

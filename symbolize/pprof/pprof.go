@@ -83,8 +83,10 @@ func Fill(ctx context.Context, p *profile.Profile, r symbolize.Resolver) error {
 
 func fillIn(ctx context.Context, p *profile.Profile, resolve func([]group, answers) []error) error {
 	found := answers{}
+	undo := restoreCLeaves(p)
 	failures := resolve(unsymbolized(p), found)
 	if err := ctx.Err(); err != nil {
+		undo()
 		return err
 	}
 	found.fill(p)

@@ -145,6 +145,8 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 	each("ELF, relocatable", "object", "*.rel", "machines/crel-*", "machines/gcc-sh4.rel")
 	each("ELF, odd symbols", "object", "symbols/labels.so", "symbols/oddities.so")
 	each("ELF, extracted", "extract", "zlib.elf", "zstd.elf", "zdebug.elf", "stubs-bfd.elf", "powerpc.elf", "x86_64.rel")
+	all = append(all, &subject{format: "zip archive", use: "object", main: "app.apk!/lib/a.so", target: "app.apk",
+		files: folder{"app.apk": fixture.Zip(t, map[string]string{"lib/a.so": "stripped.elf"})}})
 	each("GDB JIT object", "gdbjit", "x86_64.rel", "gcc5.elf")
 	for _, name := range []string{"split-gcc4", "split-gcc5", "split-clang4", "split-clang5"} {
 		together("ELF, split DWARF", name+".elf", name+"-chain.dwo", name+"-other.dwo")

@@ -28,7 +28,7 @@ var uses = map[string][]string{
 	"symbolize/kernel":        {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump", "symbolize/jit/gdbjit"},
 	"symbolize/debuginfod":    {"elfnote", "symbolize/debugfind", "golang.org/x/text", "net", "runtime/cgo", "vendor/golang.org/x"},
-	"symbolize/pprof":         {"symbolize/store", "symbolize/demangle", "github.com/google/pprof/profile"},
+	"symbolize/pprof":         {"symbolize/proc", "symbolize/demangle", "github.com/google/pprof/profile"},
 	"symbolize/pprof/objtool": {"symbolize/objfile", "symbolize/demangle", "github.com/google/pprof"},
 	"symbolize/jit":           {},
 	"symbolize/jit/etw":       {"symbolize/jit"},

@@ -65,3 +65,25 @@ func Cut(name string) (tier Tier, rest string, ok bool) {
 	tier, rest = CutMark(rest)
 	return tier, rest, true
 }
+
+// Separator finds the space between a name and a url, which may both hold
+// spaces, so this is a guess. It returns -1 if there is none.
+func Separator(text string) int {
+	last := -1
+	for i := range len(text) {
+		if text[i] != ' ' {
+			continue
+		}
+		last = i
+		if i == 0 || startsURL(text[i+1:]) {
+			break
+		}
+	}
+	return last
+}
+
+func startsURL(text string) bool {
+	word, _, _ := strings.Cut(text, " ")
+	return strings.HasPrefix(word, "/") || strings.HasPrefix(word, `\\`) || strings.HasPrefix(word, "node:") ||
+		strings.Contains(word, ":/") || strings.Contains(word, `:\\`)
+}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"math"
-	"strings"
 
 	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/symbolize/jit"
@@ -34,7 +33,7 @@ func parseFunction(logged []byte) *function {
 	rest, lineText, _ := cutLast(rest, ':')
 	line, lineOK := parsePosition(lineText)
 	column, columnOK := parsePosition(columnText)
-	space := guessSeparator(fn.logged[:len(rest)])
+	space := v8name.Separator(fn.logged[:len(rest)])
 	if !lineOK || !columnOK || space < 0 {
 		fn.name = fn.logged // as for WebAssembly
 		return fn
@@ -52,28 +51,6 @@ func parsePosition(text []byte) (int, bool) {
 		return -int(n), ok
 	}
 	return int(n), ok
-}
-
-// guessSeparator finds the space between a name and a url, which may both hold
-// spaces. The script's own record settles it later, if there is one.
-func guessSeparator(text string) int {
-	last := -1
-	for i := range len(text) {
-		if text[i] != ' ' {
-			continue
-		}
-		last = i
-		if i == 0 || startsURL(text[i+1:]) {
-			break
-		}
-	}
-	return last
-}
-
-func startsURL(text string) bool {
-	word, _, _ := strings.Cut(text, " ")
-	return strings.HasPrefix(word, "/") || strings.HasPrefix(word, `\\`) || strings.HasPrefix(word, "node:") ||
-		strings.Contains(word, ":/") || strings.Contains(word, `:\\`)
 }
 
 // cutFunctionFields takes the descriptor and the tier's mark from the right,
