@@ -129,7 +129,10 @@ func decode(kind uint32, misc uint16, body []byte) (r record) {
 		}
 		r.event = func(p *proc.Processes) error { return p.Space(r.pid).Mmap(r.time, m) }
 	case kind == unix.PERF_RECORD_COMM && misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0:
-		r.event = func(p *proc.Processes) error { return p.Space(r.pid).Exec(r.time) }
+		r.event = func(p *proc.Processes) error {
+			p.Open(r.pid) // for its vDSO and JIT code; if it has gone, the events still name the rest
+			return p.Space(r.pid).Exec(r.time)
+		}
 	case kind == unix.PERF_RECORD_FORK:
 		r.event = func(p *proc.Processes) error { return p.Fork(r.time, r.pid, u32(4)) }
 	case kind == unix.PERF_RECORD_EXIT && u32(8) == r.pid: // of the main thread

@@ -55,6 +55,7 @@ type mappingKey struct {
 	path         string
 	offset, size uint64
 	inode        uint64 // only for a file that has no key
+	isFound      bool
 }
 
 type pinned struct {
@@ -171,7 +172,7 @@ func hasFile(err error) bool {
 
 func (b *Builder) mapping(pin proc.Pin, err error) *pinned {
 	m := &pin.Mapping
-	key := mappingKey{file: pin.Key, path: m.Path, offset: m.Offset, size: m.End - m.Start}
+	key := mappingKey{file: pin.Key, path: m.Path, offset: m.Offset, size: m.End - m.Start, isFound: err == nil}
 	if key.file == (store.Key{}) {
 		key.inode = m.Inode
 	}

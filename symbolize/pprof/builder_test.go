@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -47,7 +48,7 @@ func TestBuilderKeepsPluginsAtOneAddressApart(t *testing.T) {
 	names := []string{"gcc5.elf", "gcc4.elf"}
 	for i, name := range names {
 		m, bias := codeOf(t, name)
-		m.Path = copyTo(t, t.TempDir(), "plugin.so", name)
+		m.Path = filepath.Join(copyTo(t, t.TempDir(), "plugin.so", name), "plugin.so")
 		space.Mmap(uint64(10*i), m)
 		leaf := bias + fixture.Mark(t, name, "leaf")
 		add(t, b, space.At(uint64(10*i+5)), leaf, leaf+1)

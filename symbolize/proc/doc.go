@@ -11,6 +11,19 @@
 // A path is only a hint. A file is used if it has the mapping's build ID, or
 // its device and inode.
 //
+// # Time
+//
+// Code comes and goes, so a sample needs the mappings of its own time. A Space takes
+// the events of perf_event_open or an eBPF agent, from [Space.Mmap] on, and [Space.At]
+// answers as of a time. [Processes] keeps a Space for each PID. If events are lost, a
+// mapping that has gone can still answer.
+//
+// A live Space that gets no events remembers its readings of the maps. It notices an
+// exec, and then drops the old program's JIT code. At fails with [ErrUncertain] where
+// a mapping went or changed between the readings around the time. It cannot see what
+// came and went between two readings, before the first or after the last.
+// [Space.Resolve] goes by the latest reading.
+//
 // # Which file is used
 //
 // For a live process the places are the path below its root, the path below ours,
@@ -18,6 +31,12 @@
 // map_files takes CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN. If none fits, the build
 // ID is read from the process's memory, and the file is looked for as by an
 // [Offline]. The vDSO is read from memory too, up to 1 MiB, and headers up to 64 KiB.
+//
+// A memfd or another deleted file is also found in /proc/PID/fd, while the process
+// keeps it open. A library that is mapped from a zip archive, as from an APK, has a
+// path like "base.apk!/lib/libx.so", and offsets that count from its own start.
+// Anonymous code that lies where a loaded file's text belongs is that text, moved to
+// huge pages. Among events, that holds only for the program itself.
 //
 // A recorded mapping with neither build ID nor inode trusts its path. A saved maps
 // file has only inodes, which hold on one machine until the file is deleted: to

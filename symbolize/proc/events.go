@@ -56,16 +56,16 @@ func (s *Space) Fork(time uint64, parent *Space) error {
 	t.mu.Lock()
 	h := parent.eventHistory()
 	t.history.Store(&h)
-	e := &event{kind: forkEvent, inherited: forgottenView}
-	if i := h.indexAfter(time); i > 0 {
-		e.inherited = h.versions[i-1].view
-	}
 	if len(t.forks) >= maxForks {
 		t.forks = t.forks[1:]
 	}
 	t.forks = append(t.forks, fork{time, weak.Make(s)})
 	t.mu.Unlock()
-	return s.record(time, e)
+	err := s.record(time, &event{kind: forkEvent, inherited: h.viewAt(time)})
+	if t.history.Load() != &h { // the parent has had an event meanwhile
+		s.past.inherit(time, t)
+	}
+	return err
 }
 
 // maxForks bounds the children that learn of a parent's late event.
@@ -148,11 +148,11 @@ func (s *Space) record(time uint64, e *event) error {
 		return fs.ErrClosed
 	}
 	s.past.mu.Lock()
-	h, err := s.past.insert(s.eventHistory(), time, e, s.config.history)
+	err := s.past.insert(s.eventHistory(), time, e, s.config.history)
 	later := s.past.forksAfter(time)
 	s.past.mu.Unlock()
 	if err == nil {
-		h.passOn(later)
+		s.past.passOn(later)
 	}
 	return err
 }
@@ -168,24 +168,25 @@ func (t *timeline) forksAfter(time uint64) (later []fork) {
 
 // passOn gives children what their parent turns out to have had. No lock is held,
 // since with PIDs used again a space can be its own descendant.
-func (h *history) passOn(forks []fork) {
+func (t *timeline) passOn(forks []fork) {
 	for _, f := range forks {
 		if child := f.child.Value(); child != nil {
-			child.past.inherit(f.time, h.versions[h.indexAfter(f.time)-1].view)
+			child.past.inherit(f.time, t)
 		}
 	}
 }
 
 // inherit corrects the fork event of that time, if it is still remembered.
-func (t *timeline) inherit(time uint64, inherited *view) {
+func (t *timeline) inherit(time uint64, parent *timeline) {
 	t.mu.Lock()
+	inherited := parent.history.Load().viewAt(time)
 	var h history
 	if known := t.history.Load(); known != nil {
 		h = *known
 	}
 	var later []fork
 	i := slices.IndexFunc(h.versions, func(v version) bool { return v.time == time && v.event != nil && v.event.kind == forkEvent })
-	if i > 0 {
+	if i > 0 && inherited != forgottenView && inherited != h.versions[i].event.inherited {
 		h.versions = slices.Clone(h.versions)
 		h.versions[i].event = &event{kind: forkEvent, inherited: inherited}
 		h.replay(i)
@@ -193,7 +194,7 @@ func (t *timeline) inherit(time uint64, inherited *view) {
 		later = t.forksAfter(time)
 	}
 	t.mu.Unlock()
-	h.passOn(later)
+	t.passOn(later)
 }
 
 // eventHistory returns the history that events add to. At first that has the

@@ -47,6 +47,13 @@ func (h *history) indexAfter(time uint64) int {
 	return sort.Search(len(h.versions), func(i int) bool { return h.versions[i].time > time })
 }
 
+func (h *history) viewAt(time uint64) *view {
+	if i := h.indexAfter(time); i > 0 {
+		return h.versions[i-1].view
+	}
+	return forgottenView
+}
+
 // publish forgets what is over the limit, but keeps at least that many versions.
 func (t *timeline) publish(h history, limit, least int) {
 	for h.cost > limit && len(h.versions) > least {
@@ -82,10 +89,10 @@ func (t *timeline) addReading(v *view, begun uint64, limit int) {
 
 // insert puts an event in its place, and applies the later ones again. The caller
 // holds the lock.
-func (t *timeline) insert(h history, time uint64, e *event, limit int) (*history, error) {
+func (t *timeline) insert(h history, time uint64, e *event, limit int) error {
 	i := h.indexAfter(time)
 	if i == 0 {
-		return nil, ErrForgotten
+		return ErrForgotten
 	}
 	if i < len(h.versions) {
 		h.versions = slices.Clip(h.versions) // so that readers keep theirs
@@ -94,7 +101,7 @@ func (t *timeline) insert(h history, time uint64, e *event, limit int) (*history
 	h.cost++
 	h.replay(i)
 	t.publish(h, limit, 1)
-	return &h, nil
+	return nil
 }
 
 func (h *history) replay(from int) {

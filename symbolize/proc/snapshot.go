@@ -39,7 +39,9 @@ func (s *Space) At(time uint64) Snapshot {
 	if h == nil {
 		return Snapshot{space: s, view: s.view.Load()}
 	}
-	if h.isPolled && time > h.confirmed {
+	if !h.isPolled {
+		s.fresh(context.Background()) // for the code of a live process's JIT
+	} else if time > h.confirmed {
 		if time > monotonicNow() {
 			return Snapshot{space: s, view: futureView}
 		}
