@@ -22,7 +22,7 @@ const (
 	ErrBetweenSymbols                 // there are symbols, and none covers the address
 	ErrStripped                       // the module's symbols were removed
 	ErrNoDebugFile                    // the module names a debug file, and no matching one was found
-	ErrNeedsPDB                       // the module's symbols are in a PDB file, which is not read
+	ErrNeedsPDB                       // the module's symbols are in a PDB file, which was not found
 )
 
 func (m Miss) Error() string {
@@ -36,7 +36,7 @@ func (m Miss) Error() string {
 	case ErrNoDebugFile:
 		return "address not found: the module's debug file is missing"
 	case ErrNeedsPDB:
-		return "address not found: the module's symbols are in a PDB file, which is not read"
+		return "address not found: the module's symbols are in a PDB file, which was not found"
 	}
 	return ErrNotFound.Error()
 }

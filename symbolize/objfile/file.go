@@ -19,6 +19,7 @@ import (
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/symbolize/pdb"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
@@ -145,7 +146,8 @@ func (f *File) explain(ctx context.Context, addr uint64, err error) error {
 		return symbolize.ErrBetweenSymbols
 	case f.main.native != nil:
 		_, err := f.static(ctx)
-		reason = f.main.native.missReason(err == nil)
+		stripped := f.link(pdb.Source)
+		reason = f.main.native.missReason(err == nil || stripped != nil && stripped.target.Load() != nil)
 	case !isKnown:
 		reason = symbolize.ErrBetweenSymbols
 	}

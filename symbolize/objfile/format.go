@@ -78,7 +78,7 @@ type native interface {
 func (f *File) allFormats() []Format {
 	return append(slices.Clip(f.formats),
 		Format{"ELF", f.openELF}, Format{"Mach-O", f.openMachO}, Format{"PE", f.openPE},
-		Format{"GSYM", openGSYM}, Format{"wasm", f.openWasm})
+		Format{"GSYM", openGSYM}, Format{"wasm", f.openWasm}, Format{"PDB", openPDB})
 }
 
 // An image is one file: the program, or a companion.
@@ -127,7 +127,7 @@ func describe(start string) string {
 	case strings.HasPrefix(start, "\xca\xfe\xba\xbe"):
 		return "it is a Java class"
 	case strings.HasPrefix(start, "Microsoft C/C++ MSF"):
-		return "it is a PDB file"
+		return "it is a PDB file that is cut short, or of an unknown version"
 	case strings.HasPrefix(start, "MZ") && strings.Contains(start, "\x00"):
 		return "it is a DOS program, or is cut short"
 	case !strings.ContainsFunc(start, func(r rune) bool { return r < '\t' || r == utf8.RuneError }):

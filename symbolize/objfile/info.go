@@ -18,7 +18,7 @@ func (f *File) BuildID() []byte {
 	return id
 }
 
-// Format returns "ELF", "Mach-O", "PE", "wasm", "GSYM" or the name of a [Format].
+// Format returns "ELF", "Mach-O", "PE", "PDB", "wasm", "GSYM" or the name of a [Format].
 // Unlike [File.Info], it reads nothing.
 func (f *File) Format() string { return f.main.format }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/pclntab"
+	"github.com/symkit/symkit/symbolize/pdb"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
 
@@ -74,7 +75,13 @@ func (m *peFile) Identity() (debugfind.Identity, error) {
 }
 
 // Providers cannot rule Go out, since it gives its sections the usual names.
-func (m *peFile) Providers() []Provider { return nativeProviders(true, exportsSource) }
+func (m *peFile) Providers() []Provider {
+	providers := nativeProviders(true, exportsSource)
+	if record, err := m.codeView(); record != nil && record.Path != "" || err != nil && !symbolize.IsPermanent(err) {
+		providers = append(providers, Provider{Name: pdb.Source, HasLines: true, Open: m.findPDB})
+	}
+	return providers
+}
 
 func (m *peFile) addrOf(s *pefile.Section) uint64 { return m.ImageBase + uint64(s.RVA) }
 

@@ -24,7 +24,7 @@ func TestMachOAndPEFlags(t *testing.T) {
 		"Format:      Mach-O arm64\n":                 {universal, "--default-arch", "arm64"},
 		filepath.Join(inner, "any") + ": in use\n":    {universal, "--default-arch=x86_64", "--dsym-hint", bundle},
 		"has x86_64, arm64, but not ppc\n":            {universal, "--default-arch=ppc"},
-		"portable.pdb (not read), GUID " + guid + ",": {fixture.Path(t, "pe/msvc.dll")},
+		"portable.pdb, GUID " + guid + ",": {fixture.Path(t, "pe/msvc.dll")},
 	} {
 		if got := call("", append([]string{"info"}, args...)...); !strings.Contains(got.out+got.messages, want) {
 			t.Errorf("want %q in %+v", want, got)

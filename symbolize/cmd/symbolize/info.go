@@ -73,7 +73,7 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	}
 	if pdb := info.CodeView; pdb != nil && pdb.Path != "" {
 		id := pdb.GUID[:]
-		out.line("PDB:         %s (not read), GUID %X-%X-%X-%X-%X, age %d", pdb.Path, id[:4], id[4:6], id[6:8], id[8:10], id[10:], pdb.Age)
+		out.line("PDB:         %s, GUID %X-%X-%X-%X-%X, age %d", pdb.Path, id[:4], id[4:6], id[6:8], id[8:10], id[10:], pdb.Age)
 	}
 	if file.Format() == "GSYM" {
 		info.Problems = out.coverage(file, info.Problems)
