@@ -49,6 +49,7 @@
 //   - [github.com/symkit/symkit/dwarfidx] indexes DWARF.
 //   - [github.com/symkit/symkit/symbolize/pclntab] reads Go's own table.
 //   - [github.com/symkit/symkit/symbolize/symtab] indexes symbol tables.
+//   - [github.com/symkit/symkit/symbolize/pdb] reads the PDB files of Windows.
 //   - [github.com/symkit/symkit/symbolize/gsym] reads and writes GSYM,
 //     an index that can be kept in place of the debug files.
 //   - [github.com/symkit/symkit/symbolize/extract] writes an ELF debug file

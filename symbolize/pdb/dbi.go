@@ -21,8 +21,8 @@ func (e extent) end() uint64 { return e.offset + e.size }
 // The DBI stream says which object file, or module, gave which code.
 type dbiHeader struct {
 	*section.Section
-	modules, contributions, optional extent
-	symbolStream, flags, machine     uint16
+	modules, contributions, sectionMap, optional extent
+	symbolStream, flags, machine                 uint16
 }
 
 func (f *File) readDBIHeader() error {
@@ -47,7 +47,8 @@ func (f *File) readDBIHeader() error {
 	sizeAt := func(at int) uint64 { return uint64(le.Uint32(data[at:])) }
 	h.modules = extent{size, sizeAt(24)}
 	h.contributions = extent{h.modules.end(), sizeAt(28)}
-	h.optional = extent{h.contributions.end() + sizeAt(32) + sizeAt(36) + sizeAt(40) + sizeAt(52), sizeAt(48)}
+	h.sectionMap = extent{h.contributions.end(), sizeAt(32)}
+	h.optional = extent{h.sectionMap.end() + sizeAt(36) + sizeAt(40) + sizeAt(52), sizeAt(48)}
 	return nil
 }
 
@@ -94,9 +95,11 @@ func (f *File) readIndex(x *index) error {
 	return nil
 }
 
+const sectionHeaderSize = 40
+
 func (f *File) readSections(x *index) error {
 	const toSource, fromSource, headers, originalHeaders = 3, 4, 5, 10
-	const headerSize, codeFlags = 40, 0x20000020
+	const codeFlags = 0x20000020
 	numbers, err := f.read(f.dbi.Section, f.dbi.optional.offset, f.dbi.optional.size)
 	optional := func(name string, i int) (data []byte) {
 		if err == nil && 2*i+2 <= len(numbers) {
@@ -111,18 +114,38 @@ func (f *File) readSections(x *index) error {
 		which, lack = originalHeaders, "OMAP without the original section headers"
 	}
 	data := optional("PDB section headers", which)
+	if len(data) == 0 && which == originalHeaders { // Syzygy leaves them in their old place
+		if data = optional("PDB section headers", headers); err == nil {
+			data, err = f.ifAsLinked(data)
+		}
+	}
 	if err != nil {
 		return err
 	} else if len(data) == 0 {
 		return f.dbi.Unsupported(f.dbi.optional.offset, "%s", lack)
 	}
-	x.sections = make([]codeSection, len(data)/headerSize)
+	x.sections = make([]codeSection, len(data)/sectionHeaderSize)
 	for i := range x.sections {
-		if h := data[i*headerSize:]; le.Uint32(h[36:])&codeFlags != 0 {
+		if h := data[i*sectionHeaderSize:]; le.Uint32(h[36:])&codeFlags != 0 {
 			x.sections[i] = codeSection{addr: le.Uint32(h[12:]), size: max(le.Uint32(h[8:]), le.Uint32(h[16:]))}
 		}
 	}
 	return nil
+}
+
+// ifAsLinked returns headers if they have the sizes that the linker noted in the
+// section map, and else nil.
+func (f *File) ifAsLinked(headers []byte) ([]byte, error) {
+	data, err := f.read(f.dbi.Section, f.dbi.sectionMap.offset, f.dbi.sectionMap.size)
+	c := cursor.Cursor{Data: data}
+	c.Skip(4)
+	for h := headers; len(h) >= sectionHeaderSize; h = h[sectionHeaderSize:] {
+		c.Skip(16)
+		if c.U32() != le.Uint32(h[8:]) || c.Short() {
+			return nil, err
+		}
+	}
+	return headers, nil
 }
 
 func (f *File) readModuleList(x *index) error {

@@ -163,6 +163,8 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 		among("Mach-O, dSYM", "object", folder{name: read("macho/" + name), dwarf: read("macho/" + name + ".dwarf")}, name, dwarf)
 	}
 	each("PE", "object", "pe/*.dll")
+	each("PDB", "object", "pdb/*.pdb")
+	among("PDB", "object", folder{"x86_64.dll": read("pdb/x86_64.dll"), "x86_64.pdb": read("pdb/x86_64.pdb")}, "x86_64.dll", "x86_64.pdb")
 	each("GSYM", "gsym", "*.gsym")
 	for _, name := range fixture.Glob(t, "cache/*.gsym") {
 		s := alone("store's cache", "cache", name, read("cache/"+name))
@@ -259,6 +261,8 @@ func recognize(path string, data []byte) (format, use string) {
 		return "PE", "object"
 	case starts("\xcf\xfa\xed\xfe"), starts("\xce\xfa\xed\xfe"), starts("\xca\xfe\xba\xbe"):
 		return "Mach-O", "object"
+	case starts("Microsoft C/C++ MSF"):
+		return "PDB", "object"
 	case starts("MYSG"), starts("GSYM"):
 		return "GSYM", "gsym"
 	case strings.Contains(name, "kallsyms"), strings.HasPrefix(name, "System.map"):
