@@ -60,8 +60,8 @@ func TestAgreesWithDWARF(t *testing.T) {
 				if arch == "i686" {
 					name = strings.TrimPrefix(name, "_")
 				}
-				// Clang writes no columns for inlined code.
-				same = got[i].Function == name && got[i].File == w.FileName && got[i].Line == w.Line && (got[i].Inlined || got[i].Column == w.Column)
+				// Clang writes no columns for inlined code, and of two rows that start a function LLVM takes the one without.
+				same = got[i].Function == name && got[i].File == w.FileName && got[i].Line == w.Line && (got[i].Inlined || w.Column == 0 || got[i].Column == w.Column)
 			}
 			if !same {
 				t.Errorf("%s at %#x: got %+v and %v, want %+v", arch, addr, got, err, want.Symbol)
