@@ -40,6 +40,11 @@ func (m pdbFile) Providers() []Provider {
 
 // findPDB opens the PDB that the image names. It is a miss if there is none of this build.
 func (m *peFile) findPDB(ctx context.Context, t *Target) (symbolize.Resolver, error) {
+	if record, err := m.codeView(); err != nil && !symbolize.IsPermanent(err) {
+		return nil, err
+	} else if record == nil || record.Path == "" { // Info reports a damaged one
+		return nil, symbolize.ErrStripped
+	}
 	id, err := t.Identity()
 	if err != nil {
 		return nil, err

@@ -76,11 +76,7 @@ func (m *peFile) Identity() (debugfind.Identity, error) {
 
 // Providers cannot rule Go out, since it gives its sections the usual names.
 func (m *peFile) Providers() []Provider {
-	providers := nativeProviders(true, exportsSource)
-	if record, err := m.codeView(); record != nil && record.Path != "" || err != nil && !symbolize.IsPermanent(err) {
-		providers = append(providers, Provider{Name: pdb.Source, HasLines: true, Open: m.findPDB})
-	}
-	return providers
+	return append(nativeProviders(true, exportsSource), Provider{Name: pdb.Source, HasLines: true, Open: m.findPDB})
 }
 
 func (m *peFile) addrOf(s *pefile.Section) uint64 { return m.ImageBase + uint64(s.RVA) }

@@ -175,5 +175,5 @@ func TestPELimitsAndDamage(t *testing.T) {
 	dir := t.TempDir()
 	expectOpenError(t, put(t, dir, "a", whole[:100]), "cut short")
 	expectOpenError(t, put(t, dir, "b", whole[:300]), "cut short")
-	expectOpenError(t, put(t, dir, "c", []byte("Microsoft C/C++ MSF 7.00\r\n\x1aDS\x00\x00\x00")), "PDB file")
+	expectOpenError(t, put(t, dir, "c", []byte("Microsoft C/C++ MSF 7.00\r\n\x1aDS\x00\x00\x00")), "damaged PDB header")
 }
