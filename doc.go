@@ -26,6 +26,7 @@
 //   - [github.com/symkit/symkit/symbolize/debugfind] has the identity of
 //     a build, and the finders that look for its files.
 //   - [github.com/symkit/symkit/symbolize/debuginfod] fetches them.
+//   - [github.com/symkit/symkit/symbolize/symsrv] fetches them from Microsoft's and Breakpad's symbol servers.
 //   - [github.com/symkit/symkit/symbolize/breakpad] adds Breakpad's .sym
 //     files and their folders.
 //   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust

@@ -71,6 +71,10 @@ type Request struct {
 	// SizeHeader, if set, is preferred to Content-Length, which a proxy may drop.
 	SizeHeader string
 
+	// Unpack, if set, writes the file that the server's archive holds.
+	// [Limits.MaxSize] bounds both.
+	Unpack func(w io.Writer, archive io.ReaderAt, size int64) error
+
 	Target   string // the path that the file gets, once it has passed Verify
 	Verify   func(r io.ReaderAt, size int64) error
 	Progress func(Progress)
@@ -126,6 +130,15 @@ func (t *Transport) Fetch(ctx context.Context, servers []*Server, req *Request) 
 			return ctx.Err()
 		}
 	}
+}
+
+// Has reports whether a server gives the file at path. It asks once, and saves nothing.
+func (t *Transport) Has(ctx context.Context, s *Server, path ...string) (bool, error) {
+	err := t.try(ctx, s, &Request{Path: path}, func() bool { return false })
+	if _, refused := err.(refusal); refused || err == errUnheard {
+		return !refused, nil
+	}
+	return false, summarize([]*Server{s}, []error{err})
 }
 
 // race asks the unheard servers, of which at least one gets its outcome in

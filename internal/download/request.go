@@ -63,7 +63,7 @@ func (t *Transport) try(ctx context.Context, s *Server, req *Request, win func()
 		p.Done, p.Err = true, err
 		req.Progress(p)
 	}()
-	return save(req, func(w io.Writer) error {
+	receive := func(w io.Writer) error {
 		buf := make([]byte, 64<<10)
 		reported, lastAlive := time.Now(), int64(0)
 		for ctx.Err() == nil {
@@ -93,6 +93,15 @@ func (t *Transport) try(ctx context.Context, s *Server, req *Request, win func()
 			}
 		}
 		return context.Cause(ctx)
+	}
+	if req.Unpack == nil {
+		return save(req, receive)
+	}
+	return save(req, func(w io.Writer) error {
+		return unpack(req, &boundedWriter{ctx: ctx, t: t, w: w}, func(archive io.Writer) error {
+			defer stopStall() // the time that unpacking takes is not the server's
+			return receive(archive)
+		})
 	})
 }
 
@@ -120,7 +129,7 @@ func openFile(_ context.Context, s *Server, req *Request) (io.ReadCloser, int64,
 
 // openURL returns a size of -1 if the server names none.
 func (t *Transport) openURL(ctx context.Context, s *Server, req *Request) (body io.ReadCloser, size int64, err error) {
-	get, err := http.NewRequestWithContext(ctx, http.MethodGet, s.base.JoinPath(req.Path...).String(), nil)
+	get, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url(req.Path), nil)
 	if err != nil {
 		return nil, 0, s.redact(err)
 	}

@@ -1,6 +1,7 @@
 package download
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -35,6 +36,43 @@ func save(req *Request, fill func(io.Writer) error) error {
 		return nil
 	}
 	return err
+}
+
+// unpack keeps the archive that receive writes beside the target, until its file is in w.
+func unpack(req *Request, w io.Writer, receive func(io.Writer) error) error {
+	archive, err := os.CreateTemp(filepath.Dir(req.Target), "archive.*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(archive.Name())
+	defer archive.Close()
+	if err := receive(archive); err != nil {
+		return err
+	}
+	info, err := archive.Stat()
+	if err != nil {
+		return err
+	}
+	return req.Unpack(w, archive, info.Size())
+}
+
+// A boundedWriter fails at the size limit, and once ctx has ended.
+type boundedWriter struct {
+	ctx     context.Context
+	t       *Transport
+	w       io.Writer
+	written int64
+}
+
+func (b *boundedWriter) Write(p []byte) (int, error) {
+	if b.ctx.Err() != nil {
+		return 0, context.Cause(b.ctx)
+	}
+	b.written += int64(len(p))
+	if err := b.t.checkSize(b.written); err != nil {
+		return 0, err
+	}
+	return b.w.Write(p)
 }
 
 // IsSaved reports whether there is a file at path that passes verify.

@@ -79,6 +79,18 @@ func parseFolder(u *url.URL) (*Server, error) {
 	return &Server{Name: escape.String("file://" + u.Path), dir: filepath.FromSlash(dir)}, nil
 }
 
+// Folder returns a server for the files below dir.
+func Folder(dir string) *Server { return &Server{Name: escape.String(dir), dir: dir} }
+
+// url escapes the elements of path, which may come from an input.
+func (s *Server) url(path []string) string {
+	escaped := make([]string, len(path))
+	for i, element := range path {
+		escaped[i] = strings.ReplaceAll(url.PathEscape(element), "+", "%2B") // which buckets take for a space
+	}
+	return s.base.JoinPath(escaped...).String()
+}
+
 // ErrBadHeader means that a header fails [ValidHeader].
 var ErrBadHeader = errors.New("a header has a character that HTTP does not allow")
 

@@ -186,6 +186,7 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 	index := fmt.Appendf(nil, `{"sections":[{"offset":{"line":0,"column":0},"map":%s},{"offset":{"line":1,"column":99},"map":%[1]s}]}`, script)
 	all = append(all, alone("script's map", "script", "app.js.map", script), alone("script's map", "script", "index.map", index),
 		traceSubject(t, "script's trace", "trace", read("script/minified.txt")))
+	each("cabinet", "cabinet", "symsrv/*.pd_")
 	each("Brotli", "shipped", "script/*.br")
 	const traces = "../../../../wasmmap/testdata/traces/"
 	for _, name := range fixture.Glob(t, traces+"*.txt") {

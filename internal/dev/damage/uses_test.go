@@ -12,6 +12,7 @@ import (
 
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/elfnote/luajit"
+	"github.com/symkit/symkit/internal/format/cabinet"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/dotnet"
 	"github.com/symkit/symkit/symbolize/extract"
@@ -40,6 +41,7 @@ var uses = map[string]func(*user){
 	"object": useObject, "gsym": useGSYM, "cache": useCache, "gdbjit": useGDBJIT, "extract": useExtract,
 	"wasm": useWasm, "symbols": useSymbolMap, "script": useScriptMap, "shipped": useShipped, "trace": useTrace, "probes": useProbes, "luajit": useLuaJIT,
 	"perfmap": usePerfMap, "jitdump": useJitdump, "v8log": useV8Log, "etw": useETW, "mlpd": useMLPD,
+	"cabinet":  useCabinet,
 	"kallsyms": useKallsyms, "maps": useMaps, "pprof": usePprof,
 	"nettrace": useNettrace, "assembly": useAssembly,
 }
@@ -82,6 +84,11 @@ func useExtract(u *user) {
 		defer f.Close()
 		u.resolve(f)
 	}
+}
+
+func useCabinet(u *user) {
+	r := u.reader()
+	u.note(cabinet.Extract(u.digest, r, r.Size()))
 }
 
 func useGSYM(u *user) {

@@ -30,6 +30,7 @@ var uses = map[string][]string{
 	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump", "symbolize/jit/gdbjit"},
 	"symbolize/debuginfod":    {"elfnote", "symbolize/debugfind", "golang.org/x/text", "net", "runtime/cgo", "vendor/golang.org/x"},
 	"symbolize/pprof":         {"symbolize/proc", "symbolize/demangle", "github.com/google/pprof/profile"},
+	"symbolize/symsrv":        {"symbolize/breakpad", "net", "runtime/cgo", "vendor/golang.org/x"},
 	"symbolize/pprof/objtool": {"symbolize/objfile", "symbolize/demangle", "github.com/google/pprof"},
 	"symbolize/jit":           {},
 	"symbolize/jit/etw":       {"symbolize/jit"},

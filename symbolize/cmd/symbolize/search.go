@@ -16,6 +16,7 @@ import (
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/debuginfod"
 	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/symsrv"
 )
 
 // searchFlags say where debug files are, for every command that opens a binary.
@@ -29,6 +30,7 @@ type searchFlags struct {
 	none     bool
 	bounds   bool
 	qualify  bool
+	stores   []debugfind.Finder // of --symbol-path
 	servers  []debugfind.Finder
 }
 
@@ -48,8 +50,22 @@ func (s *searchFlags) define(flags *flag.FlagSet) {
 	flags.BoolVar(&s.none, "no-search", false, "open no debug file, and follow no link in a file")
 	flags.BoolVar(&s.qualify, "qualify", false, "give functions that have no linkage name their scope")
 	flags.BoolVar(&s.bounds, "function-bounds", false, "name unknown code after the start of its function, as in libz.so.1+0x4970")
+	flags.Func("symbol-path", "look in the folders and symbol servers of `PATH`, written like _NT_SYMBOL_PATH; may be repeated", s.useSymbolPath)
 	flags.BoolFunc("debuginfod", "fetch missing debug files from the servers in $DEBUGINFOD_URLS; with =unverified, also from those after ima:enforcing", s.useDebuginfod)
-	flags.BoolFunc("no-debuginfod", "fetch nothing (default)", func(string) error { return s.useDebuginfod("false") })
+	flags.BoolFunc("no-debuginfod", "ask no debuginfod server (default)", func(string) error { return s.useDebuginfod("false") })
+}
+
+func (s *searchFlags) useSymbolPath(path string) error {
+	config := symsrv.Config{Path: path}
+	if isTerminal(os.Stderr) {
+		config.Progress = symsrv.PrintProgress(os.Stderr)
+	}
+	client, err := symsrv.New(config)
+	if err != nil {
+		return err
+	}
+	s.stores = append(s.stores, client)
+	return nil
 }
 
 func (s *searchFlags) useDebuginfod(value string) error {
@@ -110,7 +126,7 @@ func (s *searchFlags) finders() (finders []debugfind.Finder) {
 			finders = append(finders, breakpad.Dir(dir))
 		}
 	}
-	return append(finders, s.servers...)
+	return slices.Concat(finders, s.stores, s.servers)
 }
 
 // readOptions are the options that proc, kernel and pprof have no twin of.
