@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"debug/pe"
 	"errors"
 	"fmt"
 	"io"
@@ -232,6 +233,9 @@ func TestFaultsLeaveNoFile(t *testing.T) {
 			}
 		}
 	}
+	image, err := pe.NewFile(bytes.NewReader(b.image))
+	must(t, err)
+	last := image.Sections[len(image.Sections)-1]
 	brief := Config{Timeout: 300 * time.Millisecond}
 	for name, c := range map[string]struct {
 		suffix  string
@@ -247,7 +251,7 @@ func TestFaultsLeaveNoFile(t *testing.T) {
 		"cut cabinet body":     {".pd_", half(b.cabinet, false), b.debug, Config{}, io.ErrUnexpectedEOF},
 		"cut file":             {".pdb", send(b.pdb[:len(b.pdb)-1]), b.debug, Config{}, ErrBadFile},
 		"cut cabinet":          {".pd_", send(b.cabinet[:len(b.cabinet)-1]), b.debug, Config{}, io.ErrUnexpectedEOF},
-		"cut image":            {".dll", send(b.image[:len(b.image)-1]), b.binary, Config{}, ErrBadFile},
+		"cut image":            {".dll", send(b.image[:last.Offset+last.VirtualSize-1]), b.binary, Config{}, ErrBadFile},
 		"cut sym":              {".sym", send([]byte("MODULE windows x86_64 " + b.pdbKey + " App.pdb\nPUBLIC 10")), b.debug, Config{}, ErrBadFile},
 		"wrong age":            {".pdb", send(b.pdb), older, Config{}, debugfind.ErrMismatch},
 		"wrong age in cabinet": {".pd_", send(b.cabinet), older, Config{}, debugfind.ErrMismatch},
