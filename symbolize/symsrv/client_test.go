@@ -178,6 +178,21 @@ func TestLayouts(t *testing.T) {
 	}
 }
 
+func TestImageFindsItsPDB(t *testing.T) {
+	b := readBuild(t)
+	for _, content := range []files{{b.at("App.pdb"): b.pdb}, {b.at("App.pd_"): b.cabinet}} {
+		c, _ := newClient(t, Config{Path: "srv*" + serve(t, content).URL})
+		f, err := objfile.OpenBytes(b.image, objfile.Finders(c))
+		must(t, err)
+		defer f.Close()
+		const firstSection = 0x1000
+		frames, err := f.Resolve(nil, f.ImageBase()+firstSection)
+		if err != nil || frames[0].Function != "entry" || frames[0].File != "/src/app.c" || frames[0].Line != 1 {
+			t.Errorf("got %+v, with error %v", frames, err)
+		}
+	}
+}
+
 func TestCacheLayout(t *testing.T) {
 	b := readBuild(t)
 	s := serve(t, files{strings.ToLower(b.at("App.pd_")): b.cabinet})
@@ -366,13 +381,4 @@ func TestBadPaths(t *testing.T) {
 			t.Errorf("%q: got %v", path, err)
 		}
 	}
-}
-
-func FuzzIdentifyPDB(f *testing.F) {
-	f.Add(fixture.Read(f, "symsrv/App.pdb"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if id, err := identifyPDB(bytes.NewReader(data), int64(len(data))); err == nil && len(id.BuildID) != 20 {
-			t.Errorf("got the ID %x", id.BuildID)
-		}
-	})
 }

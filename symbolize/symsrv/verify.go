@@ -53,7 +53,6 @@ func identifyPDB(r io.ReaderAt, size int64) (debugfind.Identity, error) {
 		if err != nil || uint64(header.PageSize)*uint64(header.Pages) > uint64(size) {
 			return debugfind.Identity{}, fmt.Errorf("it is cut short at %d bytes", size)
 		}
-		return identifyMSF(r, header.PageSize)
 	}
 	return identify(r, size)
 }
