@@ -3,6 +3,7 @@ package pdb
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"sort"
 	"strings"
 
@@ -173,27 +174,43 @@ func (f *File) readModuleList(x *index) error {
 }
 
 func (f *File) readContributions(x *index) error {
-	at := f.dbi.contributions.offset
-	data, err := f.read(f.dbi.Section, at, f.dbi.contributions.size)
+	at, end := f.dbi.contributions.offset, f.dbi.contributions.end()
+	data, err := f.read(f.dbi.Section, at, min(4, end-at))
 	if err != nil {
 		return err
 	}
-	c := cursor.Cursor{Data: data}
-	version := c.U32()
-	size := map[uint32]int{0xF12EBA2D: 28, 0xF13151E4: 32}[version]
+	version := (&cursor.Cursor{Data: data}).U32()
+	size := map[uint32]uint64{0xF12EBA2D: 28, 0xF13151E4: 32}[version]
 	if size == 0 {
 		return f.dbi.Unsupported(at, "version %#x of the section contributions", version)
 	}
+	lastCode := 0
+	for i, s := range x.sections {
+		if s.size > 0 {
+			lastCode = i + 1
+		}
+	}
 	var code rangetab.Builder
 	x.owners = nil
-	for c.Left() >= size {
-		entry := c.Bytes(uint64(size))
-		start, ok := x.addr(le.Uint32(entry[4:]), le.Uint16(entry))
-		if owner := le.Uint16(entry[16:]); int(owner) >= len(x.modules) {
-			f.problems.Add(f.dbi.Damage(at, "a contribution is of a module that does not exist"))
-		} else if ok {
-			code.Add(start, min(start+uint64(le.Uint32(entry[8:])), math.MaxUint32), uint32(len(x.owners)))
-			x.owners = append(x.owners, owner)
+	// Linkers sort the list by section, and most of it is of the data that follows the code.
+	previous, isSorted := uint16(0), true
+	for at += 4; end-at >= size; at += uint64(len(data)) {
+		if isSorted && int(previous) > lastCode && len(x.owners) > 0 {
+			break
+		}
+		if data, err = f.read(f.dbi.Section, at, size*min((end-at)/size, 1024)); err != nil {
+			return err
+		}
+		for entry := range slices.Chunk(data, int(size)) {
+			number := le.Uint16(entry)
+			previous, isSorted = number, isSorted && number >= previous
+			start, ok := x.addr(le.Uint32(entry[4:]), number)
+			if owner := le.Uint16(entry[16:]); int(owner) >= len(x.modules) {
+				f.problems.Add(f.dbi.Damage(f.dbi.contributions.offset, "a contribution is of a module that does not exist"))
+			} else if ok {
+				code.Add(start, min(start+uint64(le.Uint32(entry[8:])), math.MaxUint32), uint32(len(x.owners)))
+				x.owners = append(x.owners, owner)
+			}
 		}
 	}
 	x.contributions = code.Table()

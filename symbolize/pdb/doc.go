@@ -9,9 +9,10 @@
 // them in the object file whose copy it kept. Code that was reordered after
 // linking is followed through the OMAP tables.
 //
-// A file is read by object file and then by function, on first need.
+// A file is read by object file and then by function, on first need. Its container
+// may be MSF or the compressed MSFZ, whose chunks stay in memory once they are read.
 //
-// These give a [symbolize.UnsupportedError]: the containers MSFZ and PDB 2.0, OMAP
+// These give a [symbolize.UnsupportedError]: the container of PDB 2.0, OMAP
 // without the original section headers, line tables in the C11 form, and inline
 // sites that switch to another piece of their function. The object files that a
 // /DEBUG:FASTLINK PDB refers to are not opened, so it gives only what it holds.

@@ -31,8 +31,7 @@ var ErrFormat = errors.New("not a PDB file")
 // takes no lock and allocates nothing. All its methods are safe for concurrent use.
 type File struct {
 	holder
-	size     uint64
-	streams  []paged
+	streams  []stream
 	id       [20]byte
 	dbi      dbiHeader
 	strings  *section.Cache // the stream /names

@@ -124,9 +124,20 @@ func TestDamageKeepsRangesTrue(t *testing.T) {
 	}
 }
 
+func TestDamagedContainers(t *testing.T) {
+	for _, whole := range [][]byte{msf(made(false)), msfz(made(false), 1), msfz(made(false), 2)} {
+		for i := range whole {
+			data := slices.Clone(whole)
+			data[i] ^= 1 << (i % 8)
+			checkRanges(t, data)
+		}
+	}
+}
+
 func FuzzFile(f *testing.F) {
 	f.Add(fixture.Read(f, "pdb/x86_64.pdb"))
 	f.Add(msf(made(false)))
 	f.Add(msf(made(true)))
+	f.Add(msfz(made(false), 1))
 	f.Fuzz(checkRanges)
 }

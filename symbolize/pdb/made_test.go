@@ -2,12 +2,15 @@ package pdb_test
 
 import (
 	"bytes"
+	"compress/flate"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/symkit/symkit/symbolize/pdb"
 )
@@ -62,6 +65,41 @@ func msf(streams [][]byte) []byte {
 	list := store(store(directory))
 	copy(file, pack("Microsoft C/C++ MSF 7.00\r\n\x1aDS\x00\x00", pageSize, 1, len(file)/pageSize, len(directory), 0, list))
 	return file
+}
+
+const msfzMagic = "Microsoft MSFZ Container\r\n\x1aALD\x00"
+
+// msfz stores the first half of each stream plain, and the rest in small chunks.
+func msfz(streams [][]byte, method int) []byte {
+	const chunkSize = 100
+	compress := func(data []byte) []byte {
+		if method == 1 {
+			return zstd.EncodeTo(nil, data)
+		}
+		var out bytes.Buffer
+		w, _ := flate.NewWriter(&out, flate.BestSpeed)
+		w.Write(data)
+		w.Close()
+		return out.Bytes()
+	}
+	var directory, packed, table []byte
+	file := zeros(80)
+	for _, s := range streams {
+		if len(s) == 0 {
+			directory = pack(directory, -1)
+			continue
+		}
+		half := len(s) / 2
+		directory = pack(directory, half, len(file), 0, len(s)-half, len(packed)%chunkSize, uint32(len(packed)/chunkSize)|1<<31, 0)
+		file, packed = append(file, s[:half]...), append(packed, s[half:]...)
+	}
+	for chunk := range slices.Chunk(packed, chunkSize) {
+		stored := compress(chunk)
+		table, file = pack(table, len(file), 0, method, len(stored), len(chunk)), append(file, stored...)
+	}
+	stored := compress(directory)
+	copy(file, pack(msfzMagic, 0, 0, len(file), 0, len(file)+len(stored), 0, len(streams), method, len(stored), len(directory), len(table)/20, len(table)))
+	return pack(file, stored, table)
 }
 
 func types(records ...any) []byte {
@@ -141,17 +179,18 @@ func TestMadeFiles(t *testing.T) {
 			0x1000: "miss", 0x5020: "miss",
 		},
 	} {
-		data := msf(made(reordered))
-		f := open(t, data)
-		for addr, want := range answers {
-			if got := describe(f, addr); got != want {
-				t.Errorf("at %#x: got %q, want %q", addr, got, want)
+		for _, data := range [][]byte{msf(made(reordered)), msfz(made(reordered), 1), msfz(made(reordered), 2)} {
+			f := open(t, data)
+			for addr, want := range answers {
+				if got := describe(f, addr); got != want {
+					t.Errorf("at %#x: got %q, want %q", addr, got, want)
+				}
 			}
+			if got, want := fmt.Sprintf("%q", f.BuildID()), `"3210547689abcdef\x00\x00\x00\x01"`; got != want || len(f.Problems()) > 0 {
+				t.Errorf("got the ID %s and the problems %v, want %s", got, f.Problems(), want)
+			}
+			checkRanges(t, data)
 		}
-		if got, want := fmt.Sprintf("%q", f.BuildID()), `"3210547689abcdef\x00\x00\x00\x01"`; got != want || len(f.Problems()) > 0 {
-			t.Errorf("got the ID %s and the problems %v, want %s", got, f.Problems(), want)
-		}
-		checkRanges(t, data)
 	}
 }
 
@@ -159,10 +198,10 @@ func TestUnsupported(t *testing.T) {
 	noHeaders := made(true)
 	copy(noHeaders[3][len(noHeaders[3])-2:], "\xFF\xFF")
 	for feature, data := range map[string][]byte{
-		"MSFZ":             pack("Microsoft MSFZ Container\r\n\x1aALD\x00", zeros(48)),
-		"PDB 2.0":          pack("Microsoft C/C++ program database 2.00\r\n\x1aJG"),
-		"several pieces":   msf(made(false)),
-		"original section": msf(noHeaders),
+		"version 1 of MSFZ": pack(msfzMagic, 1, zeros(44)),
+		"PDB 2.0":           pack("Microsoft C/C++ program database 2.00\r\n\x1aJG"),
+		"several pieces":    msf(made(false)),
+		"original section":  msf(noHeaders),
 	} {
 		f, err := pdb.OpenReader(bytes.NewReader(data), int64(len(data)))
 		if err == nil {

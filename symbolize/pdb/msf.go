@@ -21,11 +21,17 @@ const (
 
 var le = binary.LittleEndian
 
+// A stream is one of the numbered parts of a PDB.
+type stream struct {
+	io.ReaderAt
+	size int64
+}
+
 // A paged stream is stored in pages, which may lie anywhere in the file.
 type paged struct {
-	file           io.ReaderAt
-	pages          []byte // a number of four bytes for each
-	pageSize, size int64
+	file     io.ReaderAt
+	pages    []byte // a number of four bytes for each
+	pageSize int64
 }
 
 // ReadAt reads each run of adjacent pages at once. The bytes must lie within the stream.
@@ -53,7 +59,7 @@ func (f *File) openContainer(r io.ReaderAt, size int64) error {
 	case err != nil:
 		return err
 	case string(magic) == msfzMagic:
-		return file.Unsupported(0, "the MSFZ container")
+		return f.openMSFZ(r, file)
 	case string(magic) == oldMagic:
 		return file.Unsupported(0, "PDB 2.0")
 	case !strings.HasPrefix(string(magic), msfMagic[:24]):
@@ -79,34 +85,33 @@ func (f *File) openContainer(r io.ReaderAt, size int64) error {
 	}
 	var directory *section.Section
 	for _, size := range []int64{listSize(directorySize), directorySize} {
-		directory = section.New("PDB directory", io.NewSectionReader(&paged{r, data, pageSize, size}, 0, size))
+		directory = section.New("PDB directory", io.NewSectionReader(&paged{r, data, pageSize}, 0, size))
 		if data, err = f.read(directory, 0, directory.Size); err != nil {
 			return err
 		}
 	}
 	c := cursor.Cursor{Data: data}
 	sizes := c.Bytes(4 * uint64(c.U32()))
-	f.streams = make([]paged, min(len(sizes)/4, noStream))
+	f.streams = make([]stream, min(len(sizes)/4, noStream))
 	for i := range f.streams {
 		if n := int64(le.Uint32(sizes[4*i:])); n != nilStream {
-			f.streams[i] = paged{r, c.Bytes(uint64(listSize(n))), pageSize, n}
+			f.streams[i] = stream{&paged{r, c.Bytes(uint64(listSize(n))), pageSize}, min(n, size)}
 		}
 	}
 	if c.Short() {
 		return directory.Damage(0, "it is cut short")
 	}
-	f.size = uint64(size)
-	f.memory.Add(len(data), meter.Slice(f.streams))
+	f.memory.Add(len(data), meter.Slice(f.streams), len(f.streams)*meter.Of[paged]())
 	return nil
 }
 
 // stream returns an empty section for a stream that does not exist.
 func (f *File) stream(name string, number uint32) *section.Section {
-	if number >= uint32(len(f.streams)) {
+	if number >= uint32(len(f.streams)) || f.streams[number].size == 0 {
 		return section.New(name, nil)
 	}
 	s := &f.streams[number]
-	stream := section.New(name, io.NewSectionReader(s, 0, min(s.size, int64(f.size))))
+	stream := section.New(name, io.NewSectionReader(s, 0, s.size))
 	stream.Account = f.memory.Account
 	return stream
 }
@@ -118,14 +123,17 @@ func (f *File) read(s *section.Section, offset, size uint64) ([]byte, error) {
 	} else if size == 0 {
 		return nil, nil
 	}
-	if err := f.afford(s, offset, int(size)); err != nil {
+	if err := f.afford(s, offset, size); err != nil {
 		return nil, err
 	}
 	return s.Bytes(offset, size)
 }
 
 // afford counts the decoding of so many bytes, unless the budget is gone.
-func (f *File) afford(s *section.Section, offset uint64, size int) error {
+func (f *File) afford(s *section.Section, offset, size uint64) error {
+	if size > section.MaxRead {
+		return s.Unsupported(offset, "a table of %d bytes", size)
+	}
 	err := f.memory.Account.Fits(int64(size))
 	if err == nil {
 		err = f.memory.Account.Afford(int64(size))

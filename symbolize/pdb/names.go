@@ -73,7 +73,7 @@ func (f *File) importedID(x *index, m *module, id uint32) (uint32, error) {
 	}
 	name, err := f.stringAt(m.imports[which].module)
 	if err == nil {
-		err = f.afford(m.Section, 0, len(name))
+		err = f.afford(m.Section, 0, uint64(len(name)))
 	}
 	if err != nil {
 		return 0, err

@@ -79,5 +79,5 @@ func (f *File) record(s *typeStream, number uint32) (kind uint16, body cursor.Cu
 	offset := records.offsets[number-b.first]
 	kind, body = nextRecord(&cursor.Cursor{Data: records.data[offset:]})
 	at = b.place.offset + uint64(offset)
-	return kind, body, at, f.afford(s.Section, at, len(body.Data))
+	return kind, body, at, f.afford(s.Section, at, uint64(len(body.Data)))
 }

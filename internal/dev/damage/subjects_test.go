@@ -262,7 +262,7 @@ func recognize(path string, data []byte) (format, use string) {
 		return "PE", "object"
 	case starts("\xcf\xfa\xed\xfe"), starts("\xce\xfa\xed\xfe"), starts("\xca\xfe\xba\xbe"):
 		return "Mach-O", "object"
-	case starts("Microsoft C/C++ MSF"):
+	case starts("Microsoft C/C++ MSF"), starts("Microsoft MSFZ"):
 		return "PDB", "object"
 	case starts("MYSG"), starts("GSYM"):
 		return "GSYM", "gsym"

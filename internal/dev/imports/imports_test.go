@@ -20,7 +20,7 @@ var uses = map[string][]string{
 	"symbolize/pclntab":       {"symbolize/symtab"},
 	"symbolize/extract":       {"symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/sys/cpu"},
 	"symbolize/gsym":          {},
-	"symbolize/pdb":           {},
+	"symbolize/pdb":           {"github.com/klauspost/compress"},
 	"symbolize/breakpad":      {"symbolize/objfile", "golang.org/x/text"},
 	"symbolize/demangle":      {"github.com/ianlancetaylor/demangle"},
 	"symbolize/resolvertest":  {"github.com/google/go-cmp"},
