@@ -29,6 +29,9 @@ func (f *File) Identity() (debugfind.Identity, error) {
 		if err == nil && f.main.native != nil {
 			id.FileHash, err = debugfind.FileHash(f.main.contents, f.main.size)
 		}
+		if err == io.EOF || err == io.ErrUnexpectedEOF { // the file has shrunk; a failed read would be wrapped
+			err = &symbolize.DamageError{Section: "file", Offset: uint64(f.main.size), Cause: "it is cut short"}
+		}
 		partial = *id
 		if symbolize.IsPermanent(err) { // Info reports it
 			return nil
@@ -115,7 +118,11 @@ func (f *File) match(want debugfind.Identity) error {
 	if err != nil {
 		return err
 	}
-	return debugfind.Match(want, has)
+	if err = debugfind.Match(want, has); err != nil {
+		_, damage := f.main.buildID() // an ID that cannot be read is not another build's
+		return cmp.Or(damage, err)
+	}
+	return nil
 }
 
 // Select returns f if it is of the build want, or else the slice of the same

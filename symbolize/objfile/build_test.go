@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"os"
 	"slices"
 	"testing"
 
@@ -176,5 +177,16 @@ func TestStrippedWasmFindsItsDebugFile(t *testing.T) {
 		if (lines > 0) != fits || f.Incomplete() == fits || f.Info().HasLines != fits {
 			t.Errorf("%s: %d lines; incomplete: %t", served, lines, f.Incomplete())
 		}
+	}
+}
+
+func TestUnreadableBuildIDIsDamageAndNoMismatch(t *testing.T) {
+	path := put(t, tempDir(t), "app", fixture.Read(t, "gcc5.elf"))
+	f := openPath(t, path)
+	if err := os.Truncate(path, 64); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Select(noteID(t, "gcc5.elf")); !symbolize.IsPermanent(err) || errors.Is(err, objfile.ErrMismatch) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -57,7 +57,11 @@ func (p program) isPart(frames []symbolize.Frame) bool {
 	if len(frames) == 1 && frames[0].Function == "" { // a line alone is the innermost one
 		return isPartOf(frames[0], p.want[0])
 	} else if len(frames) == 1 {
-		return frames[0].Function == "outer" && frames[0].Line == 0
+		// Where a unit's functions are lost, its line table still gives the innermost
+		// line, and the symbol table the physical function.
+		innermost := frames[0]
+		innermost.Function = ""
+		return frames[0].Function == "outer" && (frames[0].Line == 0 || isPartOf(innermost, p.want[0]))
 	}
 	return slices.EqualFunc(frames, p.want, isPartOf)
 }

@@ -21,10 +21,10 @@ func TestMachOAndPEFlags(t *testing.T) {
 	universal := fixture.Path(t, "macho/universal")
 	_, guid, _ := strings.Cut(strings.TrimRight(string(fixture.Read(t, "pe/msvc.identity")), "}\n"), "{")
 	for want, args := range map[string][]string{
-		"Format:      Mach-O arm64\n":                 {universal, "--default-arch", "arm64"},
-		filepath.Join(inner, "any") + ": in use\n":    {universal, "--default-arch=x86_64", "--dsym-hint", bundle},
-		"has x86_64, arm64, but not ppc\n":            {universal, "--default-arch=ppc"},
-		"portable.pdb, GUID " + guid + ",": {fixture.Path(t, "pe/msvc.dll")},
+		"Format:      Mach-O arm64\n":              {universal, "--default-arch", "arm64"},
+		filepath.Join(inner, "any") + ": in use\n": {universal, "--default-arch=x86_64", "--dsym-hint", bundle},
+		"has x86_64, arm64, but not ppc\n":         {universal, "--default-arch=ppc"},
+		"portable.pdb, GUID " + guid + ",":         {fixture.Path(t, "pe/msvc.dll")},
 	} {
 		if got := call("", append([]string{"info"}, args...)...); !strings.Contains(got.out+got.messages, want) {
 			t.Errorf("want %q in %+v", want, got)
