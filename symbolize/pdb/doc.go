@@ -15,5 +15,6 @@
 // These give a [symbolize.UnsupportedError]: the container of PDB 2.0, OMAP
 // without the original section headers, line tables in the C11 form, and inline
 // sites that switch to another piece of their function. The object files that a
-// /DEBUG:FASTLINK PDB refers to are not opened, so it gives only what it holds.
+// /DEBUG:FASTLINK PDB refers to are not opened, so it gives only what it holds,
+// and says so in [File.Problems].
 package pdb

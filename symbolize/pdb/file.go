@@ -1,6 +1,7 @@
 package pdb
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -30,6 +31,12 @@ var ErrFormat = errors.New("not a PDB file")
 // It keeps what a lookup has decoded. Where the same is needed again, a lookup
 // takes no lock and allocates nothing. All its methods are safe for concurrent use.
 type File struct {
+	ctx context.Context
+	*tables
+}
+
+// tables are what a File shares with its copies under other contexts.
+type tables struct {
 	holder
 	streams  []stream
 	id       [20]byte
@@ -54,7 +61,7 @@ const infoStream, tpiStream, dbiStream, ipiStream = 1, 2, 3, 4
 // reading, from several goroutines at once. To open a path, use package objfile.
 func OpenReader(r io.ReaderAt, size int64) (*File, error) {
 	r = section.Open(r, size)
-	f := &File{holder: budget.Hold(budget.Of(r))}
+	f := &File{ctx: context.Background(), tables: &tables{holder: budget.Hold(budget.Of(r))}}
 	f.memory.Account = budget.Of(r)
 	if err := f.openContainer(r, size); err != nil {
 		return nil, err
@@ -98,6 +105,13 @@ func (f *File) readInfo() error {
 	if c.Short() {
 		return s.Damage(0, "it is cut short")
 	}
+	c.Skip(4) // the end of the table
+	for c.Left() >= 4 {
+		if feature := c.Bytes(4); string(feature) == "MINI" {
+			f.problems.Add(s.Unsupported(uint64(c.Pos-4), "reading the object files of a /DEBUG:FASTLINK PDB"))
+			break
+		}
+	}
 	f.strings = section.NewCache(f.stream("PDB strings", number)).Metered(&f.memory)
 	return nil
 }
@@ -105,7 +119,7 @@ func (f *File) readInfo() error {
 // stringAt returns a string of the stream /names.
 func (f *File) stringAt(offset uint32) (string, error) {
 	const headerSize = 12
-	return f.strings.String(headerSize + uint64(offset))
+	return f.strings.StringContext(f.ctx, headerSize+uint64(offset))
 }
 
 // BuildID returns the GUID and then the age in four bytes, in the order of
@@ -122,6 +136,11 @@ func (f *File) Arch() string {
 
 // Stripped reports whether the file is marked as having lost its lines and private symbols.
 func (f *File) Stripped() bool { return f.dbi.flags&2 != 0 }
+
+// WithContext implements [symbolize.ContextResolver].
+func (f *File) WithContext(ctx context.Context) symbolize.Resolver {
+	return &File{ctx: ctx, tables: f.tables}
+}
 
 // Resolve implements [symbolize.Resolver].
 func (f *File) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, error) {
@@ -143,6 +162,8 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			r := symbolize.Range{Start: addr, End: min(span.Last, end-1) + 1, Result: symbolize.Result{Err: err}}
 			if err == nil {
 				r.Frames, scratch = frames, frames
+			} else if err == f.ctx.Err() { // the rest would fail alike
+				r.End = end
 			}
 			if err != symbolize.ErrBetweenSymbols && !yield(r) {
 				return
@@ -154,7 +175,7 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 
 // lookup also lowers span.Last to the last address that has the same answer.
 func (f *File) lookup(dst []symbolize.Frame, addr uint64, span *rangetab.Span) ([]symbolize.Frame, error) {
-	x, err := f.index.Get(f.readIndex)
+	x, err := f.index.GetContext(f.ctx, f.readIndex)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +204,7 @@ func (f *File) lookupLinked(dst []symbolize.Frame, x *index, addr uint64, span *
 	outer := symbolize.Frame{Source: Source}
 	if i := m.code.Narrow(addr, span); i != rangetab.None {
 		p := &m.procedures[i]
-		fn, err := p.decoded.Get(func(fn *function) error { return f.readFunction(x, m, p, fn) })
+		fn, err := p.decoded.GetContext(f.ctx, func(fn *function) error { return f.readFunction(x, m, p, fn) })
 		if err != nil {
 			return nil, err
 		}
@@ -195,7 +216,7 @@ func (f *File) lookupLinked(dst []symbolize.Frame, x *index, addr uint64, span *
 	outer.Entry = x.finalAddr(outer.Entry)
 	if i := m.lined.Narrow(addr, span); i != rangetab.None {
 		t := &m.lineTables[i]
-		rows, err := t.decoded.Get(func(r *rows) error { return f.tolerate(f.readLines(m, t, r)) })
+		rows, err := t.decoded.GetContext(f.ctx, func(r *rows) error { return f.tolerate(f.readLines(m, t, r)) })
 		if err != nil {
 			return nil, err
 		}
@@ -215,7 +236,7 @@ func (f *File) tolerate(err error) error {
 }
 
 // Memory implements [symbolize.MemoryReporter].
-func (f *File) Memory() int64 { return int64(meter.Of[File]()) + f.memory.Bytes() }
+func (f *File) Memory() int64 { return int64(meter.Of[tables]()) + f.memory.Bytes() }
 
 // Problems implements [symbolize.ProblemReporter].
 func (f *File) Problems() []error { return f.problems.All() }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/pdb"
 )
 
@@ -210,5 +211,23 @@ func TestUnsupported(t *testing.T) {
 		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), feature) {
 			t.Errorf("%s: got %v", feature, err)
 		}
+	}
+}
+
+func TestFastlinkIsAProblem(t *testing.T) {
+	const vc140 = 20140508
+	streams := made(false)
+	streams[1] = pack(streams[1], 0, vc140)
+	if problems := open(t, msf(streams)).Problems(); len(problems) > 0 {
+		t.Errorf("with another feature: got %v", problems)
+	}
+	streams[1] = pack(streams[1], []byte("MINI"))
+	f := open(t, msf(streams))
+	var unsupported *symbolize.UnsupportedError
+	if problems := f.Problems(); len(problems) != 1 || !errors.As(problems[0], &unsupported) || !strings.Contains(unsupported.Feature, "FASTLINK") {
+		t.Errorf("got %v", problems)
+	}
+	if got, want := describe(f, 0x105F), "?bare@@YAXXZ:0 0x1054"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

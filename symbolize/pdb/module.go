@@ -56,7 +56,7 @@ type imported struct {
 
 func (f *File) module(x *index, number int) (*module, error) {
 	entry := &x.modules[number]
-	return entry.decoded.Get(func(m *module) error {
+	return entry.decoded.GetContext(f.ctx, func(m *module) error {
 		*m = module{Section: f.stream(fmt.Sprintf("PDB module %d", number), uint32(entry.stream))}
 		if entry.stream == noStream {
 			return nil

@@ -1,6 +1,7 @@
 package pdb
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"strings"
@@ -23,8 +24,23 @@ var le = binary.LittleEndian
 
 // A stream is one of the numbered parts of a PDB.
 type stream struct {
-	io.ReaderAt
-	size int64
+	contents io.ReaderAt
+	size     int64
+}
+
+// A reader hands the context of a lookup down to the file. Package section does
+// that only for a reader that holds an account.
+type reader struct {
+	holder
+	read func(ctx context.Context, p []byte, offset int64) (int, error)
+}
+
+func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
+	return r.read(context.Background(), p, offset)
+}
+
+func (r *reader) ReadAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
+	return r.read(ctx, p, offset)
 }
 
 // A paged stream is stored in pages, which may lie anywhere in the file.
@@ -34,8 +50,8 @@ type paged struct {
 	pageSize int64
 }
 
-// ReadAt reads each run of adjacent pages at once. The bytes must lie within the stream.
-func (s *paged) ReadAt(p []byte, offset int64) (n int, err error) {
+// read reads each run of adjacent pages at once. The bytes must lie within the stream.
+func (s *paged) read(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	page := func(i int64) int64 { return int64(le.Uint32(s.pages[4*i:])) }
 	for n < len(p) && err == nil {
 		at, left := offset+int64(n), int64(len(p)-n)
@@ -45,7 +61,7 @@ func (s *paged) ReadAt(p []byte, offset int64) (n int, err error) {
 			count++
 		}
 		var got int
-		got, err = s.file.ReadAt(p[n:n+int(min(left, count*s.pageSize-skip))], page(first)*s.pageSize+skip)
+		got, err = section.ReadAt(ctx, s.file, p[n:n+int(min(left, count*s.pageSize-skip))], page(first)*s.pageSize+skip)
 		n += got
 	}
 	return n, err
@@ -76,6 +92,7 @@ func (f *File) openContainer(r io.ReaderAt, size int64) error {
 	if directorySize > size {
 		return file.Damage(44, "the directory is larger than the file")
 	}
+	inPages := func(pages []byte) io.ReaderAt { return &reader{f.holder, (&paged{r, pages, pageSize}).read} }
 	listSize := func(size int64) int64 { return 4 * ((size + pageSize - 1) / pageSize) }
 
 	// The header lists the pages that list the pages of the directory.
@@ -85,7 +102,7 @@ func (f *File) openContainer(r io.ReaderAt, size int64) error {
 	}
 	var directory *section.Section
 	for _, size := range []int64{listSize(directorySize), directorySize} {
-		directory = section.New("PDB directory", io.NewSectionReader(&paged{r, data, pageSize}, 0, size))
+		directory = section.New("PDB directory", io.NewSectionReader(inPages(data), 0, size))
 		if data, err = f.read(directory, 0, directory.Size); err != nil {
 			return err
 		}
@@ -95,13 +112,13 @@ func (f *File) openContainer(r io.ReaderAt, size int64) error {
 	f.streams = make([]stream, min(len(sizes)/4, noStream))
 	for i := range f.streams {
 		if n := int64(le.Uint32(sizes[4*i:])); n != nilStream {
-			f.streams[i] = stream{&paged{r, c.Bytes(uint64(listSize(n))), pageSize}, min(n, size)}
+			f.streams[i] = stream{inPages(c.Bytes(uint64(listSize(n)))), min(n, size)}
 		}
 	}
 	if c.Short() {
 		return directory.Damage(0, "it is cut short")
 	}
-	f.memory.Add(len(data), meter.Slice(f.streams), len(f.streams)*meter.Of[paged]())
+	f.memory.Add(len(data), meter.Slice(f.streams), len(f.streams)*(meter.Of[paged]()+meter.Of[reader]()))
 	return nil
 }
 
@@ -111,9 +128,7 @@ func (f *File) stream(name string, number uint32) *section.Section {
 		return section.New(name, nil)
 	}
 	s := &f.streams[number]
-	stream := section.New(name, io.NewSectionReader(s, 0, s.size))
-	stream.Account = f.memory.Account
-	return stream
+	return section.New(name, io.NewSectionReader(s.contents, 0, s.size))
 }
 
 // read charges the budget, since streams can share pages and records can share bytes.
@@ -126,11 +141,15 @@ func (f *File) read(s *section.Section, offset, size uint64) ([]byte, error) {
 	if err := f.afford(s, offset, size); err != nil {
 		return nil, err
 	}
-	return s.Bytes(offset, size)
+	w := section.Window{Context: f.ctx}
+	return w.Read(s, offset, size, size)
 }
 
-// afford counts the decoding of so many bytes, unless the budget is gone.
+// afford counts the decoding of so many bytes, unless the budget is gone or the context has ended.
 func (f *File) afford(s *section.Section, offset, size uint64) error {
+	if err := f.ctx.Err(); err != nil {
+		return err
+	}
 	if size > section.MaxRead {
 		return s.Unsupported(offset, "a table of %d bytes", size)
 	}

@@ -3,6 +3,7 @@ package pdb
 import (
 	"bytes"
 	"compress/flate"
+	"context"
 	"io"
 	"sort"
 
@@ -29,7 +30,7 @@ type chunks struct {
 	list []chunk
 }
 
-func (s *chunks) ReadAt(p []byte, offset int64) (n int, err error) {
+func (s *chunks) read(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
 		at := uint64(offset) + uint64(n)
 		i := sort.Search(len(s.list), func(i int) bool { return s.list[i].whole.end() > at })
@@ -37,9 +38,10 @@ func (s *chunks) ReadAt(p []byte, offset int64) (n int, err error) {
 			return n, io.EOF
 		}
 		c := &s.list[i]
-		data, err := c.data.Get(func(data *[]byte) (err error) {
-			*data, err = s.f.decompress(s.file, c.stored, c.method, c.whole.size)
-			s.f.memory.Add(len(*data))
+		data, err := c.data.GetContext(ctx, func(data *[]byte) (err error) {
+			f := File{ctx: ctx, tables: s.f.tables}
+			*data, err = f.decompress(s.file, c.stored, c.method, c.whole.size)
+			f.memory.Add(len(*data))
 			return err
 		})
 		if err != nil {
@@ -60,12 +62,12 @@ type fragment struct {
 // fragments read as their stream. The bytes must lie within it.
 type fragments []fragment
 
-func (s fragments) ReadAt(p []byte, offset int64) (n int, err error) {
+func (s fragments) read(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	for n < len(p) && err == nil {
 		at := uint64(offset) + uint64(n)
 		part := &s[sort.Search(len(s), func(i int) bool { return s[i].end() > at })]
 		var got int
-		got, err = part.source.ReadAt(p[n:n+int(min(uint64(len(p)-n), part.end()-at))], part.offset+int64(at-part.extent.offset))
+		got, err = section.ReadAt(ctx, part.source, p[n:n+int(min(uint64(len(p)-n), part.end()-at))], part.offset+int64(at-part.extent.offset))
 		n += got
 	}
 	return n, err
@@ -86,6 +88,7 @@ func (f *File) openMSFZ(r io.ReaderAt, file *section.Section) error {
 		return err
 	}
 	packed := &chunks{f: f, file: file, list: make([]chunk, field(40))}
+	inChunks := &reader{f.holder, packed.read}
 	c, total := cursor.Cursor{Data: table}, uint64(0)
 	for i := range packed.list {
 		offset, method, stored, size := c.U64(), c.U32(), uint64(c.U32()), uint64(c.U32())
@@ -107,7 +110,7 @@ func (f *File) openMSFZ(r io.ReaderAt, file *section.Section) error {
 			place := c.U64()
 			part := fragment{extent{end, size}, r, int64(place & (1<<48 - 1))}
 			if i := place >> 32 & (1<<31 - 1); place>>63 != 0 && i < uint64(len(packed.list)) {
-				part.source, part.offset = packed, int64(packed.list[i].whole.offset+place&(1<<32-1))
+				part.source, part.offset = inChunks, int64(packed.list[i].whole.offset+place&(1<<32-1))
 			} else if place>>48 != 0 {
 				c.Fail()
 			}
@@ -117,9 +120,9 @@ func (f *File) openMSFZ(r io.ReaderAt, file *section.Section) error {
 		if c.Short() {
 			return file.Damage(le.Uint64(h[8:]), "the directory is cut short, or names a chunk that does not exist")
 		}
-		f.streams = append(f.streams, stream{parts, int64(min(end, file.Size+total))})
+		f.streams = append(f.streams, stream{&reader{f.holder, parts.read}, int64(min(end, file.Size+total))})
 	}
-	f.memory.Add(meter.Slice(packed.list), meter.Slice(f.streams))
+	f.memory.Add(meter.Slice(packed.list), meter.Slice(f.streams), len(f.streams)*meter.Of[reader]())
 	return nil
 }
 

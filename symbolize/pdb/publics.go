@@ -24,7 +24,7 @@ type publics []public
 // publicAt takes a span that is cut to the contribution and to the gap between
 // procedures, and accepts only a public within it.
 func (f *File) publicAt(x *index, addr uint64, span *rangetab.Span) (name string, start uint64, err error) {
-	table, err := f.publics.Get(func(all *publics) error { return f.readPublics(x, all) })
+	table, err := f.publics.GetContext(f.ctx, func(all *publics) error { return f.readPublics(x, all) })
 	if err != nil {
 		return "", 0, err
 	}

@@ -55,13 +55,13 @@ func (f *File) readTypeBlocks(s *typeStream, result *[]typeBlock) error {
 
 // record returns the record that has a number, and where in the stream it is.
 func (f *File) record(s *typeStream, number uint32) (kind uint16, body cursor.Cursor, at uint64, err error) {
-	blocks, err := s.blocks.Get(func(blocks *[]typeBlock) error { return f.readTypeBlocks(s, blocks) })
+	blocks, err := s.blocks.GetContext(f.ctx, func(blocks *[]typeBlock) error { return f.readTypeBlocks(s, blocks) })
 	if err != nil {
 		return 0, body, 0, err
 	}
 	next := sort.Search(len(*blocks), func(i int) bool { return (*blocks)[i].first > number })
 	b := &(*blocks)[max(next-1, 0)]
-	records, err := b.decoded.Get(func(r *typeRecords) error {
+	records, err := b.decoded.GetContext(f.ctx, func(r *typeRecords) error {
 		data, err := f.read(s.Section, b.place.offset, b.place.size)
 		*r = typeRecords{data: data}
 		for c := (cursor.Cursor{Data: data}); c.Left() > 0; nextRecord(&c) {
