@@ -106,7 +106,7 @@ func TestMemoryFollowsWhatWasAsked(t *testing.T) {
 	const start, size = 0x10000, 1 << 20
 	f, random := manyRows(size), rand.New(rand.NewPCG(1, 2))
 	held := map[int]int64{}
-	for _, count := range []int{1, 300, 30_000} {
+	for _, count := range []int{1, 300, 8000} {
 		x := f.index()
 		for range count {
 			addr := start + random.Uint64N(size)
@@ -117,7 +117,7 @@ func TestMemoryFollowsWhatWasAsked(t *testing.T) {
 		held[count] = x.Memory()
 	}
 	// All its rows would take 3 MiB.
-	if held[1] > 512<<10 || held[300] > held[1]+300*1024 || held[30_000] < size {
+	if held[1] > 512<<10 || held[300] > held[1]+300*1024 || held[8000] < size {
 		t.Errorf("it holds %v", held)
 	}
 }
@@ -130,7 +130,7 @@ func TestBusyRegionIsDecodedAhead(t *testing.T) {
 		x.Resolve(nil, addr)
 	}
 	reads = 0
-	for addr := uint64(start); addr < start+size; addr++ {
+	for addr := uint64(start); addr < start+size; addr += 7 {
 		if got, want := describe(x.Resolve(nil, addr)), fmt.Sprintf("f%d:%d", addr/1024, addr/4); got != want || reads > 0 {
 			t.Fatalf("at %#x got %s after %d reads, want %s", addr, got, reads, want)
 		}

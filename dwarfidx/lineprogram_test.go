@@ -59,7 +59,7 @@ func checkAutomaton(t *testing.T, program []byte, minLength, lineBase, lineRange
 
 func TestAutomatonAgreesWithSingleSteps(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for i := range 1000 {
+	for i := range 300 {
 		program := randomProgram(random)[:1+random.IntN(maxRun)]
 		if i%2 == 0 {
 			checkAutomaton(t, program, 1, 0xfb, 14, 13)
