@@ -156,19 +156,35 @@ type transitions struct {
 	next, _ uint64
 }
 
+// build starts from the states of operands, most of which no parameter affects.
 func (t *opcodeTable) build(p opcodeParameters) {
+	*t = *operandTable()
 	t.opcodeParameters = p
+	for _, state := range [...]int{atOpcode, atAdvancePC, atAdvancePC2} {
+		t.buildState(state)
+	}
+}
+
+var operandTable = sync.OnceValue(func() *opcodeTable {
+	t := new(opcodeTable)
 	for state := range gaveUp + 1 {
 		t.kept[state] = registers{sums: math.MaxUint64, fields: 1<<48 - 1}
-		for b := range t.byByte {
-			next, effect := p.transition(state, uint8(b))
-			effect.fields += oneByte
-			t.byByte[b].next |= uint64(4*next) << (4 * state)
-			t.byByte[b].effects[state] = effect
+		if state > atAdvancePC2 {
+			t.buildState(state)
 		}
 	}
 	t.kept[atFile].fields &^= 0xffff
 	t.kept[atColumn].fields &^= 0xffff << 16
+	return t
+})
+
+func (t *opcodeTable) buildState(state int) {
+	for b := range t.byByte {
+		next, effect := t.transition(state, uint8(b))
+		effect.fields += oneByte
+		t.byByte[b].next |= uint64(4*next) << (4 * state)
+		t.byByte[b].effects[state] = effect
+	}
 }
 
 func (p *opcodeParameters) transition(state int, b uint8) (next int, effect registers) {

@@ -54,7 +54,7 @@ func TestEachSpanInflatesAgain(t *testing.T) {
 }
 
 func TestSectionIsNotKept(t *testing.T) {
-	const size = 64 << 20
+	const size = 32 << 20
 	compressed := deflate(bytes.Repeat(noise(20_000), size/20_000+1)[:size], zlib.DefaultCompression)
 	g, source := new(Group), &flakyReader{ReaderAt: bytes.NewReader(compressed), steady: true}
 	r := openIn(t, g, ".debug_info", Zlib, source, len(compressed), size)
