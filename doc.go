@@ -42,6 +42,8 @@
 //     [github.com/symkit/symkit/symbolize/kernel] those of Linux.
 //   - [github.com/symkit/symkit/symbolize/store] shares open files within
 //     a memory budget, and keeps a folder of GSYM indexes by build ID.
+//   - [github.com/symkit/symkit/symbolize/report] names the frames in
+//     native crash reports.
 //   - [github.com/symkit/symkit/symbolize/pprof] fills in profiles, and
 //     [github.com/symkit/symkit/symbolize/pprof/objtool] serves pprof's driver.
 //

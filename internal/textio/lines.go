@@ -3,7 +3,8 @@
 //
 //   - For a stream, use a [Reader].
 //   - For a whole text in memory, use [Unpack] and then [Lines].
-//   - To change some lines and keep all other bytes, use [Rewrite].
+//   - To change some lines and keep all other bytes, use [Rewrite], or a [Draft]
+//     if the changes are known only later.
 //   - For a file that grows, or a rule of your own for long lines, use a [Splitter].
 //
 // It never waits for input past the end of a line, so it suits a dialogue

@@ -13,12 +13,16 @@ import (
 // byte for byte. A line that is longer than [MaxLine], or that a failed read
 // cut, is only copied. Each line is written before the next is waited for.
 func Rewrite(dst io.Writer, src io.Reader, edit func(*Line)) error {
-	l := &Line{out: bufio.NewWriter(dst), buffer: make([]byte, minRead), lastEnd: "\n"}
+	return new(Line).rewrite(dst, src, MaxLine, edit)
+}
+
+func (l *Line) rewrite(dst io.Writer, src io.Reader, maxLine int, edit func(*Line)) error {
+	l.out, l.buffer, l.lastEnd = bufio.NewWriter(dst), make([]byte, minRead), "\n"
 	l.src = io.TeeReader(src, &l.raw)
 	for tooLong := false; ; {
 		l.copyLFAfterCR()
 		text, ended := l.lines.Peek()
-		tooLong = tooLong || len(text) > MaxLine
+		tooLong = tooLong || len(text) > maxLine
 		switch {
 		case ended || len(text) > 0 && (tooLong || l.err == io.EOF):
 			l.lines.Advance()
@@ -65,10 +69,14 @@ type Line struct {
 func (l *Line) Replace(start, end int, text string) {
 	l.out.Write(l.take(start))
 	l.take(end)
+	l.out.WriteString(l.encode(text))
+}
+
+func (l *Line) encode(text string) string {
 	if utf16 := l.lines.decoder.charset.utf16; utf16 != nil {
 		text, _ = utf16.NewEncoder().String(text) // UTF-16 can hold any text
 	}
-	l.out.WriteString(text)
+	return text
 }
 
 // End returns how the line ends, or else how the one before it did. After a
@@ -91,9 +99,11 @@ func (l *Line) End() string {
 
 // peek decodes the start of raw again, up to n bytes of text, and returns how
 // many raw bytes those take. Encoding the text would lose unpaired surrogates.
-func (l *Line) peek(n int) (text []byte, rawSize int) {
+func (l *Line) peek(n int) (text []byte, rawSize int) { return l.decode(l.raw.Bytes(), n) }
+
+func (l *Line) decode(raw []byte, n int) (text []byte, rawSize int) {
 	l.scratch = slices.Grow(l.scratch[:0], n)
-	n, rawSize, _ = l.lines.decoder.charset.decoder.Transform(l.scratch[:n], l.raw.Bytes(), false)
+	n, rawSize, _ = l.lines.decoder.charset.decoder.Transform(l.scratch[:n], raw, false)
 	return l.scratch[:n], rawSize
 }
 

@@ -27,6 +27,7 @@ var uses = map[string][]string{
 	"symbolize/objfile":       {"dwarfidx", "elfnote", "symbolize/debugfind", "symbolize/gsym", "symbolize/pdb", "wasmmap/wasmdebug", "symbolize/pclntab", "github.com/klauspost/compress", "github.com/ulikunitz/xz", "golang.org/x/sys/cpu"},
 	"symbolize/store":         {"symbolize/objfile", "symbolize/gsym"},
 	"symbolize/kernel":        {"symbolize/objfile", "golang.org/x/text"},
+	"symbolize/report":        {"symbolize/store", "golang.org/x/text"},
 	"symbolize/proc":          {"symbolize/store", "symbolize/jit/perfmap", "symbolize/jit/jitdump", "symbolize/jit/gdbjit"},
 	"symbolize/debuginfod":    {"elfnote", "symbolize/debugfind", "golang.org/x/text", "net", "runtime/cgo", "vendor/golang.org/x"},
 	"symbolize/pprof":         {"symbolize/proc", "symbolize/demangle", "github.com/google/pprof/profile"},

@@ -1,0 +1,172 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/symkit/symkit/internal/addrbits"
+	"github.com/symkit/symkit/internal/parallel"
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
+)
+
+// Modules wait on disks and networks more than on cores.
+const modulesAtOnce = 8
+
+// A lookup is a frame and its answer.
+type lookup struct {
+	Frame
+	symbolize.Result
+	build *build
+	addr  uint64 // before it is moved back, and in the space of the answer's Entry
+}
+
+// offset returns how far the address lies within its function, if that is known.
+func (l *lookup) offset() (offset uint64, ok bool) {
+	entry := l.Frames[len(l.Frames)-1].Entry
+	return l.addr - entry, entry != 0 && entry <= l.addr
+}
+
+// resolve fails only when the context ends.
+func (s *session) resolve(lookups []*lookup) error {
+	var builds []*build
+	byBuild := map[*build][]*lookup{}
+	for _, l := range lookups {
+		l.build = s.buildOf(l.Module)
+		if byBuild[l.build] == nil {
+			builds = append(builds, l.build)
+		}
+		byBuild[l.build] = append(byBuild[l.build], l)
+	}
+	var next atomic.Int64
+	parallel.Run(min(len(builds), modulesAtOnce), func() {
+		for i := next.Add(1) - 1; i < int64(len(builds)) && s.ctx.Err() == nil; i = next.Add(1) - 1 {
+			s.resolveIn(builds[i], byBuild[builds[i]])
+		}
+	})
+	return s.ctx.Err()
+}
+
+// A handle is a store's Module or Index.
+type handle interface {
+	symbolize.Resolver
+	Relative() symbolize.Resolver
+	AddrOfOffset(offset uint64) (uint64, error)
+}
+
+func (s *session) resolveIn(b *build, lookups []*lookup) {
+	if b.err != nil {
+		fail(lookups, b.err)
+		return
+	}
+	file := b.file.WithContext(s.ctx).(*store.Module)
+	var h handle = file
+	if b.index != nil {
+		h = b.index.WithContext(s.ctx).(handle)
+	}
+	var linked, relative, named []*lookup
+	for _, l := range lookups {
+		l.addr = clearHighBits(l.Frame)
+		switch l.Kind {
+		case LinkTime:
+			linked = append(linked, l)
+		case Relative:
+			relative = append(relative, l)
+		case FileOffset:
+			l.addr, l.Err = h.AddrOfOffset(l.Addr)
+			l.Err = asLack(l.Err)
+			linked = append(linked, l)
+		case FromSymbol:
+			linked, named = append(linked, l), append(named, l)
+		default:
+			l.Err = &symbolize.UnsupportedError{Section: "frame", Feature: fmt.Sprintf("address kind %d", l.Kind)}
+		}
+	}
+	arch := b.Arch
+	if named != nil || b.IsAnonymous() {
+		err := file.Use(func(f *objfile.File) error {
+			id, _ := f.Identity()
+			arch = cmp.Or(id.Arch, arch)
+			return findSymbols(f, named)
+		})
+		fail(named, err)
+	}
+	checkPages(linked, arch)
+	s.batch(h, linked, arch)
+	s.batch(h.Relative(), relative, arch)
+}
+
+func fail(lookups []*lookup, err error) {
+	if err == nil {
+		return
+	}
+	if errors.Is(err, fs.ErrPermission) && !errors.Is(err, debugfind.ErrTryAgain) {
+		err = lack{err}
+	}
+	err = asLack(err)
+	for _, l := range lookups {
+		l.Err = err
+	}
+}
+
+// clearHighBits removes a memory tag, and from a relative address what is left of
+// a signature after the base was subtracted.
+func clearHighBits(f Frame) uint64 {
+	const leastAddressBits = 36 // of any system that signs pointers
+	if f.Kind == Relative && strings.HasPrefix(f.Module.Arch, "arm64") {
+		return f.Addr & (1<<leastAddressBits - 1)
+	}
+	return addrbits.TagOf(f.Module.Arch).Strip(f.Addr)
+}
+
+// checkPages refuses a whole module if one address shows it to be another build.
+// Loading moves code by whole pages.
+func checkPages(lookups []*lookup, arch string) {
+	mask := uint64(4096 - 1)
+	if addrbits.HasModeBit(arch) {
+		mask &^= 1
+	}
+	for _, l := range lookups {
+		if l.Err == nil && l.PC != 0 && l.Module.IsAnonymous() && (l.PC^l.addr)&mask != 0 {
+			fail(lookups, fmt.Errorf("%w: it has %#x where the process had %#x", debugfind.ErrMismatch, l.addr, l.PC))
+			return
+		}
+	}
+}
+
+func (s *session) batch(r symbolize.Resolver, lookups []*lookup, arch string) {
+	lookups = slices.DeleteFunc(lookups, func(l *lookup) bool { return l.Err != nil })
+	if len(lookups) == 0 {
+		return
+	}
+	addrs := make([]uint64, len(lookups))
+	for i, l := range lookups {
+		if addrbits.HasModeBit(arch) {
+			l.addr &^= 1
+		}
+		addrs[i] = l.addr
+		if l.Return && l.addr != 0 {
+			addrs[i]--
+		}
+	}
+	if s.Demangle != nil {
+		r = symbolize.MapFrames(r, func(frames []symbolize.Frame) {
+			for i := range frames {
+				frames[i].Function = s.Demangle(frames[i].Function)
+			}
+		})
+	}
+	results, err := symbolize.Batch(s.ctx, r, addrs)
+	fail(lookups, err)
+	for i, result := range results {
+		lookups[i].Frames = result.Frames
+		fail(lookups[i:i+1], result.Err)
+	}
+}

@@ -1,0 +1,171 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
+)
+
+// A Symbolizer names the frames of crash reports. The zero value finds builds by
+// their IDs in /usr/lib/debug. It is safe for concurrent use while its fields stay
+// as they are.
+type Symbolizer struct {
+	// Store shares builds among calls. Without it, each call opens and closes its own.
+	Store *store.Store
+	// Indexed answers from the Store's cache, as [store.Store.IndexOf] does. Frames
+	// of kind [FromSymbol], and modules without an ID, still need their files.
+	Indexed bool
+
+	// Options say how builds are found and opened, as for [objfile.OpenBuild]. A
+	// server gives [objfile.Finders], [objfile.DebugDirs] and [objfile.NoSearch].
+	Options []objfile.Option
+
+	// OpenPaths lets a report's own paths be opened, which is for reports that you
+	// trust. A file must still have the ID that the report gives, if any. Unless
+	// Root is "", the paths count from there and do not lead outside.
+	OpenPaths bool
+	Root      string
+
+	// Known lists builds that the caller vouches for. One stands for the modules
+	// with its ID, and for those that a report gives only its Name for. Its Path, if
+	// any, is one of ours, and is opened whatever OpenPaths says.
+	Known []Module
+
+	// Demangle, if set, gives the name to show for a function. Calls may be concurrent.
+	Demangle func(name string) string
+
+	// Stream writes what has been read before it waits for more, as suits a live
+	// log. Otherwise up to 16 MiB are read first, which makes for fewer batches.
+	Stream bool
+}
+
+// A Summary tells how a call went.
+type Summary struct {
+	Frames  int       // found, also those that had their answer already
+	Unnamed int       // those among them whose lookup failed
+	Missing []Missing // in order of first appearance
+}
+
+// Missing tells of a module in which frames were left unnamed.
+type Missing struct {
+	Module Module
+	Frames int
+	// Err is the gravest of their errors. It matches [symbolize.ErrNotFound] if
+	// symbols are lacking, and [debugfind.ErrMismatch] if a file was of another build.
+	Err error
+	// TryAgain means that a read or a search failed: the symbols may well be there.
+	TryAgain bool
+}
+
+// Resolve returns the answer for each of frames, in the same order. It fails as a
+// whole only when ctx ends. [symbolize.Frame.Entry] is relative for a [Relative]
+// frame, and else a link-time address.
+func (s *Symbolizer) Resolve(ctx context.Context, frames []Frame) ([]symbolize.Result, Summary, error) {
+	run := s.start(ctx)
+	defer run.close()
+	lookups := make([]*lookup, len(frames))
+	for i, frame := range frames {
+		lookups[i] = &lookup{Frame: frame}
+	}
+	if err := run.resolve(lookups); err != nil {
+		return nil, Summary{}, err
+	}
+	results := make([]symbolize.Result, len(frames))
+	for i, l := range lookups {
+		run.count(l)
+		results[i] = l.Result
+	}
+	return results, run.summary, nil
+}
+
+// A session is one call of a Symbolizer.
+type session struct {
+	*Symbolizer
+	ctx     context.Context
+	store   *store.Store
+	builds  map[moduleKey]*build
+	missing map[*build]int // index in summary.Missing
+	summary Summary
+}
+
+func (s *Symbolizer) start(ctx context.Context) *session {
+	run := &session{Symbolizer: s, ctx: ctx, store: s.Store, builds: map[moduleKey]*build{}, missing: map[*build]int{}}
+	if run.store == nil {
+		run.store = store.New()
+	}
+	return run
+}
+
+func (s *session) close() {
+	if s.Store == nil {
+		s.store.Close()
+	}
+}
+
+// count enters a frame in the summary.
+func (s *session) count(l *lookup) {
+	s.summary.Frames++
+	if l.Err == nil {
+		return
+	}
+	s.summary.Unnamed++
+	i, ok := s.missing[l.build]
+	if !ok {
+		i = len(s.summary.Missing)
+		s.missing[l.build] = i
+		s.summary.Missing = append(s.summary.Missing, Missing{Module: l.build.Module, Err: l.Err})
+	}
+	m := &s.summary.Missing[i]
+	m.Frames++
+	if gravityOf(l.Err) > gravityOf(m.Err) {
+		m.Err = l.Err
+	}
+	m.TryAgain = gravityOf(m.Err) == passing
+}
+
+// A gravity orders the reasons for which a frame has no name.
+type gravity int
+
+const (
+	lacking gravity = iota
+	damaged
+	passing
+)
+
+func gravityOf(err error) gravity {
+	switch {
+	case errors.Is(err, debugfind.ErrTryAgain):
+		return passing
+	case errors.Is(err, symbolize.ErrNotFound):
+		return lacking
+	case symbolize.IsPermanent(err) || isAny(err, symbolize.ErrBudget, objfile.ErrFormat, errTooManyModules):
+		return damaged
+	}
+	return passing
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+// A lack is an error that matches [symbolize.ErrNotFound], in its own words.
+type lack struct{ error }
+
+func (l lack) Unwrap() []error { return []error{l.error, symbolize.ErrNotFound} }
+
+func lackf(format string, args ...any) error { return lack{fmt.Errorf(format, args...)} }
+
+// asLack makes a miss of an error that says that no fitting file is there.
+func asLack(err error) error {
+	if isAny(err, fs.ErrNotExist, debugfind.ErrMismatch, objfile.ErrNoLayout) {
+		return lack{err}
+	}
+	return err
+}
