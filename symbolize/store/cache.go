@@ -21,6 +21,7 @@ import (
 type cache struct {
 	dir      string
 	maxBytes int64
+	private  bool // made for one store, which removes it
 	firstUse sync.Once
 }
 
@@ -29,6 +30,7 @@ const (
 	// not replace it while someone has it open.
 	dwarfSuffix   = ".gsym"
 	partialSuffix = ".partial.gsym"
+	aliasSuffix   = ".alias"
 	lockSuffix    = ".lock"
 
 	maxBuildID = 64 // bytes, so that file names fit
@@ -38,7 +40,14 @@ const (
 )
 
 func (c *cache) path(id, suffix string) string {
-	return c.dir + string(filepath.Separator) + hex.EncodeToString([]byte(id)) + suffix
+	return c.dir + string(filepath.Separator) + objectName(id, suffix)
+}
+
+func (c *cache) create() error {
+	if c.private {
+		return os.MkdirAll(c.dir, 0o700)
+	}
+	return os.MkdirAll(c.dir, 0o777)
 }
 
 // parseName undoes path. It refuses all files that are not the cache's own.
@@ -47,7 +56,7 @@ func parseName(name string) (id, suffix string, ok bool) {
 	raw, err := hex.DecodeString(digits)
 	suffix = name[len(digits):]
 	ok = err == nil && digits != "" && digits == strings.ToLower(digits) &&
-		(suffix == dwarfSuffix || suffix == partialSuffix || suffix == lockSuffix)
+		(suffix == dwarfSuffix || suffix == partialSuffix || suffix == aliasSuffix || suffix == lockSuffix)
 	return string(raw), suffix, ok
 }
 
@@ -78,7 +87,7 @@ func (c *cache) markUsed(id string, q quality) {
 func isCacheID(id string) bool { return len(id) > 0 && len(id) <= maxBuildID }
 
 func (c *cache) remove(id string) (failure error) {
-	for _, suffix := range []string{dwarfSuffix, partialSuffix} {
+	for _, suffix := range []string{dwarfSuffix, partialSuffix, aliasSuffix} {
 		if err := os.Remove(c.path(id, suffix)); !errors.Is(err, fs.ErrNotExist) {
 			failure = cmp.Or(failure, err)
 		}

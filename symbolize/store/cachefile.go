@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/internal/regular"
@@ -37,6 +39,18 @@ func newSum(id string) hash.Hash32 {
 	sum := crc32.New(castagnoli)
 	io.WriteString(sum, id)
 	return sum
+}
+
+func appendSum(id string, data []byte) []byte {
+	sum := newSum(id)
+	sum.Write(data)
+	return binary.LittleEndian.AppendUint32(data, sum.Sum32())
+}
+
+// cutSum undoes appendSum, and reports whether the checksum was right.
+func cutSum(id string, data []byte) (rest []byte, ok bool) {
+	rest = data[:max(len(data)-sumSize, 0)]
+	return rest, bytes.Equal(appendSum(id, slices.Clip(rest)), data)
 }
 
 // layoutEnd follows the segments, so that it is found from the end of the file.
@@ -123,7 +137,7 @@ func readEntry(ctx context.Context, path, id string) (*answers, error) {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	a := newAnswers(f)
-	a.cached = true
+	a.cached, a.stored = true, io.NewSectionReader(data, 0, info.Size()-trailerSize)
 	a.quality.Store(&q)
 	return a, nil
 }

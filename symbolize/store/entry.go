@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +39,10 @@ type answers struct {
 	// quality is known for an index, and for a module once it has been reviewed.
 	quality atomic.Pointer[quality]
 	cached  bool
+	stored  *io.SectionReader // the contents of an entry in the folder, or nil
+	remote  *object           // the entry in the bucket, or nil
+	// unshared means that this store made the entry, and could not put it in the bucket.
+	unshared atomic.Bool
 	// interrupted means that the file is the source of an index, whose writing a
 	// context has ended.
 	interrupted atomic.Bool
@@ -48,6 +54,9 @@ type answers struct {
 }
 
 func newAnswers(f *objfile.File) *answers { return &answers{File: f, layout: f.Layout()} }
+
+// isOutdated means that the object in the bucket is no longer the one that was opened.
+func (a *answers) isOutdated() bool { return a.remote != nil && a.remote.replaced.Load() }
 
 // touch reads first, so that the cache line stays shared among cores.
 func (e *entry) touch() {
@@ -143,8 +152,12 @@ func (m *handle) publish(ctx context.Context, e *entry, a *answers, err error) e
 	m.failure.Store(nil)
 	if err != nil {
 		if ctx.Err() == nil { // the end of one call says nothing of the next
-			m.failure.Store(&failure{err: err, at: time.Now(), forgotten: m.forgotten.Load()})
-			s.stats.Failures++
+			f, isRepeat := err.(*failure) // whose time must not start again
+			if !isRepeat {
+				f = &failure{err: err, at: time.Now(), forgotten: m.forgotten.Load()}
+				s.stats.Failures++
+			}
+			m.failure.Store(f)
 		}
 		delete(s.byKey, e.key)
 		s.mu.Unlock()
@@ -178,6 +191,17 @@ func (s *Store) replace(e *entry, old, fresh *answers) bool {
 	swapped := e.answers.CompareAndSwap(old, fresh)
 	old.replaced = old.replaced || swapped
 	return swapped
+}
+
+// discard is like unpin, and has the next lookup open the module anew.
+func (s *Store) discard(e *entry, a *answers) {
+	s.mu.Lock()
+	if i := slices.Index(s.entries, e); i >= 0 && e.answers.Load() == a {
+		s.entries = slices.Delete(s.entries, i, i+1)
+		s.remove(e).replaced = true
+	}
+	s.mu.Unlock()
+	s.unpin(e, a)
 }
 
 // remove undoes publish, but for s.entries. The caller closes the answers.

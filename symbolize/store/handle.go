@@ -69,6 +69,9 @@ type failure struct {
 	forgotten uint32
 }
 
+func (f *failure) Error() string { return f.err.Error() }
+func (f *failure) Unwrap() error { return f.err }
+
 func (s *Store) newHandle(b Build) *handle {
 	m := &handle{store: s, key: b.Key, open: b.Open, given: b.Layout, forgotten: s.forgottenCount(b.Key)}
 	if b.Layout != nil {
@@ -150,7 +153,7 @@ func (m *handle) ownLayout(ctx context.Context) *objfile.Layout {
 
 func (m *handle) load(ctx context.Context) (*answers, error) {
 	if m.key.indexed {
-		return m.loadIndex(ctx)
+		return m.loadIndex(ctx, false)
 	}
 	return m.openOwn(ctx)
 }
@@ -183,10 +186,16 @@ func (m *handle) acquire(ctx context.Context) (*entry, *answers, error) {
 			return e, a, nil
 		}
 	}
-	if err != nil || !m.reviewPinned(ctx, e, a) {
-		return e, a, err
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case a.isOutdated():
+		m.store.discard(e, a)
+	case m.reviewPinned(ctx, e, a):
+		m.store.unpin(e, a)
+	default:
+		return e, a, nil
 	}
-	m.store.unpin(e, a)
 	return m.pin(ctx, m.load)
 }
 
@@ -232,7 +241,7 @@ func (v view) Resolve(dst []symbolize.Frame, addr uint64) ([]symbolize.Frame, er
 	// Pinning would write to memory that all cores share. So this runs the risk
 	// of an eviction, which the File reports, and then starts again with a pin.
 	if e, a := v.ready(v.ctx); a != nil {
-		if frames, err := v.resolveIn(a, dst, addr); err != fs.ErrClosed {
+		if frames, err := v.resolveIn(a, dst, addr); err == nil || err != fs.ErrClosed && !a.isOutdated() {
 			v.store.used(e, a)
 			return frames, err
 		}
@@ -267,8 +276,10 @@ func (v view) resolveIn(a *answers, dst []symbolize.Frame, addr uint64) ([]symbo
 func (v view) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Result, error) {
 	v.ctx = ctx
 	var results []symbolize.Result
-	err := v.with(func(a *answers, r symbolize.Resolver, last uint64) (err error) {
+	var outdated bool
+	resolve := func(a *answers, r symbolize.Resolver, last uint64) (err error) {
 		results, err = symbolize.Batch(ctx, r, addrs)
+		outdated = a.isOutdated()
 		for i := range results {
 			results[i].Err = a.judge(results[i].Err)
 			if addrs[i] > last {
@@ -276,7 +287,11 @@ func (v view) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Res
 			}
 		}
 		return err
-	})
+	}
+	err := v.with(resolve)
+	if err == nil && outdated {
+		err = v.with(resolve)
+	}
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {

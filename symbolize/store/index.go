@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"os"
 	"slices"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/gsym"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
@@ -29,9 +29,9 @@ type Index struct{ v view }
 // All users of the cache get that file's answers, so it
 // should not be opened with [objfile.NamesOnly].
 //
-// If open is nil the handle only reads the cache, and without an entry its
-// lookups fail with [fs.ErrNotExist]. If the store has no cache or cannot write
-// to it, the file itself answers: see [Stats.IndexError].
+// If open is nil the handle only reads the cache and the [SharedBucket], and
+// without an entry its lookups fail with [fs.ErrNotExist]. If the store has no
+// cache or cannot write to it, the file itself answers: see [Stats.IndexError].
 func (s *Store) Index(buildID []byte, open func() (*objfile.File, error)) *Index {
 	return s.IndexOf(Build{Key: BuildIDKey(buildID), Open: withoutContext(open)})
 }
@@ -72,8 +72,9 @@ func (x *Index) Relative() symbolize.Resolver {
 	return view{handle: x.v.handle, ctx: x.v.ctx, relative: true}
 }
 
-// loadIndex returns the best answers that the cache and the source can give.
-func (x *handle) loadIndex(ctx context.Context) (*answers, error) {
+// loadIndex returns the best answers that the cache and the source can give. If
+// whole is set, it verifies all of an entry in the bucket.
+func (x *handle) loadIndex(ctx context.Context, whole bool) (*answers, error) {
 	id, c := x.key.cacheID(), &x.store.cache
 	if !isCacheID(id) {
 		return nil, fmt.Errorf("an index needs a build ID of 1 to %d bytes, not %d: %w", maxBuildID, len(id), fs.ErrInvalid)
@@ -81,7 +82,7 @@ func (x *handle) loadIndex(ctx context.Context) (*answers, error) {
 	var old *answers
 	cacheErr := fmt.Errorf("the store has no cache: %w", fs.ErrNotExist)
 	if c.dir != "" {
-		old, cacheErr = c.read(ctx, id)
+		old, cacheErr = x.store.bestEntry(ctx, x.key, whole)
 	}
 	if old == nil && ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -93,6 +94,8 @@ func (x *handle) loadIndex(ctx context.Context) (*answers, error) {
 	switch {
 	case err != nil && old != nil:
 		return old, nil
+	case err != nil && errors.Is(cacheErr, debugfind.ErrTryAgain): // which must not pass for a miss
+		return nil, cacheErr
 	case err != nil && !errors.Is(cacheErr, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w, and it cannot be made again: %w", cacheErr, err)
 	case err != nil:
@@ -136,8 +139,9 @@ func (x *handle) improve(caller context.Context, source, old *answers) (best *an
 		old.Close()
 	}
 	if s.cache.dir != "" {
-		made, err := x.build(ctx, source.File, own)
+		made, err := s.build(ctx, x.key.cacheID(), source.File, own)
 		if err == nil {
+			x.share(ctx, made)
 			return made, false
 		}
 		if caller.Err() != nil {
@@ -148,11 +152,25 @@ func (x *handle) improve(caller context.Context, source, old *answers) (best *an
 	return source, false
 }
 
+// share puts an entry that the handle has made into the bucket, if there is one.
+// Should that fail, the entry answers all the same, and its reviews try again.
+func (x *handle) share(ctx context.Context, made *answers) {
+	s := x.store
+	if s.bucket == nil {
+		return
+	}
+	err := s.bucket.share(ctx, x.key.cacheID(), made)
+	made.unshared.Store(err != nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats.IndexError = err
+}
+
 // build indexes source, which was assessed as q, unless another writer does as
 // well meanwhile.
-func (x *handle) build(ctx context.Context, source *objfile.File, q quality) (*answers, error) {
-	id, c := x.key.cacheID(), &x.store.cache
-	if err := os.MkdirAll(c.dir, 0o777); err != nil {
+func (s *Store) build(ctx context.Context, id string, source *objfile.File, q quality) (*answers, error) {
+	c := &s.cache
+	if err := c.create(); err != nil {
 		return nil, err
 	}
 	defer c.tidy(id) // after the unlock, or our own lock would shield leftovers
@@ -164,9 +182,9 @@ func (x *handle) build(ctx context.Context, source *objfile.File, q quality) (*a
 		}
 		old.Close() // for Windows to let it go
 	}
-	err := c.write(ctx, id, source, q, old, gsym.Progress(func(int) { x.store.makeRoom() }))
+	err := c.write(ctx, id, source, q, old, gsym.Progress(func(int) { s.makeRoom() }))
 	if err == nil {
-		x.store.noteIndexing(nil)
+		s.noteIndexing(nil)
 	} else if !errors.Is(err, errNoBetter) {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ type config struct {
 	collects    bool
 	retryAfter  time.Duration
 	cache       cache
+	bucket      *tier // or nil
 }
 
 // Budget limits the memory of open modules, by default to 256 MiB. Eviction
@@ -43,8 +44,9 @@ func MaxIndexing(builds int) Option { return func(c *config) { c.maxIndexing = m
 func MaxOpen(modules int) Option { return func(c *config) { c.maxOpen = max(modules, 1) } }
 
 // RetryAfter sets how long a [Module] remembers that it failed to open, by
-// default 30 seconds. It is also the least time between the reviews of one that is
-// incomplete, but for a floor of one second.
+// default 30 seconds, and the store that its bucket failed or lacked a build. It is
+// also the least time between the reviews of one that is incomplete, but for a
+// floor of one second.
 func RetryAfter(d time.Duration) Option { return func(c *config) { c.retryAfter = d } }
 
 // Cache names the folder in which [Store.Index] keeps GSYM files, and limits
@@ -55,4 +57,15 @@ func Cache(dir string, maxBytes int64) Option {
 		dir = regular.Absolute(dir)
 	}
 	return func(c *config) { c.cache.dir, c.cache.maxBytes = dir, maxBytes }
+}
+
+// SharedBucket puts a bucket behind the [Cache], so that a build is indexed once
+// for all stores that share it. Without a Cache, the store keeps up to 1 GiB in a
+// temporary folder until it is closed.
+func SharedBucket(b Bucket) Option {
+	return func(c *config) {
+		if c.bucket = nil; b != nil {
+			c.bucket = &tier{b}
+		}
+	}
 }

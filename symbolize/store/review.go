@@ -108,6 +108,9 @@ func (m *handle) reviewPinned(ctx context.Context, e *entry, old *answers) bool 
 		if q := old.quality.Load(); old.cached && q.complete() { // so that its last use stays known
 			age = 0
 		}
+		if m.open == nil && m.store.bucket != nil { // to look costs little, and is how uploads spread
+			age = 0
+		}
 		t.due.Store(int64(now + m.store.pause(age, now-began)))
 		m.joinOrigin(e, t)
 	}()
@@ -156,11 +159,18 @@ func (m *handle) better(ctx context.Context, old *answers) *answers {
 		old.interrupted.Store(interrupted)
 		return nil
 	}
+	if old.unshared.Load() {
+		m.share(ctx, old)
+	}
 	if old.cached && old.quality.Load().complete() && !old.failed.Load() {
 		m.store.cache.markUsed(m.key.cacheID(), *old.quality.Load())
 		return nil
 	}
-	fresh, err := m.load(ctx)
+	load := m.load
+	if old.remote != nil && old.remote.damaged.Load() && m.open != nil { // so that it is made again
+		load = func(ctx context.Context) (*answers, error) { return m.loadIndex(ctx, true) }
+	}
+	fresh, err := load(ctx)
 	if err != nil {
 		return nil
 	}

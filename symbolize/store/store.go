@@ -2,8 +2,11 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"hash/maphash"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +22,7 @@ type Store struct {
 	life       context.Context // ends with Close
 	end        context.CancelFunc
 	indexSlots chan struct{}
+	misses     misses
 
 	// forgotten counts the calls of Forget by a hash of the key, which ends the
 	// failures that handles remember without a list of the handles.
@@ -40,6 +44,9 @@ func New(opts ...Option) *Store {
 	for _, opt := range opts {
 		opt(&s.config)
 	}
+	if s.bucket != nil && s.cache.dir == "" {
+		s.cache.dir, s.cache.maxBytes, s.cache.private = filepath.Join(os.TempDir(), "symkit-"+rand.Text()), 1<<30, true
+	}
 	s.indexSlots = make(chan struct{}, s.maxIndexing)
 	return s
 }
@@ -58,7 +65,7 @@ type Stats struct {
 	Evictions uint64
 	Indexed   uint64 // GSYM files written to the cache
 
-	// IndexError is why the latest attempt to write one failed, or nil.
+	// IndexError is why the latest attempt to write one, or to put it in the bucket, failed, or nil.
 	IndexError error
 }
 
@@ -81,6 +88,8 @@ func (s *Store) forgottenCount(key Key) *atomic.Uint32 {
 
 // Forget drops all that the store knows of a build: its open files, its entries
 // in the cache, and its failures to open. Handles stay valid, and start afresh.
+// Entries in the bucket stay.
+//
 // It waits for an opening or a review that is under way, so an opener must not call it.
 func (s *Store) Forget(key Key) error {
 	var err error
@@ -131,7 +140,11 @@ func (s *Store) Close() error {
 	}
 	s.entries = nil
 	s.mu.Unlock()
-	return closeAll(files)
+	err := closeAll(files)
+	if s.cache.private {
+		err = errors.Join(err, os.RemoveAll(s.cache.dir))
+	}
+	return err
 }
 
 func closeAll(files []*answers) (err error) {
