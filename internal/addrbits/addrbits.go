@@ -34,6 +34,19 @@ func TagOf(arch string) Tag {
 	return 0
 }
 
+// SignatureOf returns the bits in which Apple's systems may sign a pointer, or 0.
+// That goes for plain arm64 too, since a library signs the return addresses into
+// its callers. An image on a Mac lies within 47 bits, and on a device within 36.
+func SignatureOf(arch string, onDevice bool) Tag {
+	switch {
+	case arch != "arm64" && arch != "arm64v8" && arch != "arm64e":
+		return 0
+	case onDevice:
+		return 1<<64 - 1<<36
+	}
+	return 1<<64 - 1<<47
+}
+
 // Strip fills the tag with bit 55, which tells the kernel's half from the user's.
 func (t Tag) Strip(addr uint64) uint64 {
 	return addr&^uint64(t) | uint64(int64(addr<<8)>>63)&uint64(t)

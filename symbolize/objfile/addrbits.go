@@ -20,10 +20,15 @@ func (f *File) readPointerBits() (bits pointerBits) {
 	if addrbits.HasModeBit(arch) {
 		bits.mode = 1
 	}
-	// Firmware that does not use tags can be linked at any address.
-	tag := addrbits.TagOf(arch)
-	if !slices.ContainsFunc(f.layout().Segments, func(s Segment) bool { return tag.Strip(s.Addr) != s.Addr }) {
-		bits.tag = tag
+	tags := []addrbits.Tag{addrbits.TagOf(arch)}
+	if m, ok := f.main.native.(*machOFile); ok {
+		tags = append(tags, addrbits.SignatureOf(arch, false), addrbits.SignatureOf(arch, m.ForDevice))
+	}
+	// Firmware and kernels can be linked at addresses that need those bits.
+	for _, tag := range tags {
+		if !slices.ContainsFunc(f.layout().Segments, func(s Segment) bool { return tag.Strip(s.Addr) != s.Addr }) {
+			bits.tag |= tag
+		}
 	}
 	return bits
 }

@@ -3,8 +3,9 @@
 // WebAssembly and GSYM, and any [Format] that the caller adds.
 //
 // [Open] takes a path, and [OpenBuild] a build's identity. For a native file, a
-// [File] asks in this order: Go's own table, DWARF, the symbol table, the exported
-// symbols, and the stubs of ELF's PLT. Each is a [Provider], read on first need.
+// [File] asks in this order: Go's own table, DWARF, Mach-O's debug map, the symbol
+// table, the exported symbols, and the stubs of imported functions. Each is a
+// [Provider], read on first need.
 //
 // If the file is stripped, its debug file is looked for by build ID, by debug
 // link, as a .dSYM bundle and through the [Finders], and so are dwz supplements
@@ -13,8 +14,8 @@
 // searches once. To pick up symbols that arrive later, use package store.
 //
 // A File holds a descriptor for itself and for each debug file, supplement or
-// .dwp file in use. A .dwo file is opened for each read, since a program can have
-// thousands.
+// .dwp file in use. A .dwo file or an object of a debug map is opened for each
+// read, since a program can have thousands.
 //
 // # Mach-O
 //
@@ -22,6 +23,10 @@
 // of LC_FUNCTION_STARTS, so a local function that was stripped is a miss. In a
 // file with neither local symbols nor function starts, a symbol covers only its
 // first byte. Offsets into a .dSYM count as in the thin binary.
+//
+// An object of a debug map is looked for under its recorded path, beside the
+// binary and in the [DebugDirs]. On arm64, an address keeps 47 bits in a file for
+// macOS and 36 in one for a device: the rest may be a signature.
 //
 // # PE
 //

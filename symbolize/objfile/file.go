@@ -29,8 +29,8 @@ import (
 // or [File.AddrOfOffset]. A WebAssembly module takes offsets into its code
 // section, and a file whose [Layout] is Relative takes relative addresses.
 //
-// It ignores a tag in the top byte of an address, and the lowest bit where that
-// selects an instruction set.
+// It ignores a tag in the top byte of an address, the signature of Apple's pointer
+// authentication, and the lowest bit where that selects an instruction set.
 //
 // All its methods are safe for concurrent use.
 type File struct {

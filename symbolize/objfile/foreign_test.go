@@ -182,7 +182,7 @@ func useForeign(t *testing.T, data []byte) {
 }
 
 var (
-	machOSeeds = []string{"macho/x86_64", "macho/no-symbols", "macho/x86_64.dwarf", "macho/arm64_32.dwarf", "macho/universal.dwarf"}
+	machOSeeds = []string{"debugmap/timed", "macho/x86_64", "macho/no-symbols", "macho/x86_64.dwarf", "macho/arm64_32.dwarf", "macho/universal.dwarf"}
 	peSeeds    = []string{"pe/gcc-i686.dll", "pe/compressed.dll", "pe/clang-aarch64.dll", "pe/linked.dll", "pe/msvc.dll", "pe/chained.dll"}
 )
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -90,6 +91,7 @@ type image struct {
 	size, stored int64
 	at           regular.Path // zero unless it is on disk
 	name         string       // for messages
+	changed      time.Time    // zero unless it is on disk
 	aliases      func() []regular.Path
 	hasDWARF     bool
 	dwarf        once.Cell[dwarfidx.Sections]

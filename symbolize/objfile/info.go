@@ -107,8 +107,11 @@ func (f *File) examine(l *link) (answers bool, failures []error) {
 	if err != nil {
 		return false, []error{err}
 	}
-	if d, ok := r.(*checkedDWARF); ok {
-		return true, f.survey(d)
+	switch r := r.(type) {
+	case *checkedDWARF:
+		return true, f.survey(r)
+	case *debugMap:
+		return r.survey()
 	}
 	_, err = r.Resolve(nil, math.MaxUint64) // which makes it read its table
 	// Damage spoils a table of names whole, and one of lines only where it lies.

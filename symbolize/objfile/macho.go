@@ -57,7 +57,7 @@ func (m *machOFile) Identity() (debugfind.Identity, error) {
 }
 
 func (m *machOFile) Providers() []Provider {
-	return nativeProviders(m.goModule() != nil, exportsSource)
+	return append(nativeProviders(m.goModule() != nil, exportsSource), debugMapProvider)
 }
 
 func (m *machOFile) Layout() Layout {

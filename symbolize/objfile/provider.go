@@ -98,7 +98,7 @@ func (f *File) newLink(m *image, p Provider) *link {
 		if closer, ok := r.(io.Closer); ok {
 			f.owned.add(closer)
 		}
-		if t.hasAllLines() {
+		if _, inParts := r.(*debugMap); t.hasAllLines() && !inParts { // whose objects may all be gone
 			f.foundLines.Store(true)
 		}
 		l.target.Store(t)

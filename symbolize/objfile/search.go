@@ -24,7 +24,7 @@ var ErrMismatch = debugfind.ErrMismatch
 
 // A Search is one place in which a companion of a file was looked for.
 type Search struct {
-	For  string // "debug file", "supplement", "split DWARF", or the name of a [Provider]
+	For  string // "debug file", "supplement", "split DWARF", "object file", or the name of a [Provider]
 	Path string // "" if a finder gave none
 	// Err is nil if the file there is in use. It matches [fs.ErrNotExist] if
 	// there is none, [ErrMismatch] if it was refused, and [debugfind.ErrTryAgain]
@@ -39,7 +39,7 @@ type companions struct {
 	dwp        once.Cell[dwarfidx.Sections]
 
 	foundLines   atomic.Bool // for all the code
-	lacksPart    atomic.Bool // a supplement or a split unit
+	lacksPart    atomic.Bool // a supplement, a split unit or an object of a debug map
 	failedSearch atomic.Pointer[failedSearch]
 
 	mu       sync.Mutex
@@ -82,6 +82,7 @@ func (c *companions) remember(m *image, info fs.FileInfo) {
 	if c.known == nil {
 		c.known = make(map[stamp][]knownImage)
 	}
+	m.changed = info.ModTime()
 	c.known[stampOf(info)] = append(c.known[stampOf(info)], knownImage{m, info})
 }
 

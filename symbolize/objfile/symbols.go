@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 
 	"github.com/symkit/symkit/internal/format/inflate"
 	"github.com/symkit/symkit/internal/format/plt"
@@ -98,10 +99,14 @@ func (f *File) openMiniDebugInfo(ctx context.Context) (*symtab.Table, error) {
 	return symtab.Merge(miniDebugSource, locals), nil
 }
 
-// stubResolver reads the relocations only for an address among the stubs.
 func openStubs(ctx context.Context, t *Target) (symbolize.Resolver, error) {
 	if len(t.image.stubSpans()) == 0 {
 		return nil, symbolize.ErrStripped
+	}
+	if m, ok := t.image.native.(*machOFile); ok {
+		bound, release := m.Under(ctx)
+		defer release()
+		return bound.Stubs(pltSource)
 	}
 	elf, release := t.image.native.(*elfFile).Under(ctx)
 	defer release()
@@ -116,9 +121,19 @@ func openStubs(ctx context.Context, t *Target) (symbolize.Resolver, error) {
 
 // stubSpans returns the addresses among which stubs can be named.
 func (m *image) stubSpans() (spans []rangetab.Span) {
-	if elf, ok := m.native.(*elfFile); ok {
-		for _, s := range plt.Sections(elf.File) {
+	switch file := m.native.(type) {
+	case *elfFile:
+		for _, s := range plt.Sections(file.File) {
 			spans = append(spans, rangetab.Span{First: s.Addr, Last: s.Addr + s.Size - 1})
+		}
+	case *machOFile:
+		// One span serves for all, so that a lookup need not scan thousands of sections.
+		all := rangetab.Span{First: math.MaxUint64}
+		for _, s := range file.Sections {
+			if s.HasStubs() {
+				all = rangetab.Span{First: min(all.First, s.Addr), Last: max(all.Last, s.Addr+s.Size-1)}
+				spans = append(spans[:0], all)
+			}
 		}
 	}
 	return spans

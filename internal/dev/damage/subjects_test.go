@@ -162,6 +162,13 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 		dwarf := name + ".dSYM/Contents/Resources/DWARF/" + name
 		among("Mach-O, dSYM", "object", folder{name: read("macho/" + name), dwarf: read("macho/" + name + ".dwarf")}, name, dwarf)
 	}
+	for _, archive := range []string{"lib.a", "gnu.a", "universal.a"} {
+		files := folder{"library": read("debugmap/untimed"), "main.o": read("debugmap/main.o"), "other.o": read("debugmap/other.o"), "lib.a": read("debugmap/" + archive)}
+		among("Mach-O, debug map", "object", files, "library", "lib.a")
+		if archive == "lib.a" {
+			among("Mach-O, debug map", "object", files, "library", "library", "main.o")
+		}
+	}
 	each("PE", "object", "pe/*.dll")
 	each("PDB", "object", "pdb/*.pdb")
 	among("PDB", "object", folder{"x86_64.dll": read("pdb/x86_64.dll"), "x86_64.pdb": read("pdb/x86_64.pdb")}, "x86_64.dll", "x86_64.pdb")

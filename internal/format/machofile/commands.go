@@ -2,6 +2,7 @@ package machofile
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/symkit/symkit/internal/cursor"
 )
@@ -16,7 +17,11 @@ const (
 	commandSegment64      = 0x19
 	commandUUID           = 0x1b
 	commandDyldInfo       = 0x22
+	commandMinimumIOS     = 0x25
 	commandFunctionStarts = 0x26
+	commandMinimumTVOS    = 0x2f
+	commandMinimumWatchOS = 0x30
+	commandBuildVersion   = 0x32
 	commandExports        = 0x33
 	commandChainedFixups  = 0x34
 
@@ -46,6 +51,14 @@ func (f *File) readCommands(data []byte, count uint32) error {
 		case commandDynamicSymbols:
 			locals, exported := readExtent(&c), readExtent(&c)
 			f.Defined, f.Locals, counted = uint32(locals.size+exported.size), uint32(locals.size), true
+			c.Skip(32) // undefined symbols, and three tables of old
+			f.indirect = readExtent(&c)
+			f.indirect.size *= 4
+		case commandMinimumIOS, commandMinimumTVOS, commandMinimumWatchOS:
+			f.ForDevice = true
+		case commandBuildVersion:
+			const iOS, tvOS, watchOS, bridgeOS, visionOS = 2, 3, 4, 5, 11
+			f.ForDevice = slices.Contains([]uint32{iOS, tvOS, watchOS, bridgeOS, visionOS}, c.U32())
 		case commandUUID:
 			f.UUID = bytes.Clone(c.Bytes(16))
 		case commandDyldInfo:
@@ -83,7 +96,8 @@ func (f *File) readSegment(c *cursor.Cursor, word int) {
 		in := Section{Name: readName(c), Segment: readName(c), Addr: c.Uint(word), Size: c.Uint(word), Offset: uint64(c.U32())}
 		c.Skip(12) // alignment and relocations
 		in.flags = c.U32()
-		c.Skip(4 + uint64(word))
+		in.firstTarget, in.stubSize = c.U32(), c.U32()
+		c.Skip(uint64(word) - 4)
 		f.Sections = append(f.Sections, in)
 	}
 }

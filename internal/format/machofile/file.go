@@ -33,15 +33,16 @@ type File struct {
 	BigEndian bool
 	Type      uint32
 	UUID      []byte
+	ForDevice bool // it is for iOS or one of its kin, and not for a Mac or a simulator
 	Segments  []Segment
 	Sections  []Section
 
 	// Defined and Locals count symbols, stabs included.
 	Defined, Locals uint32
 
-	whole                                   *section.Reader
-	arch                                    arch
-	symbols, names, starts, exports, fixups extent
+	whole                                             *section.Reader
+	arch                                              arch
+	symbols, names, starts, exports, fixups, indirect extent
 }
 
 // An extent is the place of a table.
@@ -66,6 +67,16 @@ type Section struct {
 	Name, Segment      string
 	Addr, Size, Offset uint64
 	flags              uint32
+
+	firstTarget, stubSize uint32 // of a section of stubs
+}
+
+// roomAt returns how much of the section lies from addr on, or 0 if addr is outside.
+func (s *Section) roomAt(addr uint64) uint64 {
+	if addr < s.Addr {
+		return 0
+	}
+	return s.Size - min(s.Size, addr-s.Addr)
 }
 
 // IsCode reports whether the section has instructions.

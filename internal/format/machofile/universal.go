@@ -129,6 +129,25 @@ func chooseSlice(r io.ReaderAt, size int64, name string) (extent, error) {
 	return extent{}, missingArch(wanted, slices)
 }
 
+// LinkedPart returns what a linker would take of an object or archive to make f:
+// all of it, unless it is universal.
+func (f *File) LinkedPart(r *io.SectionReader) (*io.SectionReader, error) {
+	slices, err := readSlices(r, r.Size())
+	if err != nil || len(slices) == 0 {
+		return r, err
+	}
+	var best *slice
+	for i, s := range slices {
+		if s.arch == f.arch || best == nil && s.cpu == f.arch.cpu {
+			best = &slices[i]
+		}
+	}
+	if best == nil {
+		return nil, missingArch(f.Arch(), slices)
+	}
+	return section.Extent("universal header", r, r.Size(), best.offset, best.size)
+}
+
 func missingArch(wanted string, slices []slice) error {
 	var present []string
 	for _, s := range slices {

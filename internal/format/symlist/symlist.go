@@ -68,10 +68,13 @@ func (l *List) Add(symbol symtab.Symbol, local bool) {
 // Bound ends at addr every symbol that starts before it.
 func (l *List) Bound(addr uint64) { l.bounds = append(l.bounds, addr) }
 
+// Err reports whether the names have exceeded the budget.
+func (l *List) Err() error { return section.Exceeded(l.name, 0, l.refusal) }
+
 // Table returns the symbols, each cut at the next bound.
 func (l *List) Table(source string) (*symtab.Table, error) {
-	if l.refusal != nil {
-		return nil, section.Exceeded(l.name, 0, l.refusal)
+	if err := l.Err(); err != nil {
+		return nil, err
 	}
 	l.account.Keep(l.size / perByte)
 	slices.Sort(l.bounds)
