@@ -36,7 +36,11 @@ func (f *File) readFunction(fn *function, start, offset, guess uint64) error {
 		return err
 	}
 	d := decoders.Get().(*decoder)
-	defer decoders.Put(d)
+	d.window.Context = f.ctx
+	defer func() {
+		d.window.Context = nil
+		decoders.Put(d)
+	}()
 	d.ranges.Reset()
 	var size uint32
 	var lines, calls []byte

@@ -13,6 +13,13 @@
 // noticed. Nor has it a layout by which to convert offsets. The cache of package
 // store adds both.
 //
+// # Remote files
+//
+// Over a reader that is neither memory nor a file, [symbolize.Batch] works in
+// rounds, each of which merges the reads of all lookups and overlaps them. Up to
+// 130,000 functions, a batch of a stack's size takes four or five rounds, and one
+// more for each doubling.
+//
 // # What Write adds
 //
 // GSYM has no field for the entry of a function in parts. Write keeps the distance

@@ -2,6 +2,7 @@ package gsym
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -33,8 +34,17 @@ var (
 // lookup takes no lock and allocates nothing. All its methods are safe for
 // concurrent use.
 type File struct {
+	ctx context.Context
+	*file
+}
+
+// file is what the copies of a File share.
+type file struct {
 	holder
 	header
+	remote    *section.Remote   // nil for memory or a file on disk
+	landmarks section.Landmarks // the first start of each page, or nil
+
 	data    *section.Section
 	strings *section.Cache
 	pages   once.Cell[[]once.Cell[page]]
@@ -71,14 +81,23 @@ func OpenBytes(data []byte) (*File, error) {
 
 // OpenReader opens the file of size bytes in r, which lookups go on reading,
 // from several goroutines at once. They read a few kilobytes at a time, so r may
-// turn each read into a request to object storage. A read that fails is tried
-// again by the next lookup that needs it.
+// turn each read into a request to object storage, and a batch then takes a few
+// round trips. A read that fails is tried again by the next lookup that needs it.
 func OpenReader(r io.ReaderAt, size int64) (*File, error) {
 	r = section.Open(r, size)
-	f := &File{holder: budget.Hold(budget.Of(r)), data: section.New("GSYM file", io.NewSectionReader(r, 0, size))}
+	f := &File{context.Background(), &file{holder: budget.Hold(budget.Of(r))}}
+	landmarks := section.LandmarksOf(r)
+	if !section.IsLocal(r) {
+		f.remote = section.NewRemote(r, size)
+		r = f.remote
+	}
+	f.data = section.New("GSYM file", io.NewSectionReader(r, 0, size))
 	f.memory.Account = budget.Of(r)
 	if err := f.header.read(f.data); err != nil {
 		return nil, err
+	}
+	if len(landmarks) == f.pageCount() {
+		f.landmarks = landmarks
 	}
 	strings := io.NewSectionReader(r, int64(f.stringsAt), int64(f.stringsSize))
 	f.strings = section.NewCache(section.New("GSYM string table", strings)).Metered(&f.memory)
@@ -119,6 +138,8 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 			}
 			if f.closed.Load() {
 				last, err = end-1, fs.ErrClosed
+			} else if err != nil && err == f.ctx.Err() {
+				last = end - 1
 			}
 			addr = min(last, end-1) + 1
 			if r.End, r.Err = addr, err; err == nil {
@@ -133,7 +154,13 @@ func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 
 // Memory implements [symbolize.MemoryReporter]. It leaves out the bytes given
 // to [OpenBytes].
-func (f *File) Memory() int64 { return int64(meter.Of[File]()) + f.memory.Bytes() }
+func (f *File) Memory() int64 { return int64(meter.Of[file]()) + f.memory.Bytes() }
+
+// bytes reads a part of the file into new memory.
+func (f *File) bytes(offset, size uint64) ([]byte, error) {
+	w := section.Window{Context: f.ctx}
+	return w.Read(f.data, offset, size, size)
+}
 
 // checkRoom fails once the budget is gone. Records can share their bytes, so a
 // small file could otherwise take any amount of memory.

@@ -1,10 +1,13 @@
 package gsym
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"sort"
 
 	"github.com/symkit/symkit/internal/rangetab"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -47,6 +50,7 @@ func (f *File) appendFrames(dst []symbolize.Frame, fn *function, addr uint64) (_
 	if next < len(fn.rows) {
 		same.Last = min(same.Last, fn.start+uint64(fn.rows[next].offset)-1)
 	}
+	var deferred error
 	for {
 		c := call{name: fn.name}
 		if within != rangetab.None {
@@ -58,12 +62,25 @@ func (f *File) appendFrames(dst []symbolize.Frame, fn *function, addr uint64) (_
 		if at.line <= math.MaxInt32 {
 			frame.Line = int(at.line)
 		}
-		if frame.Function, err = f.strings.String(uint64(c.name)); err == nil {
+		if frame.Function, err = f.strings.StringContext(f.ctx, uint64(c.name)); goesOn(err, &deferred) {
 			frame.File, err = f.path(at.file)
 		}
-		if err != nil || !frame.Inlined {
-			return dst, same.Last, err
+		if !goesOn(err, &deferred) {
+			return dst, same.Last, cmp.Or(deferred, err)
+		}
+		if !frame.Inlined {
+			return dst, same.Last, deferred
 		}
 		at, within = c.from, c.caller
 	}
+}
+
+// goesOn reports whether a lookup should make its next read. It does after one
+// that a batch has deferred, which it notes, so that both are fetched together.
+func goesOn(err error, deferred *error) bool {
+	if err != nil && errors.Is(err, section.ErrDeferred) {
+		*deferred = err
+		return true
+	}
+	return err == nil
 }

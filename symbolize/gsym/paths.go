@@ -1,6 +1,7 @@
 package gsym
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/symkit/symkit/internal/meter"
@@ -23,7 +24,7 @@ func (f *File) readFiles(t *fileTable) error {
 	}
 	rest.Name = "GSYM file table"
 	t.entries = section.NewCache(rest).Metered(&f.memory)
-	count, err := t.entries.Uint(0, 4, f.bigEndian)
+	count, err := t.entries.UintContext(f.ctx, 0, 4, f.bigEndian)
 	if err != nil {
 		return err
 	}
@@ -43,7 +44,7 @@ func (f *File) path(file uint32) (string, error) {
 	if file == 0 {
 		return "", nil
 	}
-	t, err := f.files.Get(f.readFiles)
+	t, err := f.files.GetContext(f.ctx, f.readFiles)
 	if err != nil {
 		return "", err
 	}
@@ -58,14 +59,18 @@ func (f *File) path(file uint32) (string, error) {
 		return "", err
 	}
 	var parts [2]string
+	var deferred error
 	for i := range parts {
-		offset, err := t.entries.Uint(at+4*uint64(i), 4, f.bigEndian)
+		offset, err := t.entries.UintContext(f.ctx, at+4*uint64(i), 4, f.bigEndian)
 		if err == nil {
-			parts[i], err = f.strings.String(offset)
+			parts[i], err = f.strings.StringContext(f.ctx, offset)
 		}
-		if err != nil {
-			return "", err
+		if !goesOn(err, &deferred) {
+			return "", cmp.Or(deferred, err)
 		}
+	}
+	if deferred != nil {
+		return "", deferred
 	}
 	path := joinPath(parts[0], parts[1])
 	if t.paths[file].CompareAndSwap(nil, &path) {

@@ -3,15 +3,17 @@ package gsym
 import (
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/symkit/symkit/internal/meter"
 	"github.com/symkit/symkit/internal/once"
+	"github.com/symkit/symkit/internal/section"
 	"github.com/symkit/symkit/symbolize"
 )
 
 // pageSize is how many starts are read at once. A search over remote storage
-// takes a request for each halving of the pages.
-const pageSize = 2048
+// takes a request for each halving of the pages, unless the reader has landmarks.
+const pageSize = section.LandmarkStride
 
 // A page is a run of the table of functions.
 type page struct {
@@ -59,18 +61,44 @@ func (f *File) locate(addr uint64) (fn *function, last uint64, err error) {
 	return nil, last, symbolize.ErrBetweenSymbols
 }
 
-// pageAt returns the last page that starts by addr. The search takes the same
-// course for the addresses up to last.
-func (f *File) pageAt(addr uint64) (found *page, last uint64, err error) {
-	last = math.MaxUint64
+func (f *File) pageCount() int { return int((uint64(f.count) + pageSize - 1) / pageSize) }
+
+// pageExtent returns the number of a page's first function, and how many it has.
+func (f *File) pageExtent(i int) (first, count uint64) {
+	first = uint64(i) * pageSize
+	return first, min(uint64(f.count)-first, pageSize)
+}
+
+func (f *File) pageCells() []once.Cell[page] {
 	pages, _ := f.pages.Get(func(pages *[]once.Cell[page]) error {
-		*pages = make([]once.Cell[page], (uint64(f.count)+pageSize-1)/pageSize)
+		*pages = make([]once.Cell[page], f.pageCount())
 		f.memory.Add(meter.Slice(*pages))
 		return nil
 	})
-	for low, high := 0, len(*pages); low < high; {
+	return *pages
+}
+
+// landmarkAt is like pageAt, but reads nothing, and gives the page's number or -1.
+func (f *File) landmarkAt(addr uint64) (i int, last uint64) {
+	next := sort.Search(len(f.landmarks), func(i int) bool { return f.landmarks[i] > addr })
+	if next == len(f.landmarks) {
+		return next - 1, math.MaxUint64
+	}
+	return next - 1, f.landmarks[next] - 1
+}
+
+// pageAt returns the last page that starts by addr. The search takes the same
+// course for the addresses up to last.
+func (f *File) pageAt(addr uint64) (found *page, last uint64, err error) {
+	pages := f.pageCells()
+	low, high, last := 0, len(pages), uint64(math.MaxUint64)
+	if f.landmarks != nil {
+		low, last = f.landmarkAt(addr)
+		low, high = max(low, 0), low+1
+	}
+	for low < high {
 		middle := (low + high) / 2
-		p, err := (*pages)[middle].Get(func(p *page) error { return f.readPage(p, uint64(middle)*pageSize) })
+		p, err := pages[middle].GetContext(f.ctx, func(p *page) error { return f.readPage(p, middle) })
 		switch {
 		case err != nil:
 			return nil, last, err
@@ -86,9 +114,10 @@ func (f *File) pageAt(addr uint64) (found *page, last uint64, err error) {
 	return found, last, nil
 }
 
-func (f *File) readPage(p *page, first uint64) error {
-	size, count := uint64(f.startSize), min(uint64(f.count)-first, pageSize)
-	data, err := f.data.Bytes(headerSize+first*size, count*size)
+func (f *File) readPage(p *page, i int) error {
+	first, count := f.pageExtent(i)
+	size := uint64(f.startSize)
+	data, err := f.bytes(headerSize+first*size, count*size)
 	if err != nil {
 		return err
 	}
@@ -105,7 +134,7 @@ func (f *File) readPage(p *page, first uint64) error {
 }
 
 func (f *File) readRecords(p *page, r *records) error {
-	data, err := f.data.Bytes(f.offsetsAt()+4*p.first, 4*uint64(len(p.starts)))
+	data, err := f.bytes(f.offsetsAt()+4*p.first, 4*uint64(len(p.starts)))
 	if err != nil {
 		return err
 	}
@@ -122,11 +151,11 @@ func (f *File) readRecords(p *page, r *records) error {
 const usualRecord, maxGuess = 4 << 10, 1 << 20
 
 func (f *File) function(p *page, i int) (*function, error) {
-	r, err := p.records.Get(func(r *records) error { return f.readRecords(p, r) })
+	r, err := p.records.GetContext(f.ctx, func(r *records) error { return f.readRecords(p, r) })
 	if err != nil {
 		return nil, err
 	}
-	return r.functions[i].Get(func(fn *function) error {
+	return r.functions[i].GetContext(f.ctx, func(fn *function) error {
 		guess := uint32(usualRecord)
 		if i+1 < len(r.offsets) && r.offsets[i+1]-r.offsets[i] <= maxGuess { // writers put them in order
 			guess = r.offsets[i+1] - r.offsets[i]
