@@ -22,8 +22,8 @@ import (
 // The error is nil only if each has an entry that is at least as good in the
 // [SharedBucket], or without one in the [Cache]. [Store.IndexOf] then finds it by
 // the [IdentityKey] of any one of its IDs, with no opener: here at once, and in
-// other stores after [RetryAfter] at the latest. A PE file without a time stamp is
-// not found by its code ID, which others share.
+// other stores after about [RetryAfter]. A PE file without a time stamp is not
+// found by its code ID, which others share.
 //
 // An error that matches [debugfind.ErrTryAgain] is the bucket's, and one that
 // matches [fs.ErrInvalid] means that the file has no usable ID.
@@ -80,6 +80,9 @@ func (s *Store) addSlice(ctx context.Context, found *debugfind.File, id debugfin
 		return err
 	}
 	err = s.writeAliases(ctx, keys[1:], keys[0].cacheID())
+	if err == nil && s.bucket == nil {
+		s.cache.sync()
+	}
 	for _, key := range keys {
 		s.drop(key, true)
 		s.forgottenCount(key).Add(1)

@@ -50,6 +50,14 @@ func (c *cache) create() error {
 	return os.MkdirAll(c.dir, 0o777)
 }
 
+// sync makes the folder's names outlast a loss of power, on the systems that can.
+func (c *cache) sync() {
+	if dir, err := os.Open(c.dir); err == nil {
+		dir.Sync()
+		dir.Close()
+	}
+}
+
 // parseName undoes path. It refuses all files that are not the cache's own.
 func parseName(name string) (id, suffix string, ok bool) {
 	digits, _, _ := strings.Cut(name, ".")

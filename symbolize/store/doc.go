@@ -8,7 +8,8 @@
 //
 // An [Index] is a handle that answers from a GSYM file in the store's [Cache]
 // folder, so that a build is decoded once for all processes, and still answers
-// when its files are gone.
+// when its files are gone. With a [SharedBucket] that holds for many machines, and
+// [Store.Add] indexes a file before anyone asks for it.
 //
 // # Symbols that arrive late
 //
@@ -44,6 +45,25 @@
 // accidents: whoever can write to the folder decides the answers. The umask sets
 // its permissions.
 //
+// # The bucket
+//
+// An index looks in the folder first, and unless that has a complete entry, in the
+// bucket too. It reads an entry there by ranges, verifies each, and keeps in memory
+// what it has decoded. However large the entry is, a batch takes about five round
+// trips, one more if it is incomplete, and two more by another ID than its first.
+//
+// Stores need no coordinator. Each grade of entry has a name of its own and the
+// best answers, so a worse one neither hides nor replaces it. Within a grade an
+// entry stays unless a better one comes, and of writers that race, the last wins.
+// A reader whose object is replaced opens the new one. A handle without an opener
+// looks for a better entry every [RetryAfter], until it has a complete one.
+//
+// If a request fails or bytes are damaged, lookups that need them fail with an
+// error that matches debugfind.ErrTryAgain. An entry in the folder or an opener
+// still answers, and what that indexes is put in the bucket by a later review.
+// [Store.Add], or a handle with an opener, mends a damaged object. A store deletes
+// nothing there: use the bucket's rules for expiry.
+//
 // # Format of the cache
 //
 // Later releases keep reading this format. ID is the build ID, of 1 to 64 bytes,
@@ -53,6 +73,7 @@
 //
 //	ID.gsym          an entry of rank 64 or more; its time is its last use
 //	ID.partial.gsym  any other, which answers if there is no sound ID.gsym
+//	ID.alias         "SYMKITID", the raw ID that this one stands for, a checksum
 //	ID.lock          held by a writer: with flock, or on Windows unshared
 //	ID.gsym.*.tmp, ID.partial.gsym.*.tmp
 //	                 being written; a leftover if unlocked or an hour old
@@ -74,4 +95,26 @@
 //	      files are not indexed twice
 //	8     "SYMKIT01"
 //	4     CRC-32C of the raw ID, followed by all bytes before this field
+//
+// # Format of the bucket
+//
+// Later releases keep reading this too. The bucket has aliases as the folder does.
+// An ID.gsym or ID.partial.gsym that was copied from a folder is downloaded whole.
+// Stores write ID.G.index, where the grade G is a for a complete entry, b for any
+// other of rank 64 or more, and c, d, e and f for ranks from 48, 32, 16 and 0. Its
+// contents are those of an entry without the trailer.
+//
+//	8     "SYMKIT02"
+//	4     the size of this head, with its checksum
+//	12    the three numbers of the trailer
+//	8     the size of the contents
+//	32    their SHA-256
+//	48    their first bytes
+//	8 m   the address of every 2,048th function, from the first
+//	      the layout
+//	4     CRC-32C of the raw ID, followed by all bytes before this field
+//
+// The contents follow in blocks of 1,024 bytes, of which the last may be shorter.
+// After each comes its CRC-32C, continued from a value that is the block's number
+// plus the first four bytes of the SHA-256.
 package store

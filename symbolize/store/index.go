@@ -176,6 +176,10 @@ func (s *Store) build(ctx context.Context, id string, source *objfile.File, q qu
 	defer c.tidy(id) // after the unlock, or our own lock would shield leftovers
 	defer c.lock(ctx, id)()
 	old, _ := c.read(ctx, id)
+	if old != nil && q.complete() && !hasBase(old.layout) && !old.layout.Relative && hasSegments(source.Layout()) {
+		old.Close() // of the first release, which would pass its lack of a layout on to the bucket
+		old = nil
+	}
 	if old != nil {
 		if !q.promises(*old.quality.Load()) {
 			return old, nil

@@ -132,7 +132,7 @@ func (t *tier) get(ctx context.Context, name string, offset, length int64) ([]by
 }
 
 func damagedObject(name string, offset int64, cause string) error {
-	return &symbolize.DamageError{Section: name + " in the bucket", Offset: uint64(offset), Cause: cause}
+	return &symbolize.DamageError{Section: name, Offset: uint64(offset), Cause: cause}
 }
 
 // open reads the head of an object.

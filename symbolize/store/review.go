@@ -108,7 +108,7 @@ func (m *handle) reviewPinned(ctx context.Context, e *entry, old *answers) bool 
 		if q := old.quality.Load(); old.cached && q.complete() { // so that its last use stays known
 			age = 0
 		}
-		if m.open == nil && m.store.bucket != nil { // to look costs little, and is how uploads spread
+		if m.open == nil { // to look costs little, and is how uploads spread
 			age = 0
 		}
 		t.due.Store(int64(now + m.store.pause(age, now-began)))
@@ -177,7 +177,9 @@ func (m *handle) better(ctx context.Context, old *answers) *answers {
 	was, is := old.assessed(ctx), fresh.assessed(ctx)
 	// A module whose assessment a context has cut short may seem better than it is.
 	isSure := m.key.indexed || ctx.Err() == nil
-	if isSure && fresh.canStandFor(old) && (is.beats(was) || old.failed.Load() || fresh.cached && !old.cached && !was.beats(is)) {
+	isGone := old.failed.Load() && old.remote == nil
+	isPreferred := old.failed.Load() || fresh.cached && !old.cached
+	if isSure && fresh.canStandFor(old) && (is.beats(was) || isGone || isPreferred && !was.beats(is)) {
 		return fresh
 	}
 	fresh.Close()
@@ -206,7 +208,8 @@ func (a *answers) judge(err error) error {
 	if err == nil || !a.cached || err == fs.ErrClosed {
 		return err
 	}
-	if !errors.Is(err, symbolize.ErrNotFound) {
+	isOutage := a.remote != nil && !a.remote.damaged.Load() // after which the same entry answers again
+	if !errors.Is(err, symbolize.ErrNotFound) && !isOutage {
 		a.failed.Store(true)
 	}
 	if err == symbolize.ErrBetweenSymbols && a.quality.Load().problems > 0 {

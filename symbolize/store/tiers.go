@@ -99,8 +99,8 @@ func (s *Store) offerListed(ctx context.Context, id string, whole bool, found *s
 	if err != nil {
 		return "", err
 	}
-	if l.damage != nil {
-		found.offer(nil, l.damage)
+	if l.damage != nil { // which cannot be told from a response that was cut
+		found.offer(nil, &bucketError{objectName(id, ""), l.damage})
 	}
 	for _, o := range l.objects {
 		found.offer(o.answers())
@@ -110,7 +110,9 @@ func (s *Store) offerListed(ctx context.Context, id string, whole bool, found *s
 			continue
 		}
 		a, err := s.download(ctx, id, suffix)
-		if err != nil && !symbolize.IsPermanent(err) && !errors.Is(err, fs.ErrNotExist) {
+		if symbolize.IsPermanent(err) {
+			err = &bucketError{objectName(id, suffix), err}
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 		found.offer(a, err)
@@ -141,7 +143,7 @@ func (s *Store) download(ctx context.Context, id, suffix string) (*answers, erro
 		return err
 	})
 	if err != nil {
-		return nil, &fs.PathError{Op: "download", Path: name, Err: cmp.Or(ctx.Err(), err)}
+		return nil, err
 	}
 	return readEntry(ctx, c.path(id, suffix), id)
 }
