@@ -13,14 +13,42 @@ import (
 
 // The names of real stubs are tested through package objfile.
 
-func checkStubsRise(t *testing.T, code []byte) {
-	for _, m := range machines {
-		next := uint64(0x1000)
-		for _, s := range m.find(code, 0x1000) {
-			if s.addr < next || s.addr >= 0x1000+uint64(len(code)) {
-				t.Fatalf("a stub at %#x is out of order or outside % x", s.addr, code)
+// checkStubsRise returns how many stubs it has compared with the one before.
+func checkStubsRise(t *testing.T, m machine, code []byte) (compared int) {
+	next, stubs := uint64(0x1000), m.find(code, 0x1000)
+	for _, s := range stubs {
+		if s.addr < next || s.addr >= 0x1000+uint64(len(code)) {
+			t.Fatalf("a stub at %#x is out of order or outside % x", s.addr, code)
+		}
+		next = s.addr + 1
+	}
+	return max(len(stubs)-1, 0)
+}
+
+// Random bytes are hardly ever a stub, so this splices pieces of real ones.
+func TestRandomCode(t *testing.T) {
+	const rounds = 2000
+	sections := map[uint16][][]byte{}
+	for _, name := range fixture.Glob(t, "stubs-*") {
+		f := fixture.ELF(t, name)
+		code, _ := f.Section(".plt").Data()
+		sections[uint16(f.Machine)] = append(sections[uint16(f.Machine)], code)
+	}
+	for number, m := range machines {
+		rng, compared := rand.New(rand.NewPCG(1, 2)), 0
+		for range rounds {
+			var code []byte
+			for range 8 {
+				from := sections[number][rng.IntN(len(sections[number]))]
+				piece := from[rng.IntN(len(from))&^3:]
+				code = append(code, piece[:min(len(piece), 4+4*rng.IntN(12))]...)
 			}
-			next = s.addr + 1
+			code[rng.IntN(len(code))] = byte(rng.Uint32())
+			compared += checkStubsRise(t, m, code[:len(code)-rng.IntN(4)])
+		}
+		t.Logf("machine %d: %d stubs were compared", number, compared)
+		if compared < rounds {
+			t.Errorf("machine %d: that is too few for %d rounds", number, rounds)
 		}
 	}
 }
@@ -99,7 +127,11 @@ func FuzzFind(f *testing.F) {
 		code, _ := fixture.ELF(f, name).Section(".plt").Data()
 		f.Add(code)
 	}
-	f.Fuzz(checkStubsRise)
+	f.Fuzz(func(t *testing.T, code []byte) {
+		for _, m := range machines {
+			checkStubsRise(t, m, code)
+		}
+	})
 }
 
 func TestARM64StubEndsBeforeTheTLSTrampoline(t *testing.T) {
