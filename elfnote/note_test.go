@@ -77,6 +77,7 @@ func TestBuildID(t *testing.T) {
 }
 
 func TestGoBuildID(t *testing.T) {
+	fixture.NeedGo(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("the test binary may be no ELF file")
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	lib "github.com/ianlancetaylor/demangle"
+
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 // The expected name is llvm-cxxfilt-19's.
@@ -30,9 +32,7 @@ func TestReferencesAfterAScopeWithArguments(t *testing.T) {
 
 // The library is copied and mended in two ways, as a later version might be.
 func TestWithAMendedLibrary(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs the Go toolchain")
-	}
+	fixture.NeedGo(t)
 	const module = "github.com/ianlancetaylor/demangle"
 	goTool := func(args ...string) string {
 		out, err := exec.Command("go", args...).CombinedOutput()

@@ -182,9 +182,7 @@ func main() { println(strings.Repeat("a secret of the program", 2)) }
 
 // buildGo runs a go command, with settings and then flags.
 func buildGo(t *testing.T, command string, env []string, flags ...string) (program string) {
-	if testing.Short() {
-		t.Skip("it runs the Go toolchain")
-	}
+	fixture.NeedGo(t)
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(goProgram), 0o666))
 	build := exec.Command(command, slices.Concat([]string{"build", "-o", "program"}, flags, []string{"main.go"})...)

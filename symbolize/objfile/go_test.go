@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
@@ -63,6 +64,7 @@ func main() { outer(sink) }
 
 // buildGo returns a Linux program and the addresses of its function outer.
 func buildGo(t *testing.T, env ...string) (program string, addrs []uint64) {
+	fixture.NeedGo(t)
 	dir := t.TempDir()
 	program = filepath.Join(dir, "program")
 	run(t, append(env, "GOOS=linux", "CGO_ENABLED=0"), "go", "build", "-o", program, put(t, dir, "main.go", []byte(goProgram)))

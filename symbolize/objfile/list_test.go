@@ -98,9 +98,6 @@ func TestDamagedTableLeavesTheExportsListed(t *testing.T) {
 }
 
 func TestStrippedGoProgramListsItsFunctions(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it runs the Go toolchain")
-	}
 	program, addrs := buildGo(t)
 	stripped := program + "-stripped"
 	run(t, []string{"GOOS=linux", "CGO_ENABLED=0"}, "go", "build", "-ldflags=-s", "-o", stripped, filepath.Join(filepath.Dir(program), "main.go"))

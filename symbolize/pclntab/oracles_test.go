@@ -122,9 +122,6 @@ func sameName(got, want string) bool { return got == want || got == shorten(want
 
 // MIPS has four-byte pointers and instructions, and is big-endian.
 func TestCrossBuildAgreesWithItsDWARF(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it builds a Go program for another architecture")
-	}
 	t.Parallel()
 	path := recipe{env: "GOARCH=mips"}.build(t)
 	checkDWARF(t, open(t, path), path)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,12 +14,18 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/pclntab"
 )
 
 var scratchDir string
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	// The example builds a program, and cannot skip itself.
+	if testing.Short() && flag.Lookup("test.skip").Value.String() == "" {
+		flag.Set("test.skip", "^Example$")
+	}
 	var err error
 	if scratchDir, err = os.MkdirTemp("", "pclntab"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -44,6 +51,7 @@ var (
 
 func (r recipe) build(t testing.TB) string {
 	t.Helper()
+	fixture.NeedGo(t)
 	if path, ok := built.Load(r); ok {
 		return path.(string)
 	}

@@ -18,6 +18,7 @@ import (
 )
 
 func TestOtherIDsNameAMapping(t *testing.T) {
+	fixture.NeedGo(t)
 	program := must(os.Executable())
 	goID := strings.TrimSpace(fixture.Run(t, "go", "tool", "buildid", program))
 	data := must(os.ReadFile(program))

@@ -71,6 +71,7 @@ func comesBack(t *testing.T, path string) *profile.Profile {
 }
 
 func checkAgainstRuntime(t *testing.T, flags ...string) {
+	fixture.NeedGo(t)
 	dir := t.TempDir()
 	program, cpu, heap := filepath.Join(dir, "busy"), filepath.Join(dir, "cpu"), filepath.Join(dir, "heap")
 	if out, err := exec.Command("go", append(append([]string{"build", "-o", program}, flags...), "./testdata/busy")...).CombinedOutput(); err != nil {

@@ -27,9 +27,7 @@ import (
 
 // buildGo compiles gowasm.go with the go command in $SYMKIT_GO, or else ours.
 func buildGo(t testing.TB, goos string, flags ...string) []byte {
-	if testing.Short() {
-		t.Skip("it builds a Go program for WebAssembly")
-	}
+	fixture.NeedGo(t)
 	dir := t.TempDir()
 	cmd := exec.Command(cmp.Or(os.Getenv("SYMKIT_GO"), "go"), slices.Concat([]string{"build", "-o", "go.wasm"}, flags, []string{fixture.Path(t, "src/gowasm.go")})...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS="+goos, "GOARCH=wasm", "GOFLAGS=-trimpath")

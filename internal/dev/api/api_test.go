@@ -10,14 +10,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 const module = "github.com/symkit/symkit/"
 
 func TestAPI(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it compiles every public package")
-	}
+	fixture.NeedGo(t)
 	dependOnSources(t)
 	var public []string
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...") {

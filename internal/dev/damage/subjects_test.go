@@ -154,7 +154,9 @@ func builtInSubjects(t *testing.T) (all []*subject) {
 	}
 	together("ELF, dwz", "dwz-gnu.elf", "dwz-gnu.shared")
 	together("ELF, dwz", "dwz-standard.elf", "dwz-standard.shared")
-	all = append(all, alone("Go", "object", "hello", buildHello(t)))
+	if !testing.Short() { // it takes the Go toolchain
+		all = append(all, alone("Go", "object", "hello", buildHello(t)))
+	}
 
 	each("Mach-O", "object", "macho/arm64", "macho/arm64_32", "macho/x86_64", "macho/no-*", "macho/*64*.dwarf")
 	each("Mach-O, universal", "object", "macho/universal", "macho/universal.dwarf")

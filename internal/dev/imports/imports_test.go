@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/symkit/symkit/internal/dev/fixture"
 )
 
 const module = "github.com/symkit/symkit/"
@@ -67,6 +69,7 @@ func allowed(name string) (all []string) {
 var banned = []string{"net", "os/exec", "runtime/cgo", "debug/dwarf", "debug/elf", "debug/gosym"}
 
 func TestDependencies(t *testing.T) {
+	fixture.NeedGo(t)
 	out, err := exec.Command("go", "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{join .Deps " "}}{{end}}`, module+"...").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -97,6 +100,7 @@ func TestDependencies(t *testing.T) {
 // An example is there to be copied into another module, which Go allows no
 // internal package, and in which the other examples are of no use.
 func TestExamplesImportOnlyPublicPackages(t *testing.T) {
+	fixture.NeedGo(t)
 	for _, system := range []string{"linux", "windows"} {
 		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"examples/...")
 		list.Env = append(os.Environ(), "GOOS="+system, "GOARCH=amd64")
@@ -118,6 +122,7 @@ func TestExamplesImportOnlyPublicPackages(t *testing.T) {
 
 // The shared parts in internal know the contract and each other, and nothing above them.
 func TestSharedPartsImportNothingAbove(t *testing.T) {
+	fixture.NeedGo(t)
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"internal/...").Output()
 	if err != nil {
 		t.Fatal(err)
