@@ -2,13 +2,12 @@ package demangle
 
 import (
 	"encoding/hex"
-	"slices"
 	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/internal/format/punycode"
 )
 
 // constant reads a value. The book and LLVM 19 know only the scalars. The others
@@ -161,46 +160,13 @@ func (p *rustParser) printEscaped(r, quote, lastPlain rune) {
 	}
 }
 
-// decodePunycode follows RFC 3492, with Rust's underscore as the delimiter. It
-// refuses characters that would make the name more than text.
+// decodePunycode refuses characters that would make the name more than text.
 func decodePunycode(id string) (text string, ok bool) {
-	const base, tMin, tMax, skew = 36, 1, 26, 38
-	delimiter := strings.LastIndexByte(id, '_')
-	runes, deltas := []rune(id[:max(delimiter, 0)]), id[delimiter+1:]
-	var code, at, bias, damp int64 = 0x80, 0, 72, 700
-	for deltas != "" {
-		var delta int64
-		for k, weight := int64(base), int64(1); ; k += base {
-			if deltas == "" || weight > 1<<40 {
-				return "", false
-			}
-			digit := int64(strings.IndexByte("abcdefghijklmnopqrstuvwxyz0123456789", deltas[0]))
-			if digit < 0 {
-				return "", false
-			}
-			deltas = deltas[1:]
-			delta += digit * weight
-			threshold := min(max(k-bias, tMin), tMax)
-			if digit < threshold {
-				break
-			}
-			weight *= base - threshold
-		}
-
-		places := int64(len(runes) + 1)
-		code, at = code+(at+delta)/places, (at+delta)%places
-		if code > unicode.MaxRune || !utf8.ValidRune(rune(code)) || escape.IsUnsafe(rune(code)) {
+	runes, ok := punycode.Decode(id, "0123456789")
+	for _, r := range runes {
+		if !utf8.ValidRune(r) || escape.IsUnsafe(r) {
 			return "", false
 		}
-		runes = slices.Insert(runes, int(at), rune(code))
-		at++
-
-		delta, damp = delta/damp, 2
-		delta += delta / places
-		for bias = 0; delta > (base-tMin)*tMax/2; bias += base {
-			delta /= base - tMin
-		}
-		bias += (base - tMin + 1) * delta / (delta + skew)
 	}
-	return string(runes), true
+	return string(runes), ok
 }
