@@ -30,7 +30,8 @@
 //   - [github.com/symkit/symkit/symbolize/breakpad] adds Breakpad's .sym
 //     files and their folders.
 //   - [github.com/symkit/symkit/symbolize/demangle] makes C++ and Rust
-//     names readable.
+//     names readable, and [github.com/symkit/symkit/symbolize/demangle/swift]
+//     adds Swift.
 //   - [github.com/symkit/symkit/elfnote] reads build IDs and USDT
 //     probes, and [github.com/symkit/symkit/elfnote/luajit] finds
 //     LuaJIT's structure offsets.

@@ -1,11 +1,11 @@
 // Package demangle turns the linkage names of C++ (Itanium ABI and MSVC) and
 // Rust (legacy and v0) into source names, spelt as LLVM spells them.
-// [Demangler.With] adds a [Scheme] for another language.
+// [Demangler.With] adds a [Scheme] for another language, such as that of package swift.
 //
 // What compilers and linkers append is treated alike in every scheme. A clone
 // suffix starts with a dot, and only the [Full] form shows it: "f() (.isra.0)".
 // A version or the mark of a stub, such as "@@V2", "@plt" or "$plt", is kept
-// as it is.
+// as it is. A scheme may spell the clone suffix in its own way.
 //
 // A name comes back unchanged if it is not mangled, is malformed, or is past
 // a limit: 16 KiB mangled, under 256 KiB demangled, and for C++ 256 levels of
