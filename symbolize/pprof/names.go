@@ -7,13 +7,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/symkit/symkit/internal/format/v8name"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/symbolize/jit/jitdump"
 	"github.com/symkit/symkit/symbolize/jit/perfmap"
 	"github.com/symkit/symkit/symbolize/pclntab"
 	"github.com/symkit/symkit/symbolize/pprof/internal/convert"
 )
+
+// Demangle passes the names in p that are still mangled through d. Call it after
+// [Symbolize], [Fill] or [Builder.Finish] for a scheme that they do not have, such as Swift's.
+func Demangle(p *profile.Profile, d *demangle.Demangler) {
+	for _, f := range p.Function {
+		// A name that was not demangled may still have lost its clone suffix.
+		if f.Name != "" && f.Name != f.SystemName && f.Name != withoutClone(f.SystemName) {
+			continue
+		}
+		if name := d.Name(f.SystemName); name != f.SystemName {
+			f.Name = name
+		}
+	}
+}
 
 // shortName returns the name that all the code of f's function has in common. It
 // fills in what f lacks and its raw name tells.

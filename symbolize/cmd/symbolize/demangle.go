@@ -11,10 +11,16 @@ import (
 	"github.com/symkit/symkit/internal/escape"
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize/demangle"
+	"github.com/symkit/symkit/symbolize/demangle/swift"
 )
 
 func init() {
 	commands["demangle"] = command{usage: "demangle [--no-params | --no-templates] [NAME...]", define: defineDemangle}
+}
+
+// newDemangler returns a Demangler for every language that the command knows.
+func newDemangler(form demangle.Form) *demangle.Demangler {
+	return demangle.New(form).With(swift.Scheme())
 }
 
 func defineDemangle(flags *flag.FlagSet) func(*console, []string) error {
@@ -28,7 +34,7 @@ func defineDemangle(flags *flag.FlagSet) func(*console, []string) error {
 		} else if *noParams {
 			form = demangle.NoParams
 		}
-		names := demangle.New(form)
+		names := newDemangler(form)
 		if len(args) == 0 {
 			return demangleLines(c, names)
 		}

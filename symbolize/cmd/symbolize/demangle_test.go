@@ -14,6 +14,8 @@ func TestDemangleCommand(t *testing.T) {
 		{args: name + " main", input: "unread", want: "void ns::Box<int>::put<char>(char) const\nmain\n"},
 		{args: "-p " + name, want: "ns::Box<int>::put<char>\n"},
 		{args: name + " --no-templates", want: "ns::Box::put\n"},
+		{args: "$s4Shop3payyySiF", want: "Shop.pay(Swift.Int) -> ()\n"},
+		{args: "-p", input: "_$s4Shop3payyySiF + 8\n", want: "pay(_:) + 8\n"},
 		{args: "_Z2\x1bcv", want: `\x1bc()` + "\n"},
 		{input: "\ufeff_Z1fv\r\n\r\n#1\t_RNvC1a1g+0x4 \x1b", want: "f()\n\n#1\ta::g+0x4 \\x1b\n"},
 		{input: "\xff\xfe_\x00Z\x001\x00f\x00v\x00\n\x00", want: "f()\n"},

@@ -49,7 +49,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.Var(&o.functions, "functions", "the `KIND` of function name: linkage (default), short or none")
 	flags.BoolVar(&o.addresses, "addresses", false, "print each address before its answer")
 	flags.BoolVar(&o.basenames, "basenames", false, "leave directories out of paths")
-	flags.BoolVar(&o.demangle, "demangle", true, "demangle C++ and Rust names (default)")
+	flags.BoolVar(&o.demangle, "demangle", true, "demangle C++, Rust and Swift names (default)")
 	flags.BoolVar(&o.inlines, "inlines", true, "print inlined frames (default)")
 	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
@@ -106,9 +106,9 @@ func (o *lookupOptions) run(c *console, args []string) error {
 	// LLVM's crash handler drops all answers unless the status is 0.
 	c.lenient = c.role != asItself
 	if o.functions.value == "short" {
-		l.names = demangle.New(demangle.NoParams)
+		l.names = newDemangler(demangle.NoParams)
 	} else if o.demangle {
-		l.names = demangle.New(demangle.Full)
+		l.names = newDemangler(demangle.Full)
 	}
 	if err := l.openDefault(); err != nil {
 		return err

@@ -25,7 +25,7 @@ type nativeNames struct {
 }
 
 func newNativeNames(c *console, search *searchFlags, logged time.Time) *nativeNames {
-	return &nativeNames{console: c, search: search, logged: logged, names: demangle.New(demangle.NoParams), files: map[v8log.Library]*objfile.File{}}
+	return &nativeNames{console: c, search: search, logged: logged, names: newDemangler(demangle.NoParams), files: map[v8log.Library]*objfile.File{}}
 }
 
 func (n *nativeNames) close() {

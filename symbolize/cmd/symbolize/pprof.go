@@ -16,6 +16,7 @@ import (
 	"github.com/symkit/symkit/internal/cursor"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/pprof"
 )
@@ -68,6 +69,7 @@ func (j *pprofJob) run(c *console, in string) error {
 	} else if err != nil {
 		return err
 	}
+	pprof.Demangle(p, newDemangler(demangle.NoTemplates))
 	return atomicfile.Write(j.out, p.Write)
 }
 

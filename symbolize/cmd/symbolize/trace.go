@@ -118,7 +118,7 @@ func (o *traceOptions) run(c *console, traces []string) error {
 	}
 	rewriter := set.Rewriter()
 	if o.demangle {
-		rewriter.Demangle = demangle.New(demangle.Full).Name
+		rewriter.Demangle = newDemangler(demangle.Full).Name
 	}
 	if len(traces) == 0 {
 		traces = []string{"-"}
