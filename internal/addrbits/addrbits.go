@@ -1,10 +1,11 @@
 // Package addrbits knows the bits of a pointer that are no part of its address:
-// the lowest, where it selects an instruction set, and the tag at the top.
+// the lowest, where it selects an instruction set, and the tag or signature at the top.
 package addrbits
 
 import (
 	"iter"
 	"math"
+	"math/bits"
 	"strings"
 
 	"github.com/symkit/symkit/symbolize"
@@ -50,6 +51,13 @@ func SignatureOf(arch string, onDevice bool) Tag {
 // Strip fills the tag with bit 55, which tells the kernel's half from the user's.
 func (t Tag) Strip(addr uint64) uint64 {
 	return addr&^uint64(t) | uint64(int64(addr<<8)>>63)&uint64(t)
+}
+
+// Unsigned removes the tag and the signature (pointer authentication) from an
+// address of an arm64 program. Systems differ in how many bits they leave to the
+// address, so it keeps as many as the highest known one needs, and at least 36.
+func Unsigned(addr, highest uint64) uint64 {
+	return addr & (math.MaxUint64 >> (64 - max(bits.Len64(highest), 36)))
 }
 
 // Halfwords lists the answers of a resolver that gives both bytes of each halfword

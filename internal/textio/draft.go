@@ -12,7 +12,7 @@ import (
 type Draft struct {
 	// MaxLine is the length of the longest line that See gets.
 	MaxLine int
-	// See gets each line with its line end, and its place for an [Edit].
+	// See gets each line with its line end, if any, and its place for an [Edit].
 	See func(at Place, text, end string)
 	// Pause is called before each read, and with last set after the last line.
 	// Output waits until it calls [Draft.Release].
@@ -50,8 +50,11 @@ func (d *Draft) Rewrite(dst io.Writer, src io.Reader) error {
 		return src.Read(p)
 	})
 	err := d.line.rewrite(&d.held, pausing, d.MaxLine, func(l *Line) {
-		end := l.End()
-		d.See(d.released+Place(d.held.Len()+l.out.Buffered()), l.Text, end)
+		end := ""
+		if l.ended {
+			end = l.End()
+		}
+		d.See(d.End()+Place(l.out.Buffered()), l.Text, end)
 	})
 	if stopped != nil {
 		return stopped
@@ -65,10 +68,17 @@ func (d *Draft) Rewrite(dst io.Writer, src io.Reader) error {
 // Held returns how many bytes wait for [Draft.Release].
 func (d *Draft) Held() int { return d.held.Len() }
 
+// End returns the place after all that is held. It is for Pause.
+func (d *Draft) End() Place { return d.released + Place(d.held.Len()) }
+
 // Release writes all that is held. The edits must lie within that, in order.
+// One that overlaps an earlier one is dropped.
 func (d *Draft) Release(edits iter.Seq[Edit]) error {
 	at, done := Place(-1), 0
 	for e := range edits {
+		if e.At == at && e.Start < done || e.At != at && e.At < d.released {
+			continue
+		}
 		if e.At != at {
 			d.out.Write(d.next(int(e.At - d.released)))
 			at, done = e.At, 0

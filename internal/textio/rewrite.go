@@ -26,7 +26,7 @@ func (l *Line) rewrite(dst io.Writer, src io.Reader, maxLine int, edit func(*Lin
 		switch {
 		case ended || len(text) > 0 && (tooLong || l.err == io.EOF):
 			l.lines.Advance()
-			l.Text, l.done, l.end = string(text), 0, ""
+			l.Text, l.done, l.end, l.ended = string(text), 0, "", ended
 			if !tooLong {
 				edit(l)
 			}
@@ -51,9 +51,10 @@ func (l *Line) rewrite(dst io.Writer, src io.Reader, maxLine int, edit func(*Lin
 // A Line is the line that [Rewrite] is at. Each call of edit gets the same one.
 type Line struct {
 	// Text is in UTF-8, with any byte-order mark and without the line end.
-	Text string
-	done int    // Text[:done] has been copied or replaced
-	end  string // what End found
+	Text  string
+	done  int    // Text[:done] has been copied or replaced
+	end   string // what End found
+	ended bool
 
 	src             io.Reader
 	err             error

@@ -20,12 +20,15 @@ const maxModules = 4096
 // Longer names and IDs are not kept, since a log may go on for good.
 const maxName = 4096
 
+// ErrNoID means that a report gives no ID for a module, and no path that may be
+// opened. [Symbolizer.Known] can say which build it is.
+var ErrNoID = errors.New("the report gives no ID to find it by")
+
 var (
-	errTooManyModules = fmt.Errorf("the limit is %d modules, with names and IDs of %d bytes", maxModules, maxName)
-	errNoID           = lackf("the report gives no ID for it, and no file is known")
+	errTooMany = fmt.Errorf("the limits are %d modules, %d bytes for a name or ID, and %d frames at once", maxModules, maxName, maxLookups)
 
 	// beyondLimits stands for all the modules that were not looked for.
-	beyondLimits = &build{Module: Module{Identity: debugfind.Identity{Name: "further modules"}}, err: errTooManyModules}
+	beyondLimits = &build{Module: named("further modules")}
 )
 
 // A build is a module of the report, with the store's handles for it.
@@ -33,7 +36,6 @@ type build struct {
 	Module
 	file  *store.Module
 	index *store.Index // nil if the file answers
-	err   error        // why there is nothing to look for
 }
 
 type moduleKey struct {
@@ -44,7 +46,7 @@ type moduleKey struct {
 
 // buildOf opens nothing.
 func (s *session) buildOf(m Module) *build {
-	if len(m.Name) > maxName || len(m.Path) > maxName || len(m.BuildID) > maxName {
+	if max(len(m.Name), len(m.Path), len(m.Arch), len(m.BuildID)) > maxName {
 		return beyondLimits
 	}
 	key := moduleKey{id: store.IdentityKey(m.Identity)}
@@ -52,6 +54,10 @@ func (s *session) buildOf(m Module) *build {
 		key.name, key.path, key.offset = m.Name, m.Path, m.ArchiveOffset
 	}
 	if b, ok := s.builds[key]; ok {
+		// ThreadSanitizer gives the whole path only in its last line.
+		if b.Path == baseName(b.Path) && m.Path != baseName(m.Path) {
+			b.Path, b.file = strings.Clone(m.Path), nil
+		}
 		return b
 	}
 	if len(s.builds) == maxModules {
@@ -60,36 +66,42 @@ func (s *session) buildOf(m Module) *build {
 	// The strings would keep their whole line alive.
 	m.Name, m.Path, m.Arch = strings.Clone(m.Name), strings.Clone(m.Path), strings.Clone(m.Arch)
 	key.name, key.path = strings.Clone(key.name), strings.Clone(key.path)
-	s.builds[key] = s.newBuild(m)
+	s.builds[key] = &build{Module: m}
 	return s.builds[key]
 }
 
-func (s *session) newBuild(m Module) *build {
-	b := &build{Module: m}
-	var places []debugfind.Finder
-	known, isKnown := s.known(m)
-	if isKnown && m.IsAnonymous() {
-		b.Identity = known.Identity
+// prepare gives b its handles, or tells why there is nothing to look for.
+func (s *session) prepare(b *build) error {
+	if b == beyondLimits {
+		return errTooMany
 	}
+	if b.file != nil {
+		return nil
+	}
+	want := b.Identity
+	known, isKnown := s.known(b.Module)
+	if isKnown && b.IsAnonymous() {
+		want = known.Identity
+	}
+	var places []debugfind.Finder
 	if known.Path != "" {
 		places = append(places, debugfind.Path("", known.Path))
 	}
-	if s.OpenPaths && m.Path != "" {
-		places = append(places, reportedPath{s.Root, m})
+	if s.OpenPaths && b.Path != "" {
+		places = append(places, reportedPath{s.Root, b.Module})
 	}
-	if b.IsAnonymous() && places == nil {
-		b.err = errNoID
-		return b
+	if want.IsAnonymous() && places == nil {
+		return lack{ErrNoID}
 	}
-	want, first, options := b.Identity, debugfind.Chain(places...), s.Options
+	first, options := debugfind.Chain(places...), s.Options
 	source := store.Build{Key: store.IdentityKey(want), Open: func(ctx context.Context) (*objfile.File, error) {
 		return open(ctx, want, first, options)
 	}}
 	b.file = s.store.ModuleOf(source)
-	if s.Indexed && !m.IsAnonymous() {
+	if s.Indexed && !b.IsAnonymous() {
 		b.index = s.store.IndexOf(source)
 	}
-	return b
+	return nil
 }
 
 func open(ctx context.Context, want debugfind.Identity, first debugfind.Finder, options []objfile.Option) (file *objfile.File, err error) {

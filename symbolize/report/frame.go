@@ -75,3 +75,6 @@ func hexValue(digits string) uint64 {
 	value, _ := strconv.ParseUint(strings.TrimPrefix(digits, "0x"), 16, 64)
 	return value
 }
+
+// named describes a module of which a report gives only the name.
+func named(name string) Module { return Module{Identity: debugfind.Identity{Name: name}} }

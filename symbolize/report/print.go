@@ -35,17 +35,17 @@ func (l *lookup) hasLines() bool { return len(l.Frames) > 1 || l.Frames[0].File 
 func (l line) again(upTo int) string {
 	const maxRepeated = 512 // or one long line could be multiplied
 	if upTo > maxRepeated {
-		return l.end
+		return l.newline
 	}
-	return l.end + string(textio.TrimMark([]byte(l.text[:upTo])))
+	return l.newline + string(textio.TrimMark([]byte(l.text[:upTo])))
 }
 
 // annotate adds a frame whose text ends at end, and gets its answer after an
 // arrow. Inlined calls come first, on lines that repeat the text up to head. If
 // the text has a name, only lines are worth adding.
-func (r *rewriter) annotate(l line, head, end int, named bool, frame Frame) {
-	r.add(l, head, end, frame, func(answer *lookup) string {
-		if named && !answer.hasLines() {
+func (r *rewriter) annotate(l line, head, end int, hasSymbol bool, frame Frame) *lookup {
+	return r.add(l, head, end, frame, func(answer *lookup) string {
+		if hasSymbol && !answer.hasLines() {
 			return ""
 		}
 		return annotation(l, head, end, answer.Frames)
@@ -72,3 +72,11 @@ func annotation(l line, head, end int, frames []symbolize.Frame) string {
 
 // trimmedLen returns the length of text without the blanks at its end.
 func trimmedLen(text string) int { return len(strings.TrimRight(text, " \t")) }
+
+// group returns the text of a pattern's group, by the indexes of a match.
+func group(text string, match []int, n int) string {
+	if match[2*n] < 0 {
+		return ""
+	}
+	return text[match[2*n]:match[2*n+1]]
+}

@@ -26,12 +26,18 @@ type lookup struct {
 	symbolize.Result
 	build *build
 	addr  uint64 // before it is moved back, and in the space of the answer's Entry
+
+	isData  bool // it asks for the name of a variable
+	isProbe bool // it only helps to read other frames, and is not counted
 }
 
 // offset returns how far the address lies within its function, if that is known.
 func (l *lookup) offset() (offset uint64, ok bool) {
 	entry := l.Frames[len(l.Frames)-1].Entry
-	return l.addr - entry, entry != 0 && entry <= l.addr
+	if entry == 0 || entry > l.addr {
+		return 0, false
+	}
+	return l.addr - entry, true
 }
 
 // resolve fails only when the context ends.
@@ -62,8 +68,8 @@ type handle interface {
 }
 
 func (s *session) resolveIn(b *build, lookups []*lookup) {
-	if b.err != nil {
-		fail(lookups, b.err)
+	if err := s.prepare(b); err != nil {
+		fail(lookups, err)
 		return
 	}
 	file := b.file.WithContext(s.ctx).(*store.Module)
@@ -71,12 +77,16 @@ func (s *session) resolveIn(b *build, lookups []*lookup) {
 	if b.index != nil {
 		h = b.index.WithContext(s.ctx).(handle)
 	}
-	var linked, relative, named []*lookup
+	var linked, relative, bySymbol, data []*lookup
 	for _, l := range lookups {
 		l.addr = clearHighBits(l.Frame)
 		switch l.Kind {
 		case LinkTime:
-			linked = append(linked, l)
+			if l.isData {
+				data = append(data, l)
+			} else {
+				linked = append(linked, l)
+			}
 		case Relative:
 			relative = append(relative, l)
 		case FileOffset:
@@ -84,19 +94,20 @@ func (s *session) resolveIn(b *build, lookups []*lookup) {
 			l.Err = asLack(l.Err)
 			linked = append(linked, l)
 		case FromSymbol:
-			linked, named = append(linked, l), append(named, l)
+			linked, bySymbol = append(linked, l), append(bySymbol, l)
 		default:
 			l.Err = &symbolize.UnsupportedError{Section: "frame", Feature: fmt.Sprintf("address kind %d", l.Kind)}
 		}
 	}
 	arch := b.Arch
-	if named != nil || b.IsAnonymous() {
+	if bySymbol != nil || data != nil || b.IsAnonymous() {
 		err := file.Use(func(f *objfile.File) error {
 			id, _ := f.Identity()
 			arch = cmp.Or(id.Arch, arch)
-			return findSymbols(f, named)
+			s.findVariables(f, data)
+			return findSymbols(f, bySymbol)
 		})
-		fail(named, err)
+		fail(slices.Concat(bySymbol, data), err)
 	}
 	checkPages(linked, arch)
 	s.batch(h, linked, arch)
@@ -119,9 +130,8 @@ func fail(lookups []*lookup, err error) {
 // clearHighBits removes a memory tag, and from a relative address what is left of
 // a signature after the base was subtracted.
 func clearHighBits(f Frame) uint64 {
-	const leastAddressBits = 36 // of any system that signs pointers
 	if f.Kind == Relative && strings.HasPrefix(f.Module.Arch, "arm64") {
-		return f.Addr & (1<<leastAddressBits - 1)
+		return addrbits.Unsigned(f.Addr, 0)
 	}
 	return addrbits.TagOf(f.Module.Arch).Strip(f.Addr)
 }

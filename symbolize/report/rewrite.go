@@ -7,27 +7,33 @@ import (
 	"slices"
 
 	"github.com/symkit/symkit/internal/textio"
+	"github.com/symkit/symkit/symbolize"
 )
 
 // What waits for later lines, or for a larger batch, is held within these.
 const (
-	maxHeld  = 16 << 20
-	maxSites = 1 << 16
+	maxHeld    = 16 << 20
+	fullBatch  = 1 << 15
+	maxLookups = 1 << 16 // which only a single line or an Apple report can reach
 )
 
 // Rewrite copies src to dst, and names the frames in it. It fails if reading or
 // writing does, or ctx ends. A frame that it cannot name is no error: see the summary.
 func (s *Symbolizer) Rewrite(ctx context.Context, dst io.Writer, src io.Reader) (Summary, error) {
-	r := &rewriter{session: s.start(ctx)}
+	return s.rewrite(ctx, dst, src, new(ips), new(markup), sanitizer{}, tombstone{}, new(appleCrash), new(goTraceback), new(glibc), new(oops))
+}
+
+func (s *Symbolizer) rewrite(ctx context.Context, dst io.Writer, src io.Reader, shapes ...shape) (Summary, error) {
+	r := &rewriter{session: s.start(ctx), shapes: shapes, newline: "\n"}
 	defer r.close()
-	r.shapes = []shape{tombstone{}}
-	err := r.run(dst, src)
+	r.draft = textio.Draft{MaxLine: maxHeld, See: r.see, Pause: r.pause}
+	err := r.draft.Rewrite(dst, src)
 	return r.summary, err
 }
 
 // A shape is one way of printing frames.
 type shape interface {
-	// scan gets the lines in turn, and adds the sites that it finds. It reports
+	// scan gets the lines in turn, and enters the frames that it finds. It reports
 	// whether the line is its own, which keeps it from the shapes that follow.
 	scan(r *rewriter, l line) bool
 }
@@ -36,56 +42,97 @@ type shape interface {
 type holder interface {
 	// waiting reports whether it has such frames.
 	waiting() bool
-	// finish adds the sites that it can, since no more lines will come in time.
+	// finish enters them as best it can, since no more lines will come in time.
 	finish(r *rewriter)
 }
 
 type line struct {
 	at        textio.Place
 	text, end string
+	newline   string // its end, or else that of the line before
 }
 
-// A site is the text of a frame.
+// A site is text that may be replaced once the batch has been looked up.
 type site struct {
-	*lookup    // nil if the text needs no answer
 	at         textio.Place
 	start, end int
-	// write returns what replaces the text, or "" to leave it. It is called only
-	// if there is an answer.
-	write func() string
+	write      func() (text string, ok bool)
 }
 
 type rewriter struct {
 	*session
-	draft  textio.Draft
-	shapes []shape
-	sites  []site
-}
+	draft   textio.Draft
+	shapes  []shape
+	newline string
 
-func (r *rewriter) run(dst io.Writer, src io.Reader) error {
-	r.draft = textio.Draft{MaxLine: textio.MaxLine, See: r.see, Pause: r.pause}
-	return r.draft.Rewrite(dst, src)
+	lookups []*lookup
+	sites   []site
 }
 
 func (r *rewriter) see(at textio.Place, text, end string) {
+	r.newline = cmp.Or(end, r.newline)
 	for _, s := range r.shapes {
-		if s.scan(r, line{at, text, end}) {
+		if _, isJSON := s.(*ips); (isJSON || len(text) <= textio.MaxLine) && s.scan(r, line{at, text, end, r.newline}) {
 			return
 		}
 	}
 }
 
-// add enters a frame that is l.text[start:end].
-func (r *rewriter) add(l line, start, end int, frame Frame, write func(*lookup) string) {
-	answer := &lookup{Frame: frame}
-	r.sites = append(r.sites, site{answer, l.at, start, end, func() string { return write(answer) }})
+// look enters a frame in the batch. It returns nil if that has no room.
+func (r *rewriter) look(frame Frame) *lookup {
+	if len(r.lookups) >= maxLookups {
+		r.overflow()
+		return nil
+	}
+	l := &lookup{Frame: frame}
+	r.lookups = append(r.lookups, l)
+	return l
 }
 
-// pass counts a frame that is not looked up.
+// probe is like look for a frame that only helps to read others.
+func (r *rewriter) probe(frame Frame) *lookup {
+	l := &lookup{Frame: frame, isProbe: true}
+	r.lookups = append(r.lookups, l)
+	return l
+}
+
+// refuse counts a frame that cannot be looked up.
+func (r *rewriter) refuse(module string, why error) {
+	r.count(&lookup{build: r.buildOf(named(module)), Result: symbolize.Result{Err: why}})
+}
+
+// overflow counts a frame for which there is no room.
+func (r *rewriter) overflow() {
+	r.count(&lookup{build: beyondLimits, Result: symbolize.Result{Err: errTooMany}})
+}
+
+// pass counts a frame that needs no answer.
 func (r *rewriter) pass() { r.summary.Frames++ }
 
+// edit lets write replace l.text[start:end].
+func (r *rewriter) edit(l line, start, end int, write func() (text string, ok bool)) {
+	r.sites = append(r.sites, site{l.at, start, end, write})
+}
+
+// add enters a frame whose text is l.text[start:end]. If it gets an answer, write
+// returns what replaces that text, or "" to leave it. The result is that of look.
+func (r *rewriter) add(l line, start, end int, frame Frame, write func(*lookup) string) *lookup {
+	answer := r.look(frame)
+	if answer == nil {
+		return nil
+	}
+	r.edit(l, start, end, func() (string, bool) {
+		if answer.Err != nil {
+			return "", false
+		}
+		text := write(answer)
+		return text, text != ""
+	})
+	return answer
+}
+
 func (r *rewriter) pause(last bool) error {
-	due := last || r.draft.Held() > maxHeld || len(r.sites) > maxSites
+	due := last || r.draft.Held() > maxHeld || max(len(r.lookups), len(r.sites)) >= fullBatch
 	if !due && !r.Stream {
 		return r.ctx.Err()
 	}
@@ -96,33 +143,29 @@ func (r *rewriter) pause(last bool) error {
 			}
 			h.finish(r)
 		}
+		if f, ok := s.(*markupFilter); ok && last {
+			f.last(r)
+		}
 	}
 	return r.release()
 }
 
 func (r *rewriter) release() error {
-	sites := r.sites
-	r.sites = nil
-	var lookups []*lookup
-	for _, s := range sites {
-		if s.lookup != nil {
-			lookups = append(lookups, s.lookup)
-		}
-	}
+	lookups, sites := r.lookups, r.sites
+	r.lookups, r.sites = nil, nil
 	if err := r.resolve(lookups); err != nil {
 		return err
 	}
-	slices.SortStableFunc(sites, func(a, b site) int { return cmp.Compare(a.at, b.at) })
-	return r.draft.Release(func(yield func(textio.Edit) bool) {
+	slices.SortStableFunc(sites, func(a, b site) int { return cmp.Or(cmp.Compare(a.at, b.at), a.start-b.start) })
+	err := r.draft.Release(func(yield func(textio.Edit) bool) {
 		for _, s := range sites {
-			if s.lookup != nil {
-				if r.count(s.lookup); s.Err != nil {
-					continue
-				}
-			}
-			if text := s.write(); text != "" && !yield(textio.Edit{At: s.at, Start: s.start, End: s.end, Text: text}) {
+			if text, ok := s.write(); ok && !yield(textio.Edit{At: s.at, Start: s.start, End: s.end, Text: text}) {
 				return
 			}
 		}
 	})
+	for _, l := range lookups {
+		r.count(l)
+	}
+	return err
 }

@@ -109,8 +109,18 @@ func (s *session) close() {
 	}
 }
 
+func (s *Symbolizer) demangled(name string) string {
+	if s.Demangle == nil {
+		return name
+	}
+	return s.Demangle(name)
+}
+
 // count enters a frame in the summary.
 func (s *session) count(l *lookup) {
+	if l.isProbe {
+		return
+	}
 	s.summary.Frames++
 	if l.Err == nil {
 		return
@@ -120,9 +130,10 @@ func (s *session) count(l *lookup) {
 	if !ok {
 		i = len(s.summary.Missing)
 		s.missing[l.build] = i
-		s.summary.Missing = append(s.summary.Missing, Missing{Module: l.build.Module, Err: l.Err})
+		s.summary.Missing = append(s.summary.Missing, Missing{Err: l.Err})
 	}
 	m := &s.summary.Missing[i]
+	m.Module = l.build.Module
 	m.Frames++
 	if gravityOf(l.Err) > gravityOf(m.Err) {
 		m.Err = l.Err
@@ -145,7 +156,7 @@ func gravityOf(err error) gravity {
 		return passing
 	case errors.Is(err, symbolize.ErrNotFound):
 		return lacking
-	case symbolize.IsPermanent(err) || isAny(err, symbolize.ErrBudget, objfile.ErrFormat, errTooManyModules):
+	case symbolize.IsPermanent(err) || isAny(err, symbolize.ErrBudget, objfile.ErrFormat, errTooMany):
 		return damaged
 	}
 	return passing

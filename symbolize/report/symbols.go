@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/symtab"
@@ -16,6 +17,15 @@ type candidate struct {
 }
 
 const lastInSection = math.MaxUint64
+
+// mayTake reports whether the function could have that size with its padding.
+func (c *candidate) mayTake(size uint64) bool {
+	const maxPadding = 63
+	if c.room < c.Size { // the next symbol is a label within it, which a kernel need not list
+		return size-c.Size <= maxPadding
+	}
+	return c.Size <= size && size <= c.room
+}
 
 // findSymbols gives the link-time address to frames of kind [FromSymbol].
 func findSymbols(file *objfile.File, lookups []*lookup) error {
@@ -60,7 +70,7 @@ func choose(all []*candidate, f *Frame) (uint64, error) {
 	if f.SymbolSize != 0 {
 		fitting = filter(all, func(c *candidate) bool { return c.room == f.SymbolSize })
 		if len(fitting) == 0 {
-			fitting = filter(all, func(c *candidate) bool { return c.Size <= f.SymbolSize && f.SymbolSize <= c.room })
+			fitting = filter(all, func(c *candidate) bool { return c.mayTake(f.SymbolSize) })
 		}
 	}
 	if len(fitting) > 1 && f.PC != 0 {
@@ -73,6 +83,15 @@ func choose(all []*candidate, f *Frame) (uint64, error) {
 		return fitting[0].Addr + f.Addr, nil
 	}
 	return 0, lackf("%d of its functions could be %.200s", len(fitting), f.Symbol)
+}
+
+func (s *session) findVariables(file *objfile.File, lookups []*lookup) {
+	for _, l := range lookups {
+		symbol, err := file.ByAddr(l.addr)
+		if l.Err = err; err == nil {
+			l.Frames = []symbolize.Frame{{Function: s.demangled(symbol.Name), Entry: symbol.Addr}}
+		}
+	}
 }
 
 func filter(all []*candidate, keep func(*candidate) bool) []*candidate {

@@ -15,6 +15,7 @@ type tombstone struct{}
 
 var (
 	tombstoneHead = regexp.MustCompile(`#\d+\s+pc\s+(?:0x)?([[:xdigit:]]{1,16})\b`)
+	javaMethod    = regexp.MustCompile(`^[\w$]+(\.[\w$<>-]+)+(\+\d+)?$`)
 	tombstoneTail = regexp.MustCompile(`^(?:\s+sp\s+\S+)?\s+(\S.*?)(?: \(deleted\))?(?:\s+\(offset (?:0x)?([[:xdigit:]]{1,16})\))?(?:\s+\((.*?)\))??(?:\s+\(BuildId: ([[:xdigit:]]+)\))?$`)
 )
 
@@ -29,7 +30,7 @@ func (tombstone) scan(r *rewriter, l line) bool {
 	end := trimmedLen(l.text)
 	rest := l.text[head[1]:end]
 	tail := tombstoneTail.FindStringSubmatch(rest)
-	if tail == nil || strings.Contains(rest, arrow) || isManaged(tail[1]) {
+	if tail == nil || strings.Contains(rest, arrow) || isManaged(tail[1], tail[3]) {
 		r.pass()
 		return true
 	}
@@ -44,7 +45,10 @@ func (tombstone) scan(r *rewriter, l line) bool {
 }
 
 // isManaged reports whether a path stands for Java's code, or for no file at all.
-func isManaged(path string) bool {
+func isManaged(path, symbol string) bool {
+	if strings.HasSuffix(path, ".apk") && javaMethod.MatchString(symbol) {
+		return true
+	}
 	for _, suffix := range []string{".vdex", ".dex", ".jar", ".odex", ".oat", ".art"} {
 		if strings.HasSuffix(path, suffix) {
 			return true

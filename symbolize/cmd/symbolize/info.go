@@ -33,10 +33,10 @@ func init() {
 	}}
 }
 
-// A report is text in which no name or path can start a line of its own.
-type report []byte
+// An infoText is text in which no name or path can start a line of its own.
+type infoText []byte
 
-func (r *report) line(format string, args ...any) {
+func (r *infoText) line(format string, args ...any) {
 	*r = append(escape.Append(*r, fmt.Sprintf(format, args...)), '\n')
 }
 
@@ -48,7 +48,7 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	defer file.Close()
 
 	// These come first, so that the damage they meet is among the problems.
-	var answers report
+	var answers infoText
 	for _, arg := range args[1:] {
 		addr, err := strconv.ParseUint(arg, 0, 64)
 		if err != nil {
@@ -59,7 +59,7 @@ func (s *searchFlags) showInfo(c *console, args []string) error {
 	info := file.Info()
 	id, _ := file.Identity() // the error is among the problems
 
-	var out report
+	var out infoText
 	out.line("File:        %s", args[0])
 	if info.Format == "GSYM" {
 		info.Format += ", version 1"
@@ -135,7 +135,7 @@ func explainAddress(file *objfile.File, addr uint64) string {
 }
 
 // coverage reads all of the file, and adds the damage that it meets to problems.
-func (r *report) coverage(file *objfile.File, problems []error) []error {
+func (r *infoText) coverage(file *objfile.File, problems []error) []error {
 	var functions, covered, withLines, first, end, entry uint64
 	for part := range file.ResolveRanges(0, math.MaxUint64) {
 		if part.Err != nil {
@@ -160,7 +160,7 @@ func (r *report) coverage(file *objfile.File, problems []error) []error {
 	return problems
 }
 
-func (r *report) sources(info objfile.Info) {
+func (r *infoText) sources(info objfile.Info) {
 	r.line("Sources, in the order asked:")
 	for _, s := range info.Sources {
 		r.line("  %-14s %s", s.Name, s.Path)
@@ -170,7 +170,7 @@ func (r *report) sources(info objfile.Info) {
 	}
 }
 
-func (r *report) searches(searches []objfile.Search) {
+func (r *infoText) searches(searches []objfile.Search) {
 	last := ""
 	for _, s := range searches {
 		if s.For != last {

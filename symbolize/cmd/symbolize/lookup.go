@@ -33,7 +33,7 @@ type lookupOptions struct {
 
 	contextLines uint64
 
-	addresses, basenames, demangle, inlines, pretty, relative, verbose bool
+	addresses, basenames, demangle, inlines, markup, pretty, relative, verbose bool
 }
 
 func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
@@ -52,6 +52,7 @@ func defineLookup(flags *flag.FlagSet) func(*console, []string) error {
 	flags.BoolVar(&o.demangle, "demangle", true, "demangle C++, Rust and Swift names (default)")
 	flags.BoolVar(&o.inlines, "inlines", true, "print inlined frames (default)")
 	flags.BoolVar(&o.pretty, "pretty-print", false, "print one line a frame, or indent JSON")
+	flags.BoolVar(&o.markup, "filter-markup", false, "copy standard input, and replace the symbolizer markup in it")
 	flags.BoolVar(&o.verbose, "verbose", false, "print one line a field")
 	flags.Uint64Var(&o.contextLines, "print-source-context-lines", 0, "print `N` lines of source around each frame")
 	o.search.define(flags)
@@ -98,6 +99,9 @@ type lookup struct {
 }
 
 func (o *lookupOptions) run(c *console, args []string) error {
+	if o.markup {
+		return o.filterMarkup(c, args)
+	}
 	l := &lookup{
 		lookupOptions: o, console: c, store: store.New(store.MaxOpen(maxOpenModules), store.Budget(noBudget)),
 		printer: &textPrinter{o}, out: bufio.NewWriterSize(c.out, 64<<10),

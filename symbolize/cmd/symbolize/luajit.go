@@ -47,7 +47,7 @@ func writeOffsets(w io.Writer, o luajit.Offsets, asJSON bool) error {
 	if o.FrameSizeAssumed {
 		remark = " (the constant for this architecture, not read from the file)"
 	}
-	var out report
+	var out infoText
 	out.line("cur_L            %d", o.CurL)
 	out.line("GG_G2DISP        %d", o.G2Dispatch)
 	out.line("trace array      %d", o.G2Traces)

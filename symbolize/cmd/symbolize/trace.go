@@ -2,22 +2,26 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/symkit/symkit/symbolize/demangle"
+	"github.com/symkit/symkit/symbolize/report"
 	"github.com/symkit/symkit/wasmmap"
 	"github.com/symkit/symkit/wasmmap/wasmfiles"
 )
 
 func init() {
-	commands["trace"] = command{usage: "trace [--module M] [--debug D] [--source-map F] [--map S] [TRACE...]", define: defineTrace}
+	commands["trace"] = command{usage: "trace [--obj FILE] [--debug-file-directory DIR] [--module M] [--source-map F] [flags] [REPORT...]", define: defineTrace}
 }
 
 type traceOptions struct {
+	search   searchFlags
+	objects  []string
 	modules  []wasmfiles.Files
 	scripts  []namedFile
 	demangle bool
@@ -44,7 +48,7 @@ func defineTrace(flags *flag.FlagSet) func(*console, []string) error {
 			return nil
 		})
 	}
-	define("module", "the module that ran, as `[NAME=]FILE`; repeat it, each before its own flags", func(file namedFile) {
+	define("module", "the WebAssembly module that ran, as `[NAME=]FILE`; repeat it, each before its own flags", func(file namedFile) {
 		o.add(file, func(f *wasmfiles.Files) *string { return &f.Module })
 	})
 	define("debug", "the `FILE` with the module's DWARF", func(file namedFile) {
@@ -60,6 +64,11 @@ func defineTrace(flags *flag.FlagSet) func(*console, []string) error {
 	define("map", "a symbol map, as `[NAME=]FILE`; it needs no module", func(file namedFile) {
 		o.add(file, func(f *wasmfiles.Files) *string { return &f.SymbolMap })
 	})
+	flags.Func("obj", "a native binary, debug file or APK, as `FILE`, for the frames with its ID or name; may be repeated", func(path string) error {
+		o.objects = append(o.objects, path)
+		return nil
+	})
+	o.search.define(flags)
 	flags.BoolVar(&o.demangle, "demangle", true, "print source names (the default)")
 	alias(flags, "demangle", "C")
 	negate(flags, "demangle", "print linkage names as they are")
@@ -85,8 +94,8 @@ var traceCures = map[wasmfiles.NoteKind]string{
 	wasmfiles.NoSourceMap:     ": give --source-map",
 }
 
-func (o *traceOptions) open(c *console) (*wasmfiles.Set, error) {
-	set := &wasmfiles.Set{Problem: c.report, Note: func(n wasmfiles.Note) { c.say(n.String() + traceCures[n.Kind]) }}
+func (o *traceOptions) open(t *tracer) (*wasmfiles.Set, error) {
+	set := &wasmfiles.Set{Problem: t.report, Note: t.note}
 	for _, files := range o.modules {
 		if files == (wasmfiles.Files{SourceMap: files.SourceMap}) && !strings.Contains(filepath.Base(files.SourceMap), ".wasm") {
 			o.scripts = append(o.scripts, namedFile{path: files.SourceMap})
@@ -109,37 +118,84 @@ func (o *traceOptions) open(c *console) (*wasmfiles.Set, error) {
 }
 
 func (o *traceOptions) run(c *console, traces []string) error {
-	if len(o.modules)+len(o.scripts) == 0 {
-		return usageError("trace needs --module, --map or --source-map")
-	}
-	set, err := o.open(c)
+	native, err := newSymbolizer(&o.search, o.objects, o.demangle)
 	if err != nil {
 		return err
 	}
-	rewriter := set.Rewriter()
-	if o.demangle {
-		rewriter.Demangle = newDemangler(demangle.Full).Name
+	defer native.Store.Close()
+	t := &tracer{console: c, native: native}
+	set, err := o.open(t)
+	if err != nil {
+		return err
+	}
+	if len(o.modules)+len(o.scripts) > 0 {
+		t.wasm = set.Rewriter()
+		t.wasm.Demangle = native.Demangle
 	}
 	if len(traces) == 0 {
 		traces = []string{"-"}
 	}
 	for _, trace := range traces {
-		if err := rewriteFile(rewriter, c, trace); err != nil {
+		if err := t.rewriteFile(trace); err != nil {
 			return err
 		}
 	}
 	set.Finish()
+	if t.wasm == nil && t.nativeFrames == 0 {
+		c.say("no native frame was recognised in the text; WebAssembly and JavaScript need --module, --map or --source-map")
+	}
 	return nil
 }
 
-func rewriteFile(rewriter *wasmmap.Rewriter, c *console, name string) error {
+// A tracer is one run of the trace command.
+type tracer struct {
+	*console
+	native       *report.Symbolizer
+	wasm         *wasmmap.Rewriter // nil without its flags
+	nativeFrames int
+}
+
+func (t *tracer) note(n wasmfiles.Note) {
+	if t.nativeFrames == 0 || n.Kind != wasmfiles.NoFrames && n.Kind != wasmfiles.NoScriptFrames {
+		t.say(n.String() + traceCures[n.Kind])
+	}
+}
+
+func (t *tracer) rewriteFile(name string) error {
 	if name == "-" {
-		return rewriter.Rewrite(c.out, c.in)
+		return t.rewrite(t.in)
 	}
 	file, err := os.Open(name) // it may be a pipe, as from a shell's <(...)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return rewriter.Rewrite(c.out, file)
+	return t.rewrite(file)
+}
+
+func (t *tracer) rewrite(src io.Reader) (err error) {
+	t.native.Stream = isLive(src)
+	var summary report.Summary
+	if t.wasm == nil {
+		summary, err = t.native.Rewrite(context.Background(), t.out, src)
+	} else {
+		summary, err = t.rewriteBoth(src)
+	}
+	t.nativeFrames += summary.Frames
+	tellMissing(t.console, summary)
+	return err
+}
+
+// rewriteBoth passes the text through the native rewriter and then the other.
+func (t *tracer) rewriteBoth(src io.Reader) (report.Summary, error) {
+	between, into := io.Pipe()
+	done := make(chan error)
+	go func() {
+		err := t.wasm.Rewrite(t.out, between)
+		between.CloseWithError(err)
+		done <- err
+	}()
+	summary, err := t.native.Rewrite(context.Background(), into, src)
+	into.CloseWithError(err)
+	return summary, cmp.Or(<-done, err)
 }

@@ -146,7 +146,7 @@ func TestTraceReportsBadFiles(t *testing.T) {
 	checkFailure(t, call("", "trace", "--module", t.TempDir()), exitBadInput, "directory")
 	checkFailure(t, call("", "trace", "--map", "missing"), exitBadInput, "missing")
 	checkFailure(t, call("", "trace", "--module", stripped, "missing"), exitBadInput, "missing")
-	checkFailure(t, call("", "trace"), exitBadUsage, "--module")
+	checkFailure(t, call("", "trace", "--obj", text), exitBadInput, text)
 	checkFailure(t, call("", "trace", "--debug", stripped), exitBadUsage, "--module")
 	checkFailure(t, call("", "trace", "--map", "name="), exitBadUsage, "--map")
 }
