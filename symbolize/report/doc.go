@@ -36,7 +36,7 @@
 // # Limits
 //
 // Up to 16 MiB and 65,536 frames are held back, which bounds an Apple report, since
-// its images come last. A line over 1 MiB is only copied, unless it is JSON. One
-// call looks for 4,096 modules, and a report may list 16,384 images or mappings.
+// its images come last. A line over 1 MiB is only copied, except in an .ips file.
+// One call looks for 4,096 modules, and a report may list 16,384 images or mappings.
 // Frames past these limits stay as they are, and show in the [Summary].
 package report

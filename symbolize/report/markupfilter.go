@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/symkit/symkit/internal/escape"
+	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
 )
 
@@ -46,6 +47,9 @@ var (
 func (f *markupFilter) scan(r *rewriter, l line) bool {
 	f.number++
 	start := len(l.text) - len(strings.TrimPrefix(l.text, "\ufeff"))
+	if len(l.text) > textio.MaxLine {
+		return true
+	}
 	for e := range elements(l.text) {
 		if e.tag == "reset" || e.tag == "module" || e.tag == "mmap" {
 			f.context(r, l, start, e)

@@ -170,6 +170,16 @@ func TestTextAsItIsSaved(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpaces(t *testing.T) {
+	for name, sample := range samples {
+		if name != "ips" {
+			text, want := split(t, sample.text)
+			got, _ := rewrite(t, symbolizer(t), strings.ReplaceAll(text, " ", "\u00a0"))
+			expect(t, name, withoutColumns(strings.ReplaceAll(got, "\u00a0", " ")), want)
+		}
+	}
+}
+
 func TestAllShapesInOneLog(t *testing.T) {
 	var all, want string
 	for _, sample := range samples {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/symkit/symkit/internal/textio"
 	"github.com/symkit/symkit/symbolize"
@@ -50,6 +51,28 @@ type line struct {
 	at        textio.Place
 	text, end string
 	newline   string // its end, or else that of the line before
+	widened   []int  // where text has a space for a no-break space, which is a byte longer
+}
+
+// withPlainSpaces undoes what copying from a web page does to a line.
+func (l line) withPlainSpaces() line {
+	const noBreakSpace = "\u00a0"
+	if !strings.Contains(l.text, noBreakSpace) {
+		return l
+	}
+	at := 0
+	for piece := range strings.SplitSeq(l.text, noBreakSpace) {
+		l.widened = append(l.widened, at+len(piece))
+		at += len(piece) + 1
+	}
+	l.text, l.widened = strings.ReplaceAll(l.text, noBreakSpace, " "), l.widened[:len(l.widened)-1]
+	return l
+}
+
+// inSource converts an offset into text.
+func (l line) inSource(offset int) int {
+	before, _ := slices.BinarySearch(l.widened, offset)
+	return offset + before
 }
 
 // A site is text that may be replaced once the batch has been looked up.
@@ -71,8 +94,18 @@ type rewriter struct {
 
 func (r *rewriter) see(at textio.Place, text, end string) {
 	r.newline = cmp.Or(end, r.newline)
+	exact := line{at: at, text: text, end: end, newline: r.newline}
+	var plain line // it stays blank if the line is too long
+	if len(text) <= textio.MaxLine {
+		plain = exact.withPlainSpaces()
+	}
 	for _, s := range r.shapes {
-		if _, isJSON := s.(*ips); (isJSON || len(text) <= textio.MaxLine) && s.scan(r, line{at, text, end, r.newline}) {
+		l := plain
+		switch s.(type) {
+		case *ips, *markupFilter:
+			l = exact
+		}
+		if s.scan(r, l) {
 			return
 		}
 	}
@@ -111,7 +144,7 @@ func (r *rewriter) pass() { r.summary.Frames++ }
 
 // edit lets write replace l.text[start:end].
 func (r *rewriter) edit(l line, start, end int, write func() (text string, ok bool)) {
-	r.sites = append(r.sites, site{l.at, start, end, write})
+	r.sites = append(r.sites, site{l.at, l.inSource(start), l.inSource(end), write})
 }
 
 // add enters a frame whose text is l.text[start:end]. If it gets an answer, write

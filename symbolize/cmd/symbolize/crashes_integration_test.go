@@ -55,8 +55,8 @@ func TestTraceOfAddressSanitizer(t *testing.T) {
 
 	id := regexp.MustCompile(`:elf:(\w+)`).FindStringSubmatch(markup)[1]
 	flags := []string{"--filter-markup", "--debug-file-directory", byBuildID(t, id, program)}
-	// LLVM finds no libc there, and prefers other aliases in the sanitizer's runtime.
-	others := regexp.MustCompile(`(?m)^.*(\[\[\[bt:|libc\.so\.6\+| _start |malloc ).*\n`)
+	// LLVM does not try the path of libc, and so finds none.
+	others := regexp.MustCompile(`(?m)^.*(\[\[\[bt:|libc\.so\.6\+).*\n`)
 	want, filtered := llvmMarkup(t, markup, flags...), call(markup, flags...).out
 	if diff := cmp.Diff(others.ReplaceAllString(want, ""), others.ReplaceAllString(filtered, "")); diff != "" || !strings.Contains(want, " poke ") {
 		t.Errorf("(-LLVM +ours):\n%s\nof\n%s", diff, want)
