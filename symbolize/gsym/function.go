@@ -62,10 +62,10 @@ func (f *File) appendFrames(dst []symbolize.Frame, fn *function, addr uint64) (_
 		if at.line <= math.MaxInt32 {
 			frame.Line = int(at.line)
 		}
-		if frame.Function, err = f.strings.StringContext(f.ctx, uint64(c.name)); goesOn(err, &deferred) {
+		if frame.Function, err = f.strings.StringContext(f.ctx, uint64(c.name)); err == nil || isDeferred(err, &deferred) {
 			frame.File, err = f.path(at.file)
 		}
-		if !goesOn(err, &deferred) {
+		if err != nil && !isDeferred(err, &deferred) {
 			return dst, same.Last, cmp.Or(deferred, err)
 		}
 		if !frame.Inlined {
@@ -75,12 +75,12 @@ func (f *File) appendFrames(dst []symbolize.Frame, fn *function, addr uint64) (_
 	}
 }
 
-// goesOn reports whether a lookup should make its next read. It does after one
-// that a batch has deferred, which it notes, so that both are fetched together.
-func goesOn(err error, deferred *error) bool {
-	if err != nil && errors.Is(err, section.ErrDeferred) {
-		*deferred = err
-		return true
+// isDeferred reports whether a batch has put the read off, and notes that. The
+// lookup then goes on to its other reads, so that all are fetched together.
+func isDeferred(err error, note *error) bool {
+	if !errors.Is(err, section.ErrDeferred) {
+		return false
 	}
-	return err == nil
+	*note = err
+	return true
 }

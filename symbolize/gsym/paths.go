@@ -65,7 +65,7 @@ func (f *File) path(file uint32) (string, error) {
 		if err == nil {
 			parts[i], err = f.strings.StringContext(f.ctx, offset)
 		}
-		if !goesOn(err, &deferred) {
+		if err != nil && !isDeferred(err, &deferred) {
 			return "", cmp.Or(deferred, err)
 		}
 	}

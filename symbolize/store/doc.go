@@ -49,8 +49,8 @@
 //
 // An index looks in the folder first, and unless that has a complete entry, in the
 // bucket too. It reads an entry there by ranges, verifies each, and keeps in memory
-// what it has decoded. However large the entry is, a batch takes about five round
-// trips, one more if it is incomplete, and two more by another ID than its first.
+// what it has decoded. However large the entry is, a batch of a stack's size takes
+// four to six round trips. An incomplete entry adds one, and an alias two.
 //
 // Stores need no coordinator. Each grade of entry has a name of its own and the
 // best answers, so a worse one neither hides nor replaces it. Within a grade an
