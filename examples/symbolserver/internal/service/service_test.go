@@ -1,8 +1,10 @@
-package main
+package service
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"debug/macho"
 	"encoding/hex"
 	"encoding/json"
@@ -15,7 +17,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -27,7 +28,7 @@ import (
 
 const program = "gcc5.elf"
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -48,8 +49,13 @@ func upload(t *testing.T, data []byte) string {
 }
 
 func start(t *testing.T, cache, files string, timeout time.Duration) (*service, string) {
-	s := newService(store.New(store.Cache(cache, 1<<20)), files)
-	server := httptest.NewServer(s.handler(timeout))
+	return startWith(t, config{cache: cache, files: files, timeout: timeout})
+}
+
+func startWith(t *testing.T, c config) (*service, string) {
+	c.maxCache, c.maxUpload, c.timeout = 1<<20, 1<<20, cmp.Or(c.timeout, time.Minute)
+	s := newService(c)
+	server := httptest.NewServer(s.handler())
 	t.Cleanup(func() {
 		server.Close()
 		s.store.Close()
@@ -57,17 +63,35 @@ func start(t *testing.T, cache, files string, timeout time.Duration) (*service, 
 	return s, server.URL
 }
 
-func post(t *testing.T, url, body string) (status int, r reply) {
+func send(t testing.TB, url string, body []byte) (*http.Response, []byte) {
 	t.Helper()
-	response, err := http.Post(url+"/symbolize", "application/json", strings.NewReader(body))
+	response, err := http.Post(url, "application/octet-stream", bytes.NewReader(body))
 	must(t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	must(t, err)
-	if !utf8.Valid(data) || json.Unmarshal(data, &r) != nil {
+	return response, data
+}
+
+// An answer is any reply in JSON.
+type answer struct {
+	reply
+	uploadReply
+	Error string
+}
+
+func ask(t testing.TB, url string, body []byte) (status int, a answer) {
+	t.Helper()
+	response, data := send(t, url, body)
+	if !utf8.Valid(data) || json.Unmarshal(data, &a) != nil {
 		t.Fatalf("the reply is no JSON: %q", data)
 	}
-	return response.StatusCode, r
+	return response.StatusCode, a
+}
+
+func post(t testing.TB, url, body string) (status int, _ answer) {
+	t.Helper()
+	return ask(t, url+"/symbolize", []byte(body))
 }
 
 func askForLeaf(t *testing.T) string {
@@ -173,7 +197,9 @@ func TestRefusals(t *testing.T) {
 		{ask("ab", strings.Repeat(`"1",`, maxAddresses)+`"1"`), 400},
 		{ask("ab", strings.Repeat(`"1",`, maxAddresses-1)+`"1"`), 404},
 		{strings.Repeat(" ", maxBody+1), 413},
-		{askForLeaf(t), 500},
+		{`{"frames":[]}`, 400},
+		{`{"frames":[{"address":"1"}]}`, 400},
+		{`{"frames":[{"build_id":"ab","address":"1"}],"addresses":["1"]}`, 400},
 	} {
 		if status, r := post(t, url, c.body); status != c.want || r.Error == "" || strings.Contains(r.Error, files) {
 			t.Errorf("%.60q: got %d, %+v, want %d", c.body, status, r, c.want)
@@ -181,34 +207,36 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestSlowRequestsTimeOutAndFillTheServer(t *testing.T) {
-	s, url := start(t, t.TempDir(), "", 20*time.Millisecond)
-	entered, release := make(chan struct{}), make(chan struct{})
-	index := s.store.Index(buildID(t), func() (*objfile.File, error) {
-		close(entered)
-		<-release
-		return nil, os.ErrNotExist
-	})
-	var indexing sync.WaitGroup
-	indexing.Go(func() { index.Resolve(nil, 0) })
-	defer func() { // nothing may still be at work in the cache when its folder is removed
-		close(release)
-		indexing.Wait()
-		for range maxRequests {
-			s.busy <- struct{}{}
+func TestUnreadableFileTellsNoPath(t *testing.T) {
+	files := upload(t, []byte("no program"))
+	_, url := start(t, t.TempDir(), files, time.Minute)
+	if _, r := post(t, url, askForLeaf(t)); r.Error == "" && r.Results[0].Error == "" || strings.Contains(fmt.Sprint(r), files) {
+		t.Errorf("got %+v", r)
+	}
+}
+
+// A stuckBucket answers no read.
+type stuckBucket struct{ store.Bucket }
+
+func (stuckBucket) Get(ctx context.Context, _ string, _, _ int64) (io.ReadCloser, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestSlowRequestTimesOut(t *testing.T) {
+	_, url := startWith(t, config{bucket: stuckBucket{folder(t.TempDir())}, timeout: 20 * time.Millisecond})
+	if status, r := post(t, url, askForLeaf(t)); status != http.StatusServiceUnavailable || r.Error != errTimeout.text {
+		t.Errorf("got %d, %+v", status, r)
+	}
+}
+
+func TestFullServerRefuses(t *testing.T) {
+	s, url := startWith(t, config{bucket: folder(t.TempDir())})
+	for path, held := range map[string]slots{"/symbolize": s.naming, "/report": s.naming, "/upload": s.uploading} {
+		for held.take() {
 		}
-	}()
-	<-entered
-	for requests := 0; ; requests++ {
-		status, r := post(t, url, askForLeaf(t))
-		if status != http.StatusServiceUnavailable || requests > 100*maxRequests {
-			t.Fatalf("request %d: got %d, %+v", requests, status, r)
-		}
-		if strings.Contains(r.Error, "too many") {
-			if requests < maxRequests {
-				t.Errorf("the server was full after %d requests", requests)
-			}
-			return
+		if status, r := ask(t, url+path, nil); status != http.StatusServiceUnavailable || r.Error != errBusy.text {
+			t.Errorf("%s: got %d, %+v", path, status, r)
 		}
 	}
 }

@@ -1,0 +1,50 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/symkit/symkit/symbolize/demangle"
+)
+
+// Proxies refuse a reply with large headers.
+const maxMissing, maxMissingText = 20, 200
+
+var demangler = demangle.New(demangle.Full)
+
+// nameReport keeps what it has to say out of the body, which is the report byte for byte but for the names.
+func (s *service) nameReport(ctx context.Context, w http.ResponseWriter, body []byte) error {
+	symbolizer := s.symbolizer
+	symbolizer.Demangle = demangler.Name
+	var named boundedBuffer
+	summary, err := symbolizer.Rewrite(ctx, &named, bytes.NewReader(body))
+	if err == nil {
+		err = unreachable(summary)
+	}
+	if err != nil {
+		return err
+	}
+	header := w.Header()
+	header.Set("Content-Type", "text/plain")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Frames-Found", strconv.Itoa(summary.Frames))
+	header.Set("Frames-Unnamed", strconv.Itoa(summary.Unnamed))
+	for _, m := range summary.Missing[:min(len(summary.Missing), maxMissing)] {
+		text := m.Module.String()
+		header.Add("Symbols-Missing", strconv.QuoteToASCII(text[max(0, len(text)-maxMissingText):]))
+	}
+	w.Write(named)
+	return nil
+}
+
+type boundedBuffer []byte
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if len(*b)+len(p) > maxReply {
+		return 0, errLong
+	}
+	*b = append(*b, p...)
+	return len(p), nil
+}
