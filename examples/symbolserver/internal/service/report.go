@@ -7,12 +7,13 @@ import (
 	"strconv"
 
 	"github.com/symkit/symkit/symbolize/demangle"
+	"github.com/symkit/symkit/symbolize/demangle/swift"
 )
 
 // Proxies refuse a reply with large headers.
 const maxMissing, maxMissingText = 20, 200
 
-var demangler = demangle.New(demangle.Full)
+var demangler = demangle.New(demangle.Full).With(swift.Scheme())
 
 // nameReport keeps what it has to say out of the body, which is the report byte for byte but for the names.
 func (s *service) nameReport(ctx context.Context, w http.ResponseWriter, body []byte) error {
