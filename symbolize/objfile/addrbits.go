@@ -12,9 +12,17 @@ type pointerBits struct {
 	mode uint64 // 1 if the lowest bit selects an instruction set
 }
 
+// bitsHolder lets those who index a file find its pointerBits.
+type bitsHolder = addrbits.Holder
+
+func (b pointerBits) hold() bitsHolder {
+	return addrbits.Hold(addrbits.Ignored{Tag: b.tag, Mode: b.mode})
+}
+
 func (f *File) readPointerBits() (bits pointerBits) {
 	if f.main.native == nil {
-		return bits
+		kept := addrbits.Of(f.main.Container) // a store's index has those of its source
+		return pointerBits{kept.Tag, kept.Mode}
 	}
 	arch := f.main.native.Arch()
 	if addrbits.HasModeBit(arch) {

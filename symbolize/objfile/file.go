@@ -45,6 +45,7 @@ type holder = budget.Holder
 // file is what the copies of a File share.
 type file struct {
 	holder
+	bitsHolder
 	owned closers
 	config
 	main       *image

@@ -113,6 +113,7 @@ func open(c config, at regular.Path, r io.ReaderAt, size int64, info fs.FileInfo
 	f.layout = sync.OnceValue(f.readLayout)
 	f.mapped = sync.OnceValue(f.mappedRanges)
 	f.bits = f.readPointerBits()
+	f.bitsHolder = f.bits.hold()
 	f.buildChain()
 	return f, nil
 }

@@ -109,10 +109,19 @@ func (s *session) resolveIn(b *build, lookups []*lookup) {
 		})
 		fail(slices.Concat(bySymbol, data), err)
 	}
-	checkPages(linked, arch)
-	s.batch(h, linked, arch)
-	s.batch(h.Relative(), relative, arch)
+	hasModeBit := addrbits.HasModeBit(arch)
+	if all := slices.Concat(linked, relative); arch == "" && slices.ContainsFunc(all, isOddReturn) {
+		bits, err := h.Relative().(addrbits.Source).IgnoredBits()
+		fail(all, err)
+		hasModeBit = bits.Mode != 0
+	}
+	checkPages(linked, hasModeBit)
+	s.batch(h, linked, hasModeBit)
+	s.batch(h.Relative(), relative, hasModeBit)
 }
+
+// isOddReturn reports whether moving back by 1 might only clear the bit that selects Thumb.
+func isOddReturn(l *lookup) bool { return l.Err == nil && l.Return && l.addr&1 != 0 }
 
 func fail(lookups []*lookup, err error) {
 	if err == nil {
@@ -138,9 +147,9 @@ func clearHighBits(f Frame) uint64 {
 
 // checkPages refuses a whole module if one address shows it to be another build.
 // Loading moves code by whole pages.
-func checkPages(lookups []*lookup, arch string) {
+func checkPages(lookups []*lookup, hasModeBit bool) {
 	mask := uint64(4096 - 1)
-	if addrbits.HasModeBit(arch) {
+	if hasModeBit {
 		mask &^= 1
 	}
 	for _, l := range lookups {
@@ -151,14 +160,14 @@ func checkPages(lookups []*lookup, arch string) {
 	}
 }
 
-func (s *session) batch(r symbolize.Resolver, lookups []*lookup, arch string) {
+func (s *session) batch(r symbolize.Resolver, lookups []*lookup, hasModeBit bool) {
 	lookups = slices.DeleteFunc(lookups, func(l *lookup) bool { return l.Err != nil })
 	if len(lookups) == 0 {
 		return
 	}
 	addrs := make([]uint64, len(lookups))
 	for i, l := range lookups {
-		if addrbits.HasModeBit(arch) {
+		if hasModeBit {
 			l.addr &^= 1
 		}
 		addrs[i] = l.addr

@@ -160,6 +160,25 @@ func TestKindsOfAddress(t *testing.T) {
 	}
 }
 
+// A report need not say which processor it is from.
+func TestThumbReturnAddressWithOnlyAnID(t *testing.T) {
+	const name = "thumbv7a.elf"
+	frame := report.Frame{Addr: fixture.Mark(t, name, "outer") + 1, Return: true}
+	frame.Module.BuildID = known(t, name, "").BuildID
+	_, line := fixture.Line(t, "middle") // whose mark comes just before
+	for _, indexed := range []bool{false, true} {
+		s := served(func(context.Context, debugfind.Request) (*debugfind.File, error) {
+			return fileOf(fixture.Read(t, name)), nil
+		})
+		s.Store, s.Indexed = store.New(store.Cache(t.TempDir(), 1<<20)), indexed
+		defer s.Store.Close()
+		results, _, err := s.Resolve(t.Context(), []report.Frame{frame})
+		if err != nil || results[0].Err != nil || results[0].Frames[0].Line != line {
+			t.Errorf("indexed is %v: got %v and %v, want line %d", indexed, results, err, line)
+		}
+	}
+}
+
 // batches notes the size of each batch.
 type batches struct {
 	symbolize.Resolver

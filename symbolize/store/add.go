@@ -107,6 +107,9 @@ func (s *Store) addEntry(ctx context.Context, id string, source *objfile.File) e
 	if source.Format() == "GSYM" {
 		q.problems++ // it lacks the layout, so it must give way to the file that it was made from
 	}
+	if source.Format() == "Breakpad" {
+		q.rank += convertedWeight
+	}
 	if s.bucket != nil {
 		if has, err := s.bucket.has(ctx, id, q); has || err != nil {
 			return err

@@ -173,7 +173,7 @@ func (t *tier) has(ctx context.Context, id string, q quality) (bool, error) {
 // share puts an entry of the folder into the bucket, unless that has one as good.
 func (t *tier) share(ctx context.Context, id string, a *answers) error {
 	q := *a.quality.Load()
-	object, err := newObject(id, a.stored, q, a.layout)
+	object, err := newObject(id, a.stored, q, a.File)
 	if err != nil {
 		return err
 	}

@@ -271,6 +271,7 @@ func TestBetterReachesEveryReplica(t *testing.T) {
 		for _, s := range []*store.Store{writer, reader} {
 			held = append(held, s.Index(p.id, nil), indexOf(s, debugfind.Identity{BreakpadID: id.DebugID()}))
 		}
+		held = append(held, b.replica(t).Index(p.id, vanished)) // whose own reviews grow rare
 		for range 3 { // so that they are old
 			for _, x := range held {
 				if hasLines(x, p.leaf) {

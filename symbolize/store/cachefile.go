@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/symkit/symkit/internal/addrbits"
 	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/internal/section"
@@ -56,23 +57,41 @@ func cutSum(id string, data []byte) (rest []byte, ok bool) {
 // layoutEnd follows the segments, so that it is found from the end of the file.
 type layoutEnd struct {
 	Base     uint64 // or SameBelow, if it is Relative
-	Relative uint32 // 1 or 0
+	Flags    uint32 // those below, and the upper half of the tag
 	Segments uint32
 	Magic    [8]byte
 }
 
 var layoutMagic = [8]byte([]byte("LAYOUT01"))
 
-func writeLayout(w io.Writer, l *objfile.Layout) error {
-	end := layoutEnd{Base: l.Base, Segments: uint32(len(l.Segments)), Magic: layoutMagic}
+const (
+	relativeFlag = 1 << iota
+	modeBitFlag
+
+	tagFlags = 0xfffffff0
+)
+
+// A storedLayout is what an entry knows of its build's addresses, and GSYM does not.
+type storedLayout struct {
+	addrbits.Holder
+	layout objfile.Layout
+}
+
+func writeLayout(w io.Writer, f *objfile.File) error {
+	l, bits := f.Layout(), addrbits.Of(f)
+	end := layoutEnd{Base: l.Base, Flags: uint32(bits.Tag>>32) & tagFlags, Segments: uint32(len(l.Segments)), Magic: layoutMagic}
+	if bits.Mode != 0 {
+		end.Flags |= modeBitFlag
+	}
 	if l.Relative {
-		end.Relative, end.Base = 1, l.SameBelow
+		end.Flags |= relativeFlag
+		end.Base = l.SameBelow
 	}
 	return errors.Join(binary.Write(w, binary.LittleEndian, l.Segments), binary.Write(w, binary.LittleEndian, end))
 }
 
 // readLayout reads the layout that ends at size, if there is one.
-func readLayout(r io.ReaderAt, size int64) (l objfile.Layout, err error) {
+func readLayout(r io.ReaderAt, size int64) (s storedLayout, err error) {
 	readBack := func(data any) error {
 		length := int64(binary.Size(data))
 		size -= length
@@ -80,22 +99,26 @@ func readLayout(r io.ReaderAt, size int64) (l objfile.Layout, err error) {
 	}
 	var end layoutEnd
 	if err := readBack(&end); err != nil || end.Magic != layoutMagic {
-		return l, err
+		return s, err
 	}
 	if int64(end.Segments) > size/int64(binary.Size(objfile.Segment{})) {
-		return l, &symbolize.DamageError{Section: "cache entry", Offset: uint64(size), Cause: "its layout does not fit"}
+		return s, &symbolize.DamageError{Section: "cache entry", Offset: uint64(size), Cause: "its layout does not fit"}
 	}
-	l = objfile.Layout{Base: end.Base, Relative: end.Relative == 1, Segments: make([]objfile.Segment, end.Segments)}
+	l := objfile.Layout{Base: end.Base, Relative: end.Flags&relativeFlag != 0, Segments: make([]objfile.Segment, end.Segments)}
 	if l.Relative {
 		l.Base, l.SameBelow = 0, end.Base
 	}
-	return l, readBack(l.Segments)
+	bits := addrbits.Ignored{Tag: addrbits.Tag(end.Flags&tagFlags) << 32}
+	if end.Flags&modeBitFlag != 0 {
+		bits.Mode = 1
+	}
+	return storedLayout{addrbits.Hold(bits), l}, readBack(l.Segments)
 }
 
 // A cacheEntry is the container of a GSYM file that knows its build's layout.
 type cacheEntry struct {
-	index  *gsym.File
-	layout objfile.Layout
+	index *gsym.File
+	storedLayout
 }
 
 var entryFormat = objfile.Format{Name: "GSYM", Open: func(r io.ReaderAt, size int64) (objfile.Container, error) {
@@ -189,7 +212,7 @@ func (c *cache) write(ctx context.Context, id string, source *objfile.File, q qu
 		if old != nil && !q.beats(*old.quality.Load()) {
 			return errNoBetter
 		}
-		if err := writeLayout(w, source.Layout()); err != nil {
+		if err := writeLayout(w, source); err != nil {
 			return err
 		}
 		trailer, _ := binary.Append(nil, binary.LittleEndian, []uint32{q.rank, q.problems, q.stamp})

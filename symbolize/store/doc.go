@@ -41,9 +41,10 @@
 //
 // Opening an entry verifies all of it, and rebuilds one that is damaged. An entry
 // with lines and no problems is complete, and is never replaced while it is sound.
-// Any other is reviewed as a module is. The checksum guards only against
-// accidents: whoever can write to the folder decides the answers. The umask sets
-// its permissions.
+// Any other is reviewed as a module is. That of a GSYM or Breakpad file given to
+// [Store.Add] is never complete, since it lacks the layout. The checksum guards only
+// against accidents: whoever can write to the folder decides the answers. The umask
+// sets its permissions.
 //
 // # The bucket
 //
@@ -55,8 +56,8 @@
 // Stores need no coordinator. Each grade of entry has a name of its own and the
 // best answers, so a worse one neither hides nor replaces it. Within a grade an
 // entry stays unless a better one comes, and of writers that race, the last wins.
-// A reader whose object is replaced opens the new one. A handle without an opener
-// looks for a better entry every [RetryAfter], until it has a complete one.
+// A reader whose object is replaced opens the new one. A handle looks in the bucket
+// for a better entry every [RetryAfter], until it has a complete one.
 //
 // If a request fails or bytes are damaged, lookups that need them fail with an
 // error that matches debugfind.ErrTryAgain. An entry in the folder or an opener
@@ -83,13 +84,14 @@
 //
 //	32 n  for each segment: address, size in memory, offset, size in the file
 //	8     the image base, or Layout.SameBelow if addresses are relative
-//	4     1 if addresses are relative to the image, else 0
+//	4     1 if addresses are relative to the image, plus 2 if their lowest bit is
+//	      ignored; bits 4 to 31 are set for those of bits 36 to 63 that are ignored
 //	4     n
 //	8     "LAYOUT01"
 //
 //	4     rank: the sum of 64 for DWARF, 32 for Go's table, 16 for the symbol
 //	      table and 1 for any other source; 63 more if that is under 64 and
-//	      one has lines for all the code
+//	      one has lines for all the code; 65,536 more for an uploaded Breakpad file
 //	4     the number of problems met
 //	4     a hash of the sources' sizes and times, so that the same damaged
 //	      files are not indexed twice

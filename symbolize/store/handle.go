@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/symkit/symkit/internal/addrbits"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
@@ -44,6 +45,7 @@ type handle struct {
 	key       Key
 	open      opener  // may be nil
 	fallback  *handle // the cached index that answers if the module cannot be opened, or nil
+	watcher   *handle // the same index without the opener, which looks in the bucket more often, or nil
 	forgotten *atomic.Uint32
 
 	entry atomic.Pointer[entry] // the last that it used
@@ -172,7 +174,7 @@ func (m *handle) ready(ctx context.Context) (*entry, *answers) {
 	switch {
 	case a == nil && m.fallback != nil && m.recentFailure() != nil:
 		return m.fallback.ready(ctx)
-	case a != nil && m.reviewIfDue(ctx, e, a):
+	case a != nil && (m.reviewIfDue(ctx, e, a) || m.watches(a) && m.watcher.reviewIfDue(ctx, e, a)):
 		return m.current()
 	}
 	return e, a
@@ -191,7 +193,7 @@ func (m *handle) acquire(ctx context.Context) (*entry, *answers, error) {
 		return nil, nil, err
 	case a.isOutdated():
 		m.store.discard(e, a)
-	case m.reviewPinned(ctx, e, a):
+	case m.reviewPinned(ctx, e, a), m.watches(a) && m.watcher.reviewPinned(ctx, e, a):
 		m.store.unpin(e, a)
 	default:
 		return e, a, nil
@@ -327,6 +329,16 @@ func (v view) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
 func (v view) WithContext(ctx context.Context) symbolize.Resolver {
 	v.ctx = ctx
 	return v
+}
+
+// IgnoredBits implements [addrbits.Source].
+func (v view) IgnoredBits() (addrbits.Ignored, error) {
+	e, a, err := v.acquire(v.ctx)
+	if err != nil {
+		return addrbits.Ignored{}, err
+	}
+	defer v.store.unpin(e, a)
+	return addrbits.Of(a.File), nil
 }
 
 // with keeps the answers from eviction while it calls do, which gets them in the

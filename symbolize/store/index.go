@@ -39,7 +39,11 @@ func (s *Store) Index(buildID []byte, open func() (*objfile.File, error)) *Index
 // IndexOf is like [Store.Index], for a key from [IdentityKey] or [BuildIDKey].
 func (s *Store) IndexOf(b Build) *Index {
 	b.Key.indexed = true
-	return &Index{view{ctx: context.Background(), handle: s.newHandle(b)}}
+	x := s.newHandle(b)
+	if s.bucket != nil && b.Open != nil {
+		x.watcher = s.newHandle(Build{Key: b.Key})
+	}
+	return &Index{view{ctx: context.Background(), handle: x}}
 }
 
 // Resolve implements [symbolize.Resolver].

@@ -27,7 +27,7 @@ type object struct {
 	id, grade string
 	quality   quality
 	landmarks section.Landmarks
-	layout    objfile.Layout
+	layout    storedLayout
 
 	replaced atomic.Bool // or removed, since it was opened
 	damaged  atomic.Bool
@@ -73,7 +73,7 @@ func (h *head) functions() (count, startSize int64, base uint64) {
 }
 
 // newObject returns the bytes of the object for some contents, which it goes on reading.
-func newObject(id string, contents *io.SectionReader, q quality, layout *objfile.Layout) (*io.SectionReader, error) {
+func newObject(id string, contents *io.SectionReader, q quality, entry *objfile.File) (*io.SectionReader, error) {
 	h := head{Magic: objectMagic, Rank: q.rank, Problems: q.problems, Stamp: q.stamp, Size: contents.Size()}
 	digest := sha256.New()
 	if _, err := io.Copy(digest, io.NewSectionReader(contents, 0, h.Size)); err != nil {
@@ -92,7 +92,7 @@ func newObject(id string, contents *io.SectionReader, q quality, layout *objfile
 		}
 		binary.Write(&rest, binary.LittleEndian, base+binary.LittleEndian.Uint64(start[:]))
 	}
-	writeLayout(&rest, layout)
+	writeLayout(&rest, entry)
 	h.HeadSize = uint32(binary.Size(h) + rest.Len() + sumSize)
 	encoded, _ := binary.Append(nil, binary.LittleEndian, h)
 	encoded = appendSum(id, append(encoded, rest.Bytes()...))

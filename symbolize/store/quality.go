@@ -22,7 +22,14 @@ type quality struct {
 	stamp    uint32 // changes with the files that were read
 }
 
-const dwarfWeight = 64
+const (
+	dwarfWeight = 64
+
+	// convertedWeight marks an uploaded Breakpad file, which lacks the layout and often
+	// the inlined calls. It outranks all else that is incomplete, and is never complete,
+	// so that it gives way to the file that it was made from.
+	convertedWeight = 1 << 16
+)
 
 // weights has the sources that count for more than 1.
 var weights = map[string]uint32{dwarfidx.Source: dwarfWeight, pclntab.Source: 32, symtab.StaticSource: 16}
@@ -65,7 +72,9 @@ func assess(ctx context.Context, f *objfile.File) quality {
 }
 
 // complete means that no source is worth a look any more.
-func (q quality) complete() bool { return q.rank >= dwarfWeight && q.problems == 0 }
+func (q quality) complete() bool {
+	return q.rank >= dwarfWeight && q.rank < convertedWeight && q.problems == 0
+}
 
 func (q quality) suffix() string {
 	if q.rank >= dwarfWeight {

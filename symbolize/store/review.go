@@ -82,6 +82,12 @@ func (m *handle) isDue(ctx context.Context, e *entry, a *answers) bool {
 	return time.Since(e.opened) >= due
 }
 
+// watches reports whether an upload to another store could improve on a. Reviews
+// that call an opener grow rare, and such an upload must not wait for them.
+func (m *handle) watches(a *answers) bool {
+	return m.watcher != nil && !a.quality.Load().complete()
+}
+
 // reviewIfDue reports whether the entry has other answers now.
 func (m *handle) reviewIfDue(ctx context.Context, e *entry, a *answers) bool {
 	if !m.isDue(ctx, e, a) {
