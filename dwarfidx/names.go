@@ -163,7 +163,7 @@ func (f *functionTable) nameFunction(w *work, lines *lineTable, head *functionHe
 		function.IsFolded = lines.hasTwinAt(head.entry | x.modeBit)
 		name, err = x.rename(w.ctx, function)
 	case x.linkageName != nil && (mangles && !d.linkage || isUnified(function.Name)):
-		name, err = x.linkageName(w.ctx, head.entry, function.Name)
+		name, err = x.linkageName(head.entry, function.Name)
 	}
 	if x.tolerate(err) != nil {
 		return err

@@ -16,7 +16,7 @@ type config struct {
 	qualifies, undecorates bool
 	judge                  func(ctx context.Context, start, end uint64, f *Function) (Verdict, error)
 	rename                 func(context.Context, Function) (string, error)
-	linkageName            func(ctx context.Context, entry uint64, name string) (string, error)
+	linkageName            func(entry uint64, name string) (string, error)
 	openSupplement         func(context.Context) (Sections, error)
 	findSplit              func(ctx context.Context, dir, name string, try func(Sections) error) error
 }
@@ -58,7 +58,7 @@ const (
 // The index calls judge for the few ranges that are in doubt, which it should compare
 // with the symbols. The range is a part of f, or if that is nil, of any number of
 // functions. Given [Unknown], the index drops it if other code lies there too. Errors
-// count as in [LinkageNames]. This is not for files that have yet to be linked.
+// count as in [FunctionNames]. This is not for files that have yet to be linked.
 func DiscardedCode(judge func(ctx context.Context, start, end uint64, f *Function) (Verdict, error)) Option {
 	return func(c *config) { c.judge = judge }
 }
@@ -82,33 +82,26 @@ func QualifiedNames() Option {
 	return func(c *config) { c.qualifies = true }
 }
 
-// FunctionNames lets symbols name the outermost frames. It is like [LinkageNames],
-// which it replaces, but find is asked once about every function, in any language.
+// FunctionNames lets symbols name the outermost frames, as where compilers leave
+// linkage names out. The index asks find once about every function, which returns
+// its symbol, or "" to keep the name. So does damage. Any other error fails the
+// lookup, and the next one calls find again.
 func FunctionNames(find func(ctx context.Context, f Function) (string, error)) Option {
 	return func(c *config) { c.rename = find }
 }
 
 // LinkageNames supplies the linkage names that C++ and Rust compilers leave
 // out for static functions and at -g1. Given a function's entry and its name
-// in the source, find returns its symbol, or "" to keep that name. So does
-// damage. Any other error fails the lookup, and the next one calls find again.
+// in the source, find returns what that of [FunctionNames] does.
+//
+// Deprecated: Use [FunctionNames], and look up the functions that are [Function.IsShort].
 func LinkageNames(find func(entry uint64, name string) (string, error)) Option {
-	if find == nil {
-		return LinkageNamesContext(nil)
-	}
-	return LinkageNamesContext(func(_ context.Context, entry uint64, name string) (string, error) { return find(entry, name) })
-}
-
-// LinkageNamesContext is like [LinkageNames], and passes on the context of the
-// batch, or that of [Index.WithContext].
-func LinkageNamesContext(find func(ctx context.Context, entry uint64, name string) (string, error)) Option {
 	return func(c *config) { c.linkageName = find }
 }
 
-// Supplement supplies the file that dwz moved shared entries and strings to.
-// It is opened on first need. If the error is damage or matches
-// [io/fs.ErrNotExist], the names in that file are unknown and the error is among
-// [Index.Problems]. Any other fails the lookup, and the next one calls open again.
+// Supplement is like [SupplementContext], without the context of the lookup.
+//
+// Deprecated: Use [SupplementContext].
 func Supplement(open func() (Sections, error)) Option {
 	if open == nil {
 		return SupplementContext(nil)
@@ -116,12 +109,25 @@ func Supplement(open func() (Sections, error)) Option {
 	return SupplementContext(func(context.Context) (Sections, error) { return open() })
 }
 
-// SupplementContext is like [Supplement], with the context of the lookup.
+// SupplementContext supplies the file that dwz moved shared entries and strings to.
+// It is opened on first need. If the error is damage or matches
+// [io/fs.ErrNotExist], the names in that file are unknown and the error is among
+// [Index.Problems]. Any other fails the lookup, and the next one calls open again.
 func SupplementContext(open func(context.Context) (Sections, error)) Option {
 	return func(c *config) { c.openSupplement = open }
 }
 
-// SplitFiles supplies split DWARF. For a unit compiled in dir whose entries
+// SplitFiles is like [SplitFilesContext], without the context of the lookup.
+//
+// Deprecated: Use [SplitFilesContext].
+func SplitFiles(find func(dir, name string, try func(Sections) error) error) Option {
+	if find == nil {
+		return SplitFilesContext(nil)
+	}
+	return SplitFilesContext(func(_ context.Context, dir, name string, try func(Sections) error) error { return find(dir, name, try) })
+}
+
+// SplitFilesContext supplies split DWARF. For a unit compiled in dir whose entries
 // went to the file name, find passes the sections of each candidate, a .dwo
 // file or a .dwp package, to try. That returns nil for the one that holds the
 // unit, and otherwise says why not. Their names keep the ".dwo" suffix.
@@ -130,14 +136,6 @@ func SupplementContext(open func(context.Context) (Sections, error)) Option {
 // [Index.Problems]. But if try could not read a candidate, the lookup fails
 // and the next one calls find again. A file that is given again with the same
 // readers is decoded once.
-func SplitFiles(find func(dir, name string, try func(Sections) error) error) Option {
-	if find == nil {
-		return SplitFilesContext(nil)
-	}
-	return SplitFilesContext(func(_ context.Context, dir, name string, try func(Sections) error) error { return find(dir, name, try) })
-}
-
-// SplitFilesContext is like [SplitFiles], with the context of the lookup.
 func SplitFilesContext(find func(ctx context.Context, dir, name string, try func(Sections) error) error) Option {
 	return func(c *config) { c.findSplit = find }
 }

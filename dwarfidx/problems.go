@@ -50,7 +50,7 @@ func unknownVersion(in *section.Section, offset, version uint64) error {
 
 func isFuture(version uint64) bool { return version > 5 && version < 16 }
 
-// ErrMismatch is what the try function of [SplitFiles] returns, or matches, for
+// ErrMismatch is what the try function of [SplitFilesContext] returns, or matches, for
 // a file that is whole but lacks the unit.
 var ErrMismatch = errors.New("the file has no such split unit")
 

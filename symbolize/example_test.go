@@ -31,8 +31,8 @@ func ExampleChain() {
 	// Output: _start start.S 12
 }
 
-func ExampleLazy() {
-	costly := symbolize.Lazy(func() (symbolize.Resolver, error) {
+func ExampleNewLazy() {
+	costly := symbolize.NewLazy(func(context.Context) (symbolize.Resolver, error) {
 		fmt.Println("opening")
 		return function("rare", 0x2000), nil
 	})

@@ -34,8 +34,9 @@ func NewLazy(open func(context.Context) (Resolver, error)) *LazyResolver {
 }
 
 // Lazy returns a resolver that calls open at its first lookup, once even
-// under concurrency. If open fails, every lookup returns that error. To have a
-// failed read tried again, use [NewLazy].
+// under concurrency. If open fails, every lookup returns that error.
+//
+// Deprecated: Use [NewLazy], which passes on the context and tries a failed read again.
 func Lazy(open func() (Resolver, error)) Resolver {
 	first := sync.OnceValues(open)
 	return NewLazy(func(context.Context) (Resolver, error) { return first() })

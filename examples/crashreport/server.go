@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/proc"
 )
 
@@ -21,10 +22,11 @@ const (
 // binary or its debug file, named by its build ID.
 func newServer(builds string, out io.Writer) http.Handler {
 	logger := log.New(out, "", 0)
-	// It keeps files open between reports, within the default budget.
-	files := proc.NewOffline(proc.DebugDirs(), proc.Finder(func(buildID []byte) (string, error) {
+	finder := debugfind.ByBuildID(func(buildID []byte) (string, error) {
 		return filepath.Join(builds, hex.EncodeToString(buildID)), nil
-	}))
+	})
+	// It keeps files open between reports, within the default budget.
+	files := proc.NewOffline(proc.DebugDirs(), proc.Finders(finder))
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		var r report
 		if err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxReport)).Decode(&r); err != nil || len(r.Stack) > maxDepth {

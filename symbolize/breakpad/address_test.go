@@ -1,6 +1,7 @@
 package breakpad_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,7 +58,9 @@ func TestIndexKnowsWhichAddressesNeedTheBase(t *testing.T) {
 	for name, want := range map[string]string{"app": "", "libapp.so": "high"} {
 		s := store.New(store.Cache(t.TempDir(), 1<<20))
 		defer s.Close()
-		index := s.Index(unhex(elfBuildID), func() (*objfile.File, error) { return objfile.OpenBytes([]byte(large(name)), withFormat) })
+		index := s.IndexOf(store.Build{Key: store.BuildIDKey(unhex(elfBuildID)), Open: func(context.Context) (*objfile.File, error) {
+			return objfile.OpenBytes([]byte(large(name)), withFormat)
+		}})
 		frames, err := index.Resolve(nil, 0x401000)
 		checkName(t, name, frames, err, want)
 		ranges := slices.Collect(index.ResolveRanges(0, math.MaxUint64))

@@ -1,6 +1,7 @@
 package breakpad_test
 
 import (
+	"context"
 	"debug/elf"
 	"encoding/hex"
 	"errors"
@@ -156,10 +157,10 @@ func TestCountsInTheStoreAndIsClosedOnEviction(t *testing.T) {
 	defer s.Close()
 	var closes atomic.Int32
 	use := func() {
-		readAll(s.Module(store.Key{}, func() (*objfile.File, error) {
+		readAll(s.ModuleOf(store.Build{Key: store.Key{}, Open: func(context.Context) (*objfile.File, error) {
 			found := &debugfind.File{Reader: closeCounter{strings.NewReader(text), &closes}, Size: int64(len(text))}
 			return objfile.OpenFound(found, debugfind.Identity{}, withFormat)
-		}))
+		}}))
 	}
 	use()
 	if got := s.Stats().Memory; got < alone.Memory() || closes.Load() != 0 {
@@ -177,7 +178,7 @@ func TestIndexedInTheStore(t *testing.T) {
 	id := unhex(open(t, sample).Module().CodeID)
 	first := store.New(cache)
 	defer first.Close()
-	index := first.Index(id, func() (*objfile.File, error) { return objfile.OpenBytes([]byte(sample), withFormat) })
+	index := first.IndexOf(store.Build{Key: store.BuildIDKey(id), Open: func(context.Context) (*objfile.File, error) { return objfile.OpenBytes([]byte(sample), withFormat) }})
 	checkAnswers(t, index.Relative(), sampleAnswers)
 	if stats := first.Stats(); stats.Indexed != 1 {
 		t.Errorf("got %+v", stats)
@@ -185,7 +186,7 @@ func TestIndexedInTheStore(t *testing.T) {
 
 	second := store.New(cache)
 	defer second.Close()
-	checkAnswers(t, second.Index(id, nil).Relative(), sampleAnswers)
+	checkAnswers(t, second.IndexOf(store.Build{Key: store.BuildIDKey(id)}).Relative(), sampleAnswers)
 }
 
 func TestAnswersInProc(t *testing.T) {

@@ -25,6 +25,10 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 )
 
+// ErrTryAgain means that a search failed for a reason that may pass, such as a
+// server's timeout. It says nothing of whether the file exists.
+var ErrTryAgain = errors.New("the search failed")
+
 // A Kind is the part that a file plays in a build.
 type Kind string
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 )
 
 // A blob is a file in memory that knows whether it was closed.
@@ -49,12 +50,12 @@ func TestSearchStopsAtTheFirstFileThatIsTaken(t *testing.T) {
 		t.Error("a later finder was asked")
 		return nil, nil
 	})
-	var s debugfind.Search
+	var s candidates.Search
 	finder := debugfind.Chain(fail(nil), offer(stale, "stale"), offer(again, "stale"), offer(right, "right"), unasked)
 	if !s.Run(t.Context(), finder, takeOnly("right")) || !stale.closed || !again.closed || right.closed {
 		t.Errorf("closed: %t, %t, %t", stale.closed, again.closed, right.closed)
 	}
-	if want := []debugfind.Attempt{{Path: "stale", Err: debugfind.ErrMismatch}, {Path: "right"}}; !slices.Equal(s.Attempts, want) {
+	if want := []candidates.Attempt{{Path: "stale", Err: debugfind.ErrMismatch}, {Path: "right"}}; !slices.Equal(s.Attempts, want) {
 		t.Errorf("got %v, want %v", s.Attempts, want)
 	}
 }
@@ -74,7 +75,7 @@ func TestSearchTellsWhyItFailed(t *testing.T) {
 		"refused and failed": {debugfind.Chain(fail(offline), stale), causes[1:]},
 		"timed out":          {fail(context.DeadlineExceeded), []error{fs.ErrNotExist, debugfind.ErrTryAgain}},
 	} {
-		s := debugfind.Search{Request: debugfind.Request{Identity: debugfind.Identity{BuildID: long}}}
+		s := candidates.Search{Request: debugfind.Request{Identity: debugfind.Identity{BuildID: long}}}
 		s.Run(t.Context(), c.finder, takeOnly("right"))
 		for _, cause := range causes {
 			if errors.Is(s.Err(), cause) != slices.Contains(c.want, cause) {

@@ -119,8 +119,10 @@ func (c *Client) Find(ctx context.Context, req debugfind.Request) iter.Seq2[*deb
 var artifactKinds = map[debugfind.Kind]string{debugfind.Binary: "executable", debugfind.Debug: "debuginfo", debugfind.Supplement: "debuginfo"}
 
 // Finder returns [Client.DebugInfo] in the form that objfile.Finder takes.
-// That is called by a lookup and not by Open, so ctx must last as long. Given to
-// objfile.Finders, the Client itself works under the context of each lookup.
+// That is called by a lookup and not by Open, so ctx must last as long.
+//
+// Deprecated: Give the Client itself to objfile.Finders. It then works under the
+// context of each lookup.
 func (c *Client) Finder(ctx context.Context) func(buildID []byte) (path string, err error) {
 	return func(buildID []byte) (string, error) { return c.DebugInfo(ctx, buildID) }
 }

@@ -1,7 +1,6 @@
 package debuginfod_test
 
 import (
-	"context"
 	"fmt"
 	"log"
 	"net/http"
@@ -29,7 +28,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	f, err := objfile.Open(testdata+"stripped.elf", objfile.Finder(client.Finder(context.Background())))
+	f, err := objfile.Open(testdata+"stripped.elf", objfile.Finders(client))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -109,6 +109,7 @@ func expectFile(t *testing.T, c *Client, id, want []byte) string {
 // With dwz, the names of its inlined functions are in the supplement.
 func expectLines(t *testing.T, c *Client) {
 	t.Helper()
+	//lint:ignore SA1019 The released form must keep working.
 	f := must(objfile.OpenBytes(fixture.Read(t, "stripped.elf"), objfile.DebugDirs(t.TempDir()), objfile.Finder(c.Finder(t.Context()))))
 	defer f.Close()
 	frames, err := f.Resolve(nil, fixture.Mark(t, "gcc5.elf", "leaf"))

@@ -151,16 +151,16 @@ func TestFinder(t *testing.T) {
 	}{"App.pdb": {pdb, guid}, "App.dll": {embedded, embeddedGUID}} {
 		dir := lay(t, map[string][]byte{name: c.data})
 		for path, dirs := range map[string][]string{filepath.Join(dir, "App.dll"): nil, `Q:\no such folder\App.dll`: {t.TempDir(), dir}} {
-			lines, err := dotnet.Finder(dirs...)(path, c.guid)
+			lines, err := dotnet.FromPDBs(dirs...)(path, c.guid)
 			if err != nil {
 				t.Fatal(err)
 			}
 			checkFrames(t, lines, false, true)
 		}
-		if _, err := dotnet.Finder(dir)("App.dll", [16]byte{1}); !strings.Contains(fmt.Sprint(err), "another build") {
+		if _, err := dotnet.FromPDBs(dir)("App.dll", [16]byte{1}); !strings.Contains(fmt.Sprint(err), "another build") {
 			t.Errorf("%s with another GUID: got %v", name, err)
 		}
-		if _, err := dotnet.Finder(dir)("Other.dll", c.guid); err != symbolize.ErrNoDebugFile {
+		if _, err := dotnet.FromPDBs(dir)("Other.dll", c.guid); err != symbolize.ErrNoDebugFile {
 			t.Errorf("for another assembly: got %v", err)
 		}
 	}
@@ -179,10 +179,14 @@ func TestCutFiles(t *testing.T) {
 	image, pdb, embedded := fixture.Read(t, "dotnet/App.dll"), fixture.Read(t, "dotnet/App.pdb"), fixture.Read(t, "dotnet/embedded/App.dll")
 	frames := runtimeFrames(t)
 	for title, parse := range map[string]func(percent int) (*dotnet.Assembly, error){
-		"assembly": func(percent int) (*dotnet.Assembly, error) { return dotnet.Parse(image[:len(image)*percent/100], nil) },
-		"PDB":      func(percent int) (*dotnet.Assembly, error) { return dotnet.Parse(image, pdb[:len(pdb)*percent/100]) },
+		"assembly": func(percent int) (*dotnet.Assembly, error) {
+			return dotnet.OpenBytes(image[:len(image)*percent/100], nil)
+		},
+		"PDB": func(percent int) (*dotnet.Assembly, error) {
+			return dotnet.OpenBytes(image, pdb[:len(pdb)*percent/100])
+		},
 		"embedded": func(percent int) (*dotnet.Assembly, error) {
-			return dotnet.Parse(embedded[:len(embedded)*percent/100], nil)
+			return dotnet.OpenBytes(embedded[:len(embedded)*percent/100], nil)
 		},
 	} {
 		answersDespiteDamage := 0
@@ -212,7 +216,7 @@ func checkAny(t *testing.T, image, pdb []byte) {
 	if len(pdb) == 0 {
 		pdb = nil
 	}
-	a, err := dotnet.Parse(image, pdb)
+	a, err := dotnet.OpenBytes(image, pdb)
 	if err != nil {
 		return
 	}

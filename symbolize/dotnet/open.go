@@ -48,9 +48,9 @@ func Open(path string, dirs ...string) (*Assembly, error) {
 	return a.finish(), nil
 }
 
-// Parse is like [Open] for files in memory, and keeps pdb, which may be nil. It
+// OpenBytes is like [Open] for files in memory, and keeps pdb, which may be nil. It
 // fails if that is given and cannot serve.
-func Parse(image, pdb []byte) (*Assembly, error) {
+func OpenBytes(image, pdb []byte) (*Assembly, error) {
 	a, link, err := readImage(bytes.NewReader(image), int64(len(image)))
 	switch {
 	case err != nil:
@@ -69,11 +69,11 @@ func Parse(image, pdb []byte) (*Assembly, error) {
 	return a.finish(), nil
 }
 
-// Finder returns a function for nettrace.Lines. For the path that an assembly had
+// FromPDBs returns a function for nettrace.Lines. For the path that an assembly had
 // on the traced machine, it looks in that folder and in dirs. A PDB with the
 // assembly's name and the right GUID is enough, and so is an assembly that has it inside.
 // Frames have no names, since a trace has those.
-func Finder(dirs ...string) func(path string, guid [16]byte) (symbolize.Resolver, error) {
+func FromPDBs(dirs ...string) func(path string, guid [16]byte) (symbolize.Resolver, error) {
 	dirs = slices.Clone(dirs)
 	return func(path string, guid [16]byte) (symbolize.Resolver, error) {
 		dirs := dirs

@@ -26,6 +26,7 @@ import (
 	"github.com/symkit/symkit/elfnote"
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/extract"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
@@ -131,7 +132,7 @@ func TestFixturesKeepTheirAnswers(t *testing.T) {
 func TestServesAsDebugFile(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
 	check(t, extract.WriteFile(t.Context(), out, fixture.Path(t, "gcc5.elf")))
-	stripped := open(t, fixture.Path(t, "stripped.elf"), objfile.Finder(func([]byte) (string, error) { return out, nil }))
+	stripped := open(t, fixture.Path(t, "stripped.elf"), objfile.Finders(debugfind.ByBuildID(func([]byte) (string, error) { return out, nil })))
 	expectSame(t, stripped, open(t, fixture.Path(t, "gcc5.elf")))
 }
 

@@ -60,6 +60,8 @@ func DebugDirs(dirs ...string) Option { return func(c *config) { c.debugDirs = s
 // Finder adds a last place to look for a vmlinux or a module, such as a
 // debuginfod client. The function returns the path of the file with that build
 // ID, and runs within the lookup that first needs it.
+//
+// Deprecated: Use [Finders]. [debugfind.ByBuildID] makes a finder of the same function.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return func(c *config) { c.finder = debugfind.ByBuildID(find) }
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -44,7 +45,7 @@ func (s *snapshot) search(ctx context.Context, owner uint32) (*debugFile, error)
 		want.Name = m.name + ".ko"
 	}
 	named := c.namedFile(m.name) != ""
-	search := debugfind.Search{Request: debugfind.Request{Kind: debugfind.Debug, Name: want.Name, Identity: want}}
+	search := candidates.Search{Request: debugfind.Request{Kind: debugfind.Debug, Name: want.Name, Identity: want}}
 	search.Run(ctx, c.candidates(m.name, want), func(found *debugfind.File) (bool, error) {
 		lacksLines := !named && !hasDWARF(found)
 		f, offset, err := s.open(ctx, owner, found, want)

@@ -15,6 +15,7 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 )
 
 // Identity says which build the file is of. With an error, it still gives what
@@ -161,11 +162,15 @@ func OpenFound(found *debugfind.File, want debugfind.Identity, opts ...Option) (
 // OpenBuild opens the build want, from its binary or a debug file in any format.
 //
 // It takes the first file of that build among the candidates of first, which may
-// be nil, then in the [DebugDirs] by build ID, and then from the [Finders]. The
-// error is that of [debugfind.Search.Err], or of ctx. Lookups do not use ctx.
+// be nil, then in the [DebugDirs] by build ID, and then from the [Finders]. Lookups
+// do not use ctx.
+//
+// The error names the first file that was refused, or else matches [fs.ErrNotExist].
+// If a finder failed, it also matches [debugfind.ErrTryAgain]. If ctx ends, it is
+// that of ctx.
 func OpenBuild(ctx context.Context, want debugfind.Identity, first debugfind.Finder, opts ...Option) (f *File, err error) {
 	c := newConfig(opts)
-	s := debugfind.Search{Request: debugfind.Request{Identity: want}}
+	s := candidates.Search{Request: debugfind.Request{Identity: want}}
 	try := func(kind debugfind.Kind, finder debugfind.Finder) bool {
 		s.Kind, s.Name = kind, fileName(kind, want)
 		return finder != nil && s.Run(ctx, finder, func(found *debugfind.File) (_ bool, err error) {

@@ -131,7 +131,9 @@ func Finders(finders ...debugfind.Finder) Option {
 // supplement. The function returns the path of the file or .dSYM bundle with
 // that build ID, which is checked like any other. It runs within the lookup that
 // first needs the file, and once at most for each of the two. It must not call
-// the [File]. For a context, names and files that are not on disk, use [Finders].
+// the [File].
+//
+// Deprecated: Use [Finders]. [debugfind.ByBuildID] makes a finder of the same function.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return func(c *config) {
 		c.finder = nil

@@ -17,6 +17,7 @@ import (
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 )
 
 // ErrMismatch means that a debug file belongs to another build.
@@ -102,7 +103,7 @@ func (c *companions) record(what, path string, err error) {
 
 // A search looks for one companion of a file.
 type search struct {
-	debugfind.Search
+	candidates.Search
 	file *File
 	what string
 }
@@ -112,7 +113,7 @@ func (f *File) newSearch(what string, req debugfind.Request) *search {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.searches = slices.DeleteFunc(f.searches, func(s Search) bool { return s.For == what })
-	return &search{Search: debugfind.Search{Request: req}, file: f, what: what}
+	return &search{Search: candidates.Search{Request: req}, file: f, what: what}
 }
 
 // run tries places, then the build ID in the debug folders, and then the finders.

@@ -38,9 +38,9 @@ func TestSharedFileOfRelativeAddresses(t *testing.T) {
 	text := fmt.Sprintf("MODULE Linux ppc %s app\nINFO CODE_ID %x\nFUNC %x 4 0 right\nFUNC %x 4 0 wrong\n", ids[0].DebugID(), ids[0].BuildID, outer-base, outer)
 	s := store.New()
 	defer s.Close()
-	sym := s.Module(store.IdentityKey(ids[0]), func() (*objfile.File, error) {
+	sym := s.ModuleOf(store.Build{Key: store.IdentityKey(ids[0]), Open: func(context.Context) (*objfile.File, error) {
 		return objfile.OpenBytes([]byte(text), objfile.Formats(breakpad.Format))
-	})
+	}})
 	if _, err := sym.Relative().Resolve(nil, outer-base); err != nil {
 		t.Fatal(err)
 	}
@@ -63,9 +63,9 @@ func TestIndexOfAWindowsImage(t *testing.T) {
 	})
 	s := store.New(store.Cache(t.TempDir(), 1<<20))
 	defer s.Close()
-	index := s.Index(id.BuildID, func() (*objfile.File, error) {
+	index := s.IndexOf(store.Build{Key: store.BuildIDKey(id.BuildID), Open: func(context.Context) (*objfile.File, error) {
 		return objfile.Open(path, objfile.Formats(breakpad.Format), objfile.Finders(sym))
-	})
+	}})
 	if _, err := index.Relative().Resolve(nil, 0x1000); err != nil {
 		t.Fatal(err)
 	}

@@ -63,6 +63,8 @@ func Files(paths ...string) Option {
 
 // Finder adds a last place to look for a mapping's binary or debug file, as
 // [objfile.Finder] does. The build ID of the file that it names is checked.
+//
+// Deprecated: Use [Finders]. [debugfind.ByBuildID] makes a finder of the same function.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return FileOptions(objfile.Finder(find))
 }

@@ -1,6 +1,7 @@
 package proc_test
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"testing"
@@ -45,7 +46,7 @@ func TestIndexAloneServesEachKindOfLocation(t *testing.T) {
 	cache := store.Cache(t.TempDir(), 1<<30)
 	indexer, server := store.New(cache), store.New(cache)
 	defer server.Close()
-	must(indexer.Index(must(hex.DecodeString(id)), func() (*objfile.File, error) { return objfile.Open(fixture.Path(t, "gcc5.elf")) }).Resolve(nil, leaf))
+	must(indexer.IndexOf(store.Build{Key: store.BuildIDKey(must(hex.DecodeString(id))), Open: func(context.Context) (*objfile.File, error) { return objfile.Open(fixture.Path(t, "gcc5.elf")) }}).Resolve(nil, leaf))
 	indexer.Close()
 
 	offline := proc.NewOffline(proc.Store(server), proc.DebugDirs())

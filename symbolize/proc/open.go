@@ -11,6 +11,7 @@ import (
 
 	"github.com/symkit/symkit/internal/regular"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -27,9 +28,9 @@ func (f *file) open(ctx context.Context, id *identity) (obj *objfile.File, err e
 		return objfile.OpenBytes(id.image, opts...)
 	case len(id.buildID) > 0:
 		_, name := path.Split(f.path)
-		obj, err = objfile.OpenBuild(ctx, debugfind.Identity{BuildID: id.buildID, Name: name}, f.candidates(id, root), opts...)
+		obj, err = objfile.OpenBuild(ctx, debugfind.Identity{BuildID: id.buildID, Name: name}, f.places(id, root), opts...)
 	default:
-		obj, err = id.openSame(ctx, path.Base(f.path), f.candidates(id, root), opts)
+		obj, err = id.openSame(ctx, path.Base(f.path), f.places(id, root), opts)
 	}
 	if err == nil {
 		return obj, nil
@@ -54,7 +55,7 @@ func (f *file) options(id *identity, root string) []objfile.Option {
 	return append([]objfile.Option{objfile.Root(root), objfile.DebugDirs(dirs...)}, f.config.fileOpts...)
 }
 
-func (f *file) candidates(id *identity, root string) debugfind.Finder {
+func (f *file) places(id *identity, root string) debugfind.Finder {
 	var paths []regular.Path
 	if id.info != nil {
 		paths = append(paths, id.at)
@@ -75,9 +76,9 @@ func (f *file) candidates(id *identity, root string) debugfind.Finder {
 type statter interface{ Stat() (fs.FileInfo, error) }
 
 // openSame opens a file without a build ID, which must be the very one that was examined.
-func (id *identity) openSame(ctx context.Context, name string, candidates debugfind.Finder, opts []objfile.Option) (obj *objfile.File, err error) {
-	var s debugfind.Search
-	if s.Run(ctx, candidates, func(found *debugfind.File) (_ bool, err error) {
+func (id *identity) openSame(ctx context.Context, name string, places debugfind.Finder, opts []objfile.Option) (obj *objfile.File, err error) {
+	var s candidates.Search
+	if s.Run(ctx, places, func(found *debugfind.File) (_ bool, err error) {
 		if info, err := found.Reader.(statter).Stat(); err != nil || !regular.Unchanged(info, id.info) {
 			return false, cmp.Or(err, errOtherFile)
 		}

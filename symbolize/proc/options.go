@@ -76,6 +76,8 @@ func DebugDirs(dirs ...string) Option {
 // Finder is like [objfile.Finder], and is also asked for a binary that is
 // missing. It may answer with the binary or with its debug-only file. Calls
 // may be concurrent.
+//
+// Deprecated: Use [Finders]. [debugfind.ByBuildID] makes a finder of the same function.
 func Finder(find func(buildID []byte) (path string, err error)) Option {
 	return FileOptions(objfile.Finder(find))
 }

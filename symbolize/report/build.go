@@ -10,6 +10,7 @@ import (
 
 	"github.com/symkit/symkit/internal/format/zipfile"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -108,7 +109,7 @@ func open(ctx context.Context, want debugfind.Identity, first debugfind.Finder, 
 	if !want.IsAnonymous() {
 		return objfile.OpenBuild(ctx, want, first, options...)
 	}
-	search := debugfind.Search{Request: debugfind.Request{Kind: debugfind.Binary, Identity: want}}
+	search := candidates.Search{Request: debugfind.Request{Kind: debugfind.Binary, Identity: want}}
 	if search.Run(ctx, first, func(found *debugfind.File) (_ bool, err error) {
 		file, err = objfile.OpenFound(found, want, options...)
 		return true, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -24,7 +25,7 @@ func TestBoundsAreReplacedWhenSymbolsArrive(t *testing.T) {
 			return debugFile, nil
 		}
 		m := newStore(t).Module(p.key, func() (*objfile.File, error) {
-			return objfile.Open(fixture.Path(t, "stripped.elf"), objfile.FunctionBounds(), objfile.Finder(find))
+			return objfile.Open(fixture.Path(t, "stripped.elf"), objfile.FunctionBounds(), objfile.Finders(debugfind.ByBuildID(find)))
 		})
 		if frames, err := m.Resolve(nil, p.leaf); err != nil || frames[0].Source != symbolize.BoundsSource {
 			t.Fatalf("got %v and %v", frames, err)

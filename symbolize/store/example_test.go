@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"os"
@@ -32,14 +33,16 @@ func Example() {
 	// 1 module
 }
 
-func ExampleStore_Index() {
+func ExampleStore_IndexOf() {
 	dir, err := os.MkdirTemp("", "cache")
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	open := func() (*objfile.File, error) { return objfile.Open("../../internal/dev/fixture/testdata/gcc5.elf") }
-	f, err := open()
+	open := func(context.Context) (*objfile.File, error) {
+		return objfile.Open("../../internal/dev/fixture/testdata/gcc5.elf")
+	}
+	f, err := open(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -50,9 +53,9 @@ func ExampleStore_Index() {
 	}
 
 	// The second store has no way to the file, and needs none.
-	for _, open := range []func() (*objfile.File, error){open, nil} {
+	for _, open := range []func(context.Context) (*objfile.File, error){open, nil} {
 		s := store.New(store.Cache(dir, 1<<30))
-		frames, err := s.Index(f.BuildID(), open).Resolve(nil, start.Addr)
+		frames, err := s.IndexOf(store.Build{Key: store.BuildIDKey(f.BuildID()), Open: open}).Resolve(nil, start.Addr)
 		if err != nil {
 			log.Fatal(err)
 		}

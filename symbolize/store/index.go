@@ -20,23 +20,25 @@ import (
 // and [MaxOpen]. Its frames lack what GSYM cannot hold, such as columns.
 type Index struct{ v view }
 
-// Index returns a handle for a build ID, in raw bytes, and opens nothing.
+// Index is like [Store.IndexOf], for a build ID in raw bytes.
 //
-// The handle calls open, under the rules of [Store.Module], when the cache has
-// no entry for the build, a damaged one, or an incomplete one that a debug file
-// might improve. The lookup that does so waits for the indexing. If its context
-// ends first, the file stays open and answers until a later lookup has the time.
-// All users of the cache get that file's answers, so it
-// should not be opened with [objfile.NamesOnly].
-//
-// If open is nil the handle only reads the cache and the [SharedBucket], and
-// without an entry its lookups fail with [fs.ErrNotExist]. If the store has no
-// cache or cannot write to it, the file itself answers: see [Stats.IndexError].
+// Deprecated: Use [Store.IndexOf] with a [BuildIDKey].
 func (s *Store) Index(buildID []byte, open func() (*objfile.File, error)) *Index {
 	return s.IndexOf(Build{Key: BuildIDKey(buildID), Open: withoutContext(open)})
 }
 
-// IndexOf is like [Store.Index], for a key from [IdentityKey] or [BuildIDKey].
+// IndexOf returns a handle for a key from [IdentityKey] or [BuildIDKey], and opens nothing.
+//
+// The handle calls [Build.Open], under the rules of [Store.ModuleOf], when the cache
+// has no entry for the build, a damaged one, or an incomplete one that a debug file
+// might improve. The lookup that does so waits for the indexing. If its context
+// ends first, the file stays open and answers until a later lookup has the time.
+// All users of the cache get that file's answers, so it should not be opened with
+// [objfile.NamesOnly].
+//
+// Without an opener the handle only reads the cache and the [SharedBucket], and
+// without an entry its lookups fail with [fs.ErrNotExist]. If the store has no
+// cache or cannot write to it, the file itself answers: see [Stats.IndexError].
 func (s *Store) IndexOf(b Build) *Index {
 	b.Key.indexed = true
 	x := s.newHandle(b)

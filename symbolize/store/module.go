@@ -29,20 +29,20 @@ func (m *Module) Problems() []error {
 	return nil
 }
 
-// Module returns a handle and opens nothing. The handle calls open when it is
-// used and no module with that key is open: at first, and after an eviction.
-// It also does to review a module that is incomplete, and once to convert offsets.
+// Module is like [Store.ModuleOf], but the [Cache] never answers for it.
 //
-// Each call of open must return a new File, which the store will close, and
-// must not use a handle with the same key. An error from open is the answer to
-// this handle's lookups until [RetryAfter] has passed or another handle has
-// opened the module.
+// Deprecated: Use [Store.ModuleOf], whose opener gets the context of the lookup.
 func (s *Store) Module(key Key, open func() (*objfile.File, error)) *Module {
 	return &Module{view{ctx: context.Background(), handle: s.newHandle(Build{Key: key, Open: withoutContext(open)})}}
 }
 
-// ModuleOf is like [Store.Module]. While the build cannot be opened, its entry in
-// the [Cache] answers, if there is one.
+// ModuleOf returns a handle and opens nothing. The handle calls [Build.Open] when it
+// is used and no module with that key is open: at first, and after an eviction.
+// It also does to review a module that is incomplete, and once to convert offsets.
+//
+// While the build cannot be opened, its entry in the [Cache] answers, if there is
+// one. Otherwise the opener's error is the answer to this handle's lookups, until
+// [RetryAfter] has passed or another handle has opened the module.
 func (s *Store) ModuleOf(b Build) *Module {
 	m := s.newHandle(b)
 	if s.cache.dir != "" && b.Key.buildID != "" {

@@ -49,7 +49,7 @@ func MaxOpen(modules int) Option { return func(c *config) { c.maxOpen = max(modu
 // floor of one second.
 func RetryAfter(d time.Duration) Option { return func(c *config) { c.retryAfter = d } }
 
-// Cache names the folder in which [Store.Index] keeps GSYM files, and limits
+// Cache names the folder in which [Store.IndexOf] keeps GSYM files, and limits
 // their total size. Any number of stores and processes may share the folder,
 // which is made on first need. The least recently used files go first.
 func Cache(dir string, maxBytes int64) Option {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -24,13 +25,13 @@ type upload struct {
 }
 
 func (u *upload) open() (*objfile.File, error) {
-	return objfile.Open(fixture.Path(u.t, "stripped.elf"), objfile.DebugDirs(), objfile.Finder(func([]byte) (string, error) {
+	return objfile.Open(fixture.Path(u.t, "stripped.elf"), objfile.DebugDirs(), objfile.Finders(debugfind.ByBuildID(func([]byte) (string, error) {
 		u.searches.Add(1)
 		if !u.done.Load() {
 			return "", context.DeadlineExceeded
 		}
 		return fixture.Path(u.t, "gcc5.debug"), nil
-	}))
+	})))
 }
 
 // eachKind runs a test with modules, and with indexes.

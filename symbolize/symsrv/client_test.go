@@ -22,6 +22,7 @@ import (
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/debugfind"
+	"github.com/symkit/symkit/symbolize/internal/candidates"
 	"github.com/symkit/symkit/symbolize/objfile"
 )
 
@@ -215,7 +216,7 @@ func TestBadFileInTheCacheIsReplaced(t *testing.T) {
 	b := readBuild(t)
 	cache := folderOf(t, files{b.at("App.pdb"): b.pdb[:5000]})
 	c, _ := newClient(t, Config{Path: "srv*" + cache + "*" + serve(t, files{b.at("App.pdb"): b.pdb}).URL})
-	search := debugfind.Search{Request: b.debug}
+	search := candidates.Search{Request: b.debug}
 	if !search.Run(t.Context(), c, func(f *debugfind.File) (bool, error) { return f.Size == int64(len(b.pdb)), f.Close() }) {
 		t.Error(search.Err())
 	}

@@ -1,6 +1,7 @@
 package damage
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -193,11 +194,11 @@ func (s *storm) run(rng *rand.Rand, programs []program) store.Stats {
 	for _, p := range programs {
 		path, data := filepath.Join(dir, p.name), fixture.Read(s, p.name)
 		must(s, os.WriteFile(path, data, 0o666))
-		open := func() (*objfile.File, error) { return objfile.Open(path, objfile.DebugDirs()) }
-		f, err := open()
+		open := func(context.Context) (*objfile.File, error) { return objfile.Open(path, objfile.DebugDirs()) }
+		f, err := open(context.Background())
 		must(s, err)
-		module := shared.Module(store.BuildIDKey(p.id), open)
-		for _, r := range []symbolize.Resolver{f, demangle.New(demangle.Full).Wrap(symbolize.Chain(code, module)), shared.Index(p.id, open)} {
+		module := shared.ModuleOf(store.Build{Key: store.BuildIDKey(p.id), Open: open})
+		for _, r := range []symbolize.Resolver{f, demangle.New(demangle.Full).Wrap(symbolize.Chain(code, module)), shared.IndexOf(store.Build{Key: store.BuildIDKey(p.id), Open: open})} {
 			s.ask(p, r)
 		}
 		s.repeat(func(int) { s.list(p, f); f.Info() })
@@ -225,7 +226,7 @@ func (s *storm) run(rng *rand.Rand, programs []program) store.Stats {
 	defer after.Close()
 	for _, p := range programs {
 		sound := fixture.Path(s, p.name)
-		frames, err := after.Index(p.id, func() (*objfile.File, error) { return objfile.Open(sound) }).Resolve(nil, p.leaf)
+		frames, err := after.IndexOf(store.Build{Key: store.BuildIDKey(p.id), Open: func(context.Context) (*objfile.File, error) { return objfile.Open(sound) }}).Resolve(nil, p.leaf)
 		if !p.isWhole(frames) {
 			s.Errorf("%s, from the cache afterwards: got %+v and %v", p.name, frames, err)
 		}

@@ -113,7 +113,7 @@ func useCache(u *user) {
 	}
 	s := store.New(store.Cache(u.Dir, 1<<30))
 	defer s.Close()
-	u.resolve(s.Index(cacheID(u.Main), nil))
+	u.resolve(s.IndexOf(store.Build{Key: store.BuildIDKey(cacheID(u.Main))}))
 }
 
 func useGDBJIT(u *user) {
@@ -271,7 +271,7 @@ func useETW(u *user) {
 
 func useNettrace(u *user) {
 	trace, err := nettrace.Read(u.reader(), nettrace.History(100), nettrace.Lines(func(_ string, guid [16]byte) (symbolize.Resolver, error) {
-		return dotnet.Finder(u.Dir)("App.dll", guid) // a damaged path must not lead out of the folder
+		return dotnet.FromPDBs(u.Dir)("App.dll", guid) // a damaged path must not lead out of the folder
 	}))
 	if !u.ok(err) {
 		return
@@ -287,7 +287,7 @@ func useNettrace(u *user) {
 
 func useAssembly(u *user) {
 	pdb, _ := os.ReadFile(filepath.Join(u.Dir, "App.pdb")) // an assembly may have its own
-	a, err := dotnet.Parse(u.read(u.Main), pdb)
+	a, err := dotnet.OpenBytes(u.read(u.Main), pdb)
 	if !u.ok(err) {
 		return
 	}

@@ -63,7 +63,7 @@ func (l *lookup) openAssembly(m module) (*dotnet.Assembly, error) {
 	var a *dotnet.Assembly
 	image, err := section.Load("assembly", file, info.Size(), 0, uint64(info.Size()))
 	if err == nil {
-		a, err = dotnet.Parse(image, nil)
+		a, err = dotnet.OpenBytes(image, nil)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", m, err)
@@ -108,7 +108,7 @@ func (j *jitFlags) readNettrace(src io.Reader) (jitCode, error) {
 		opts = append(opts, nettrace.History(1<<22))
 	}
 	if !j.search.none {
-		opts = append(opts, nettrace.Lines(dotnet.Finder(append(slices.Clone(j.search.dirs), filepath.Dir(j.path))...)))
+		opts = append(opts, nettrace.Lines(dotnet.FromPDBs(append(slices.Clone(j.search.dirs), filepath.Dir(j.path))...)))
 	}
 	trace, err := nettrace.Read(src, opts...)
 	if err != nil {

@@ -59,7 +59,7 @@ var typeArguments = regexp.MustCompile(`\[.*\]`)
 // sampledStacks returns the callers of Probe in App.cs, with the trace's lines.
 func sampledStacks(t *testing.T, path string) map[string]bool {
 	t.Helper()
-	trace, err := nettrace.Read(strings.NewReader(read(t, path)), nettrace.Lines(dotnet.Finder(filepath.Dir(path))))
+	trace, err := nettrace.Read(strings.NewReader(read(t, path)), nettrace.Lines(dotnet.FromPDBs(filepath.Dir(path))))
 	if err != nil {
 		t.Fatal(err)
 	}

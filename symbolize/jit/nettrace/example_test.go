@@ -23,7 +23,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	trace, err := nettrace.Read(unpacked, nettrace.Lines(dotnet.Finder(folder)))
+	trace, err := nettrace.Read(unpacked, nettrace.Lines(dotnet.FromPDBs(folder)))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -48,7 +48,7 @@ type config struct {
 func History(n int) Option { return func(c *config) { c.history = n } }
 
 // Lines gives frames their lines. Before [Read] returns, it calls find, which is
-// usually a dotnet.Finder, once for each assembly whose code has IL maps. The path
+// usually from dotnet.FromPDBs, once for each assembly whose code has IL maps. The path
 // is that on the traced machine, and guid is that of the PDB, as files store it.
 //
 // The resolver takes a method token in the high 32 bits and an IL offset in the

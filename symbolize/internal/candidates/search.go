@@ -1,4 +1,5 @@
-package debugfind
+// Package candidates tries the files that a finder offers, and tells why none was taken.
+package candidates
 
 import (
 	"context"
@@ -9,15 +10,12 @@ import (
 	"syscall"
 
 	"github.com/symkit/symkit/internal/regular"
+	"github.com/symkit/symkit/symbolize/debugfind"
 )
-
-// ErrTryAgain means that a search failed for a reason that may pass, such as a
-// server's timeout. It says nothing of whether the file exists.
-var ErrTryAgain = errors.New("the search failed")
 
 // A Search tries candidates for one request, and keeps a record of them.
 type Search struct {
-	Request
+	debugfind.Request
 	Attempts []Attempt
 }
 
@@ -25,7 +23,7 @@ type Search struct {
 type Attempt struct {
 	Path string // "" if a finder failed without naming one
 	// Err is nil if the file was taken. It matches [fs.ErrNotExist] if there is
-	// none, [ErrMismatch] if it is of another build, and [ErrTryAgain] if
+	// none, [debugfind.ErrMismatch] if it is of another build, and [debugfind.ErrTryAgain] if
 	// another search may do better.
 	Err error
 }
@@ -35,7 +33,7 @@ type Attempt struct {
 // not, the file is take's to close, and content says whether to stop there.
 //
 // A path that an earlier run has tried is skipped.
-func (s *Search) Run(ctx context.Context, finder Finder, take func(*File) (content bool, err error)) bool {
+func (s *Search) Run(ctx context.Context, finder debugfind.Finder, take func(*debugfind.File) (content bool, err error)) bool {
 	for file, err := range finder.Find(ctx, s.Request) {
 		attempt, content := describe(file, err), false
 		isNew := attempt.Path == "" || !slices.ContainsFunc(s.Attempts, func(a Attempt) bool { return a.Path == attempt.Path })
@@ -45,7 +43,7 @@ func (s *Search) Run(ctx context.Context, finder Finder, take func(*File) (conte
 		if file != nil && (!isNew || attempt.Err != nil) {
 			file.Close()
 		}
-		if regular.IsTransient(attempt.Err) && !errors.Is(attempt.Err, ErrTryAgain) {
+		if regular.IsTransient(attempt.Err) && !errors.Is(attempt.Err, debugfind.ErrTryAgain) {
 			attempt.Err = tryAgain{attempt.Err}
 		}
 		if isNew {
@@ -62,7 +60,7 @@ func (s *Search) Run(ctx context.Context, finder Finder, take func(*File) (conte
 }
 
 // describe interprets what a finder has yielded.
-func describe(file *File, err error) Attempt {
+func describe(file *debugfind.File, err error) Attempt {
 	if failure, ok := err.(*fs.PathError); ok {
 		if errors.Is(failure.Err, syscall.ENOTDIR) { // a file stands where a folder of the path would
 			return Attempt{Path: failure.Path, Err: fs.ErrNotExist}
@@ -83,7 +81,7 @@ func describe(file *File, err error) Attempt {
 type tryAgain struct{ error }
 
 func (t tryAgain) Unwrap() error      { return t.error }
-func (tryAgain) Is(target error) bool { return target == ErrTryAgain }
+func (tryAgain) Is(target error) bool { return target == debugfind.ErrTryAgain }
 
 type notThere string
 
@@ -98,7 +96,7 @@ func (s *Search) Err() error {
 		switch {
 		case a.Err == nil:
 		case a.Path == "":
-			if failure == nil || errors.Is(a.Err, ErrTryAgain) && !errors.Is(failure, ErrTryAgain) {
+			if failure == nil || errors.Is(a.Err, debugfind.ErrTryAgain) && !errors.Is(failure, debugfind.ErrTryAgain) {
 				failure = a.Err
 			}
 		case refusal == nil && !errors.Is(a.Err, fs.ErrNotExist):
