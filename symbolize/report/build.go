@@ -37,6 +37,9 @@ type build struct {
 	Module
 	file  *store.Module
 	index *store.Index // nil if the file answers
+
+	named    int  // frames that got an answer
+	hasLines bool // in any of those
 }
 
 type moduleKey struct {

@@ -107,6 +107,9 @@ func (s *session) resolveIn(b *build, lookups []*lookup) {
 			s.findVariables(f, data)
 			return findSymbols(f, bySymbol)
 		})
+		if b.index != nil && bySymbol != nil && errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w: %w", errNeedsFile, err)
+		}
 		fail(slices.Concat(bySymbol, data), err)
 	}
 	hasModeBit := addrbits.HasModeBit(arch)

@@ -29,7 +29,7 @@ func (s *Symbolizer) rewrite(ctx context.Context, dst io.Writer, src io.Reader, 
 	defer r.close()
 	r.draft = textio.Draft{MaxLine: maxHeld, See: r.see, Pause: r.pause}
 	err := r.draft.Rewrite(dst, src)
-	return r.summary, err
+	return r.sumUp(), err
 }
 
 // A shape is one way of printing frames.

@@ -20,7 +20,8 @@ type Symbolizer struct {
 	// Store shares builds among calls. Without it, each call opens and closes its own.
 	Store *store.Store
 	// Indexed answers from the Store's cache, as [store.Store.IndexOf] does. Frames
-	// of kind [FromSymbol], and modules without an ID, still need their files.
+	// of kind [FromSymbol], and modules without an ID, still need their files. The
+	// error for the former, if there is no file, also matches [errors.ErrUnsupported].
 	Indexed bool
 
 	// Options say how builds are found and opened, as for [objfile.OpenBuild]. A
@@ -51,9 +52,12 @@ type Summary struct {
 	Frames  int       // found, also those that had their answer already
 	Unnamed int       // those among them whose lookup failed
 	Missing []Missing // in order of first appearance
+	// NoLines lists the modules in which frames were named and none got a line, as
+	// when a debug file is lacking. Their Err is nil.
+	NoLines []Missing
 }
 
-// Missing tells of a module in which frames were left unnamed.
+// Missing tells of a module in which frames were left unnamed, or without lines.
 type Missing struct {
 	Module Module
 	Frames int
@@ -82,7 +86,7 @@ func (s *Symbolizer) Resolve(ctx context.Context, frames []Frame) ([]symbolize.R
 		run.count(l)
 		results[i] = l.Result
 	}
-	return results, run.summary, nil
+	return results, run.sumUp(), nil
 }
 
 // A session is one call of a Symbolizer.
@@ -92,6 +96,7 @@ type session struct {
 	store   *store.Store
 	builds  map[moduleKey]*build
 	missing map[*build]int // index in summary.Missing
+	named   []*build       // in order of first appearance
 	summary Summary
 }
 
@@ -123,6 +128,7 @@ func (s *session) count(l *lookup) {
 	}
 	s.summary.Frames++
 	if l.Err == nil {
+		s.countNamed(l)
 		return
 	}
 	s.summary.Unnamed++
@@ -139,6 +145,28 @@ func (s *session) count(l *lookup) {
 		m.Err = l.Err
 	}
 	m.TryAgain = gravityOf(m.Err) == passing
+}
+
+func (s *session) countNamed(l *lookup) {
+	if l.isData {
+		return
+	}
+	if l.build.named == 0 {
+		s.named = append(s.named, l.build)
+	}
+	l.build.named++
+	l.build.hasLines = l.build.hasLines || l.hasLines()
+}
+
+// sumUp leaves out a module with any line, since most have some code without.
+func (s *session) sumUp() Summary {
+	summary := s.summary
+	for _, b := range s.named {
+		if !b.hasLines {
+			summary.NoLines = append(summary.NoLines, Missing{Module: b.Module, Frames: b.named})
+		}
+	}
+	return summary
 }
 
 // A gravity orders the reasons for which a frame has no name.

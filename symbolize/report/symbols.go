@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/symtab"
 )
+
+var errNeedsFile = lackf("%w: a frame that is given by a symbol needs the file itself, and not its index", errors.ErrUnsupported)
 
 // A candidate is a function with the name that a frame gives.
 type candidate struct {
@@ -31,6 +34,9 @@ func (c *candidate) mayTake(size uint64) bool {
 func findSymbols(file *objfile.File, lookups []*lookup) error {
 	if len(lookups) == 0 {
 		return nil
+	}
+	if file.Format() == "GSYM" {
+		return errNeedsFile
 	}
 	byName := map[string][]*candidate{}
 	for _, l := range lookups {

@@ -23,7 +23,8 @@ import (
 // [SharedBucket], or without one in the [Cache]. [Store.IndexOf] then finds it by
 // the [IdentityKey] of any one of its IDs, with no opener: here at once, and in
 // other stores after about [RetryAfter]. A PE file without a time stamp is not
-// found by its code ID, which others share.
+// found by its code ID, nor an ELF file without a build ID by its debug ID, since
+// other builds share those.
 //
 // An error that matches [debugfind.ErrTryAgain] is the bucket's, and one that
 // matches [fs.ErrInvalid] means that the file has no usable ID.
@@ -42,6 +43,9 @@ func (s *Store) Add(ctx context.Context, r io.ReaderAt, size int64, opts ...objf
 	opts = append(slices.Clip(opts), objfile.NoSearch())
 	ids, failure := objfile.IdentifyReader(found.Reader, size, opts...)
 	for _, id := range ids {
+		if id.Format == "ELF" && len(id.BuildID) == 0 {
+			id.BreakpadID = "" // a hash of the first page of code, which Go's programs all but share
+		}
 		err := s.addSlice(ctx, found, id, opts)
 		if err == nil {
 			added = append(added, id)

@@ -272,7 +272,7 @@ func TestBetterReachesEveryReplica(t *testing.T) {
 			held = append(held, s.Index(p.id, nil), indexOf(s, debugfind.Identity{BreakpadID: id.DebugID()}))
 		}
 		held = append(held, b.replica(t).Index(p.id, vanished)) // whose own reviews grow rare
-		for range 3 { // so that they are old
+		for range 3 {                                           // so that they are old
 			for _, x := range held {
 				if hasLines(x, p.leaf) {
 					t.Fatal("a stripped file has lines")

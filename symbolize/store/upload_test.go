@@ -3,11 +3,14 @@ package store_test
 import (
 	"bytes"
 	"debug/macho"
+	"errors"
+	"io/fs"
 	"slices"
 	"testing"
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/breakpad"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
@@ -65,5 +68,18 @@ func TestBreakpadGivesWayOnlyToWholeDWARF(t *testing.T) {
 				t.Errorf("%v: the layout gives %v, and lines are %v", c.uploads, err, hasLines(x, p.leaf))
 			}
 		}
+	}
+}
+
+// Two programs from one Go release have the same first page of code.
+func TestHashOfCodeIsNoKey(t *testing.T) {
+	const name = "linked-no-id.elf"
+	own, err := objfile.Identify(fixture.Path(t, name))
+	must(t, err)
+	s := newBucket().replica(t)
+	added := mustAdd(t, s, name)[0]
+	_, err = indexOf(s, debugfind.Identity{BreakpadID: own[0].DebugID()}).Resolve(nil, 0)
+	if own[0].DebugID() == "" || added.DebugID() != "" || !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%+v was added as %+v, and its debug ID gives %v", own[0], added, err)
 	}
 }

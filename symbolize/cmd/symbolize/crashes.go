@@ -77,15 +77,11 @@ func isLive(r io.Reader) bool {
 	return err != nil || !info.Mode().IsRegular()
 }
 
-// tellMissing says which modules lacked symbols. That is no fault of the report,
+// tellMissing says which modules lacked symbols or lines. That is no fault of the report,
 // but a damaged file, one of another build or a failed read sets the exit status.
 func tellMissing(c *console, summary report.Summary) {
 	for _, m := range summary.Missing {
-		frames := fmt.Sprintf("%d frames", m.Frames)
-		if m.Frames == 1 {
-			frames = "1 frame"
-		}
-		switch message := fmt.Sprintf("%v, %s: %v", m.Module, frames, m.Err); {
+		switch message := fmt.Sprintf("%s: %v", moduleAndFrames(m), m.Err); {
 		case m.TryAgain:
 			c.report(errors.New("could not read the symbols of " + message))
 		case !errors.Is(m.Err, symbolize.ErrNotFound) || errors.Is(m.Err, debugfind.ErrMismatch):
@@ -96,6 +92,16 @@ func tellMissing(c *console, summary report.Summary) {
 			c.say("no symbols for " + message)
 		}
 	}
+	for _, m := range summary.NoLines {
+		c.say("names but no lines for " + moduleAndFrames(m))
+	}
+}
+
+func moduleAndFrames(m report.Missing) string {
+	if m.Frames == 1 {
+		return fmt.Sprintf("%v, 1 frame", m.Module)
+	}
+	return fmt.Sprintf("%v, %d frames", m.Module, m.Frames)
 }
 
 // filterMarkup leaves the exit status 0 whatever the text holds, as LLVM does.

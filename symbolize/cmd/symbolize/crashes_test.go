@@ -97,3 +97,12 @@ func TestTraceOfNativeFrames(t *testing.T) {
 		t.Errorf("without frames: %+v", got)
 	}
 }
+
+func TestTraceTellsOfNamesWithoutLines(t *testing.T) {
+	program := write(t, "app", strings.ReplaceAll(string(fixture.Read(t, "gcc5.elf")), ".debug_", ".other_"))
+	frame := fmt.Sprintf("#00 pc %08x  %s\n", fixture.Mark(t, "gcc5.elf", "helper"), program)
+	got := call(frame+frame, "trace")
+	if got.status != 0 || !strings.Contains(got.out, " => helper\n") || !strings.Contains(got.messages, "names but no lines for app, 2 frames") {
+		t.Errorf("got %+v", got)
+	}
+}

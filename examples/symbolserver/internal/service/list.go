@@ -73,6 +73,7 @@ func (m module) identity() (debugfind.Identity, error) {
 type reply struct {
 	Results []result `json:"results"` // one for each address
 	Missing []module `json:"missing,omitempty"`
+	NoLines []module `json:"no_lines,omitempty"`
 }
 
 type result struct {
@@ -163,14 +164,25 @@ func replyOf(results []symbolize.Result, summary report.Summary) (reply, error) 
 	}
 	for _, m := range summary.Missing {
 		answer.Missing = append(answer.Missing, moduleOf(m.Module.Identity))
-		if reason(m.Err) == unreadable {
-			log.Printf("%q: %q", m.Module, m.Err)
-		}
+		logUnreadable(m)
+	}
+	for _, m := range summary.NoLines {
+		answer.NoLines = append(answer.NoLines, moduleOf(m.Module.Identity))
 	}
 	return answer, nil
 }
 
-const unreadable = "the build's symbols cannot be read"
+// logUnreadable keeps the cause, which the client is not told.
+func logUnreadable(m report.Missing) {
+	if reason(m.Err) == unreadable {
+		log.Printf("%q: %q", m.Module, m.Err)
+	}
+}
+
+const (
+	unreadable = "the build's symbols cannot be read"
+	needsFile  = "an upload cannot name a frame that is given by a symbol: put the file in the folder of -files"
+)
 
 // reason has words of its own, since those of err may hold our paths.
 func reason(err error) string {
@@ -178,6 +190,8 @@ func reason(err error) string {
 	switch {
 	case err == nil:
 		return ""
+	case errors.Is(err, errors.ErrUnsupported) && errors.Is(err, symbolize.ErrNotFound):
+		return needsFile
 	case errors.Is(err, fs.ErrNotExist):
 		return "unknown build"
 	case errors.Is(err, objfile.ErrNoLayout):

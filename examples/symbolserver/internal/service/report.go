@@ -8,6 +8,7 @@ import (
 
 	"github.com/symkit/symkit/symbolize/demangle"
 	"github.com/symkit/symkit/symbolize/demangle/swift"
+	"github.com/symkit/symkit/symbolize/report"
 )
 
 // Proxies refuse a reply with large headers.
@@ -33,11 +34,26 @@ func (s *service) nameReport(ctx context.Context, w http.ResponseWriter, body []
 	header.Set("Frames-Found", strconv.Itoa(summary.Frames))
 	header.Set("Frames-Unnamed", strconv.Itoa(summary.Unnamed))
 	for _, m := range summary.Missing[:min(len(summary.Missing), maxMissing)] {
-		text := m.Module.String()
-		header.Add("Symbols-Missing", strconv.QuoteToASCII(text[max(0, len(text)-maxMissingText):]))
+		header.Add("Symbols-Missing", quoteEnd(m.Module.String())+"; reason="+quoteEnd(whyMissing(m)))
+	}
+	for _, m := range summary.NoLines[:min(len(summary.NoLines), maxMissing)] {
+		header.Add("Lines-Missing", quoteEnd(m.Module.String()))
 	}
 	w.Write(named)
 	return nil
+}
+
+func whyMissing(m report.Missing) string {
+	if m.Module.IsAnonymous() { // for which no file is opened, so the error has no path
+		return m.Err.Error()
+	}
+	logUnreadable(m)
+	return reason(m.Err)
+}
+
+// quoteEnd keeps the end of a long text, where a module has its ID.
+func quoteEnd(text string) string {
+	return strconv.QuoteToASCII(text[max(0, len(text)-maxMissingText):])
 }
 
 type boundedBuffer []byte

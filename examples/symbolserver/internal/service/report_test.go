@@ -51,6 +51,51 @@ func TestPathsInAReportAreNotOpened(t *testing.T) {
 	}
 }
 
+func TestReportIsToldWhyAModuleIsMissing(t *testing.T) {
+	_, url := startWith(t, config{bucket: folder(t.TempDir())})
+	for crash, want := range map[string]string{
+		"#0 0x5010  (/opt/app+0x10) (BuildId: abcd)": `"app (build ID abcd)"; reason="unknown build"`,
+		"#0 0x5010  (/opt/app+0x10)":                 `"app"; reason="the report gives no ID`,
+		`{"threads":[{"frames":[{"imageOffset":1,`:   "it is cut",
+	} {
+		if response, _ := send(t, url+"/report", []byte(crash)); !strings.Contains(response.Header.Get("Symbols-Missing"), want) {
+			t.Errorf("%s: got %v, want %s", crash, response.Header, want)
+		}
+	}
+}
+
+func TestOopsNeedsTheFileItself(t *testing.T) {
+	outer := fixture.Symbol(t, program, "outer")
+	const cpu = "CPU: 0 PID: 1 Comm: init Not tainted 6.1.0 #1"
+	oops := fmt.Appendf(nil, "%s %x\nRIP: 0010:outer+%#x/%#x\n", cpu, buildID(t), fixture.Mark(t, program, "leaf")-outer.Value, outer.Size)
+	_, url := startWith(t, config{bucket: folder(t.TempDir())})
+	for _, when := range []string{"before", "after"} {
+		if response, _ := send(t, url+"/report", oops); !strings.Contains(response.Header.Get("Symbols-Missing"), needsFile) {
+			t.Errorf("%s an upload: got %v", when, response.Header)
+		}
+		mustUpload(t, url, fixture.Read(t, program))
+	}
+	_, url = start(t, t.TempDir(), upload(t, fixture.Read(t, program)), 0)
+	if _, got := send(t, url+"/report", oops); !bytes.Contains(got, leafAt(t)) {
+		t.Errorf("with the file: got %s", got)
+	}
+}
+
+func TestNamesWithoutLinesAreTold(t *testing.T) {
+	_, url := startWith(t, config{bucket: folder(t.TempDir())})
+	withoutDWARF := bytes.ReplaceAll(fixture.Read(t, program), []byte(".debug_"), []byte(".other_"))
+	crash := tombstone(buildID(t), fixture.Mark(t, program, "leaf"))
+	for i, file := range [][]byte{withoutDWARF, fixture.Read(t, program)} {
+		mustUpload(t, url, file)
+		want := 1 - i
+		response, _ := send(t, url+"/report", crash)
+		_, list := post(t, url, askForLeaf(t))
+		if len(response.Header.Values("Lines-Missing")) != want || len(list.NoLines) != want {
+			t.Errorf("upload %d: got %v and %+v", i, response.Header, list)
+		}
+	}
+}
+
 func TestListOfFrames(t *testing.T) {
 	_, url := startWith(t, config{bucket: folder(t.TempDir())})
 	mustUpload(t, url, fixture.Read(t, program))

@@ -22,8 +22,11 @@ const (
 	maxBudget, largeUpload = 4 << 30, 28 << 20
 )
 
+var errNoID = refusal{http.StatusUnprocessableEntity, "the file has no ID to be found by: link it with --build-id"}
+
 type uploadReply struct {
-	Modules []module `json:"modules"` // one for each slice of a universal file
+	Modules  []module `json:"modules"` // one for each slice of a universal file
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // upload replies only once the file's indexes are in the bucket. The file itself is not kept.
@@ -71,16 +74,23 @@ func (s *service) upload(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *service) index(ctx context.Context, file io.ReaderAt, size int64) (reply uploadReply, _ error) {
-	options := []objfile.Option{objfile.Formats(breakpad.Format)}
+	options := []objfile.Option{objfile.Formats(breakpad.Format), objfile.NoSearch()}
 	if size > largeUpload {
 		options = append(options, objfile.Budget(maxBudget))
 	}
+	if lacksID(file, size, options) {
+		return reply, errNoID
+	}
 	ids, err := s.store.Add(ctx, file, size, options...)
-	if errors.Is(err, objfile.ErrFormat) || errors.Is(err, fs.ErrInvalid) || err != nil && symbolize.IsPermanent(err) {
+	if errors.Is(err, objfile.ErrFormat) {
+		return reply, refusal{http.StatusUnprocessableEntity, err.Error() + "; send the file itself as the body, and not a form or an archive"}
+	}
+	if errors.Is(err, fs.ErrInvalid) || err != nil && symbolize.IsPermanent(err) {
 		return reply, refusal{http.StatusUnprocessableEntity, err.Error()}
 	}
 	for _, id := range ids {
 		reply.Modules = append(reply.Modules, moduleOf(id))
+		reply.Warnings = append(reply.Warnings, warnings(ctx, file, size, id, options)...)
 	}
 	return reply, err
 }

@@ -93,6 +93,22 @@ func TestUploadIsOpenedWithoutSearching(t *testing.T) {
 	}
 }
 
+func TestUploadIsToldWhatItLacks(t *testing.T) {
+	for name, want := range map[string]string{
+		"gcc5.debug":       "",
+		"pdb/x86_64.pdb":   "",
+		"stripped.elf":     "no lines",
+		"split-clang5.elf": "split-clang5-chain.dwo",
+		"dwz-gnu.elf":      "supplement",
+	} {
+		_, url := startWith(t, config{bucket: folder(t.TempDir())})
+		status, r := ask(t, url+"/upload", fixture.Read(t, name))
+		if got := strings.Join(r.Warnings, "\n"); status != http.StatusOK || !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %d and %q, want %q", name, status, got, want)
+		}
+	}
+}
+
 func TestRefusedUploads(t *testing.T) {
 	good, dir := fixture.Read(t, program), t.TempDir()
 	for name, c := range map[string]struct {
@@ -109,6 +125,7 @@ func TestRefusedUploads(t *testing.T) {
 		"text":          {config{bucket: folder(dir)}, strings.NewReader("no program"), "", 422},
 		"cut":           {config{bucket: folder(dir)}, bytes.NewReader(good[:40]), "", 422},
 		"no ID":         {config{bucket: folder(dir)}, bytes.NewReader(fixture.Read(t, "wasm/stripped-no-id.wasm")), "", 422},
+		"no build ID":   {config{bucket: folder(dir)}, bytes.NewReader(fixture.Read(t, "linked-no-id.elf")), "", 422},
 		"large":         {config{bucket: folder(dir)}, bytes.NewReader(make([]byte, 1<<20+1)), "", 413},
 		"large, chunks": {config{bucket: folder(dir)}, bytes.NewBuffer(make([]byte, 1<<20+1)), "", 413},
 		"bucket fails":  {config{bucket: folder(filepath.Join(dir, "gone"))}, bytes.NewReader(good), "", 503},
