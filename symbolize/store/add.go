@@ -112,7 +112,7 @@ func (s *Store) addEntry(ctx context.Context, id string, source *objfile.File) e
 		q.problems++ // it lacks the layout, so it must give way to the file that it was made from
 	}
 	if source.Format() == "Breakpad" {
-		q.rank += convertedWeight
+		q.rank = rankOfBreakpad(under(ctx, source), q.rank)
 	}
 	if s.bucket != nil {
 		if has, err := s.bucket.has(ctx, id, q); has || err != nil {

@@ -91,7 +91,8 @@
 //
 //	4     rank: the sum of 64 for DWARF, 32 for Go's table, 16 for the symbol
 //	      table and 1 for any other source; 63 more if that is under 64 and
-//	      one has lines for all the code; 65,536 more for an uploaded Breakpad file
+//	      one has lines for all the code. An uploaded Breakpad file has 65,536
+//	      more, or 16 in all if it has no line
 //	4     the number of problems met
 //	4     a hash of the sources' sizes and times, so that the same damaged
 //	      files are not indexed twice

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"os"
 
 	"github.com/symkit/symkit/dwarfidx"
@@ -69,6 +70,17 @@ func assess(ctx context.Context, f *objfile.File) quality {
 	fmt.Fprintln(stamp, q.problems)
 	q.stamp = stamp.Sum32()
 	return q
+}
+
+// rankOfBreakpad corrects the rank that was assessed for an upload. One that was
+// made from a stripped file has only names, which its header does not tell.
+func rankOfBreakpad(f *objfile.File, assessed uint32) uint32 {
+	for r := range f.ResolveRanges(0, math.MaxUint64) {
+		if len(r.Frames) > 0 && r.Frames[0].Line != 0 {
+			return assessed + convertedWeight
+		}
+	}
+	return weights[symtab.StaticSource]
 }
 
 // complete means that no source is worth a look any more.

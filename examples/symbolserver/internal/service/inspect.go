@@ -32,9 +32,9 @@ func warnings(ctx context.Context, file io.ReaderAt, size int64, id debugfind.Id
 	}
 	defer f.Close()
 	f = f.WithContext(ctx).(*objfile.File)
-	sample(f)
+	sawLine := sample(f)
 	info := f.Info()
-	if !info.HasLines {
+	if !info.HasLines || !sawLine {
 		warn("some or all of its code has no lines: upload its debug file too")
 	}
 	for _, problem := range info.Problems[:min(len(info.Problems), maxProblems)] {
@@ -45,11 +45,13 @@ func warnings(ctx context.Context, file io.ReaderAt, size int64, id debugfind.Id
 
 // sample decodes the first functions, since a missing dwz file shows only when a
 // lookup needs it. To decode all would double the time of an upload.
-func sample(f *objfile.File) {
+func sample(f *objfile.File) (sawLine bool) {
 	left := 10_000
-	for range f.ResolveRanges(0, math.MaxUint64) {
+	for r := range f.ResolveRanges(0, math.MaxUint64) {
+		sawLine = sawLine || len(r.Frames) > 0 && r.Frames[0].Line != 0
 		if left--; left == 0 {
-			return
+			break
 		}
 	}
+	return sawLine
 }

@@ -109,6 +109,22 @@ func TestUploadIsToldWhatItLacks(t *testing.T) {
 	}
 }
 
+func TestBreakpadWithLinesReplacesOneWithout(t *testing.T) {
+	const head = "MODULE Linux x86_64 00000000000000000000000000000ABC0 a\nINFO CODE_ID ABCD\n"
+	shared := config{bucket: folder(t.TempDir())}
+	_, first := startWith(t, shared)
+	if _, r := ask(t, first+"/upload", []byte(head+"PUBLIC 10 0 run\n")); len(r.Warnings) != 1 {
+		t.Errorf("without lines: got %+v", r)
+	}
+	mustUpload(t, first, []byte(head+"FILE 0 a.c\nFUNC 10 10 0 run\n10 10 7 0\n"))
+	_, second := startWith(t, shared)
+	for _, url := range []string{first, second} {
+		if got := innermost(t, url, []byte{0xab, 0xcd}, "relative", 0x12); got.Line != 7 {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
 func TestRefusedUploads(t *testing.T) {
 	good, dir := fixture.Read(t, program), t.TempDir()
 	for name, c := range map[string]struct {
