@@ -382,3 +382,21 @@ func TestReleasedExtractStaysReadable(t *testing.T) {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
 }
+
+// The values are those of llvm-symbolizer and objdump for the originals as they were then.
+func TestReleasedExtractsOfCStayReadable(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		offset uint64
+		want   string
+	}{
+		{"zstd.debug", 0x102a, "leaf /src/chain.h:11"},
+		{"stubs.debug", 0x1030, "first@plt :0"},
+	} {
+		f := open(t, fixture.Path(t, "released-2/"+c.name))
+		frame := must(f.Resolve(nil, must(f.AddrOfOffset(c.offset))))[0]
+		if got := fmt.Sprintf("%s %s:%d", frame.Function, frame.File, frame.Line); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}

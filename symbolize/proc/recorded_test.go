@@ -177,3 +177,18 @@ func TestSavedMappingStaysReadable(t *testing.T) {
 		t.Errorf("got %+v and error %v", got, err)
 	}
 }
+
+func TestReleasedJSONStaysReadable(t *testing.T) {
+	var location proc.Location
+	var mapping proc.Mapping
+	if err := json.Unmarshal(fixture.Read(t, "released-2/places.json"), &[]any{&location, &mapping}); err != nil {
+		t.Fatal(err)
+	}
+	if location != (proc.Location{BuildID: "aa11", Path: "/bin/app", Offset: 1, Device: 2, Inode: 3, Addr: 4, Relative: 5}) {
+		t.Errorf("got %#v", location)
+	}
+	want := proc.Mapping{Start: 1, End: 2, Offset: 3, Path: "/bin/app", BuildID: "aa11", Device: 4, Inode: 5, Executable: true, Deleted: true, ImageStart: 6}
+	if mapping != want {
+		t.Errorf("got %#v", mapping)
+	}
+}

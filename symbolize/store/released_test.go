@@ -11,7 +11,9 @@ import (
 
 	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize"
+	"github.com/symkit/symkit/symbolize/debugfind"
 	"github.com/symkit/symkit/symbolize/objfile"
+	"github.com/symkit/symkit/symbolize/store"
 )
 
 // The first release wrote this folder, and it is never made again. The values
@@ -53,6 +55,79 @@ func TestReleasedCacheOpensWhole(t *testing.T) {
 		for name, size := range sizes {
 			if covered[name] != size {
 				t.Errorf("%s: %s has %d bytes, want %d", c.id, name, covered[name], size)
+			}
+		}
+	}
+}
+
+// storesOf returns a store on the cache of the second release, and one on its bucket.
+func storesOf(t *testing.T) []*store.Store {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS(fixture.Path(t, "released-2/cache"))))
+	return []*store.Store{cacheIn(t, dir), bucketOf(t, "released-2/bucket").replica(t)}
+}
+
+// The IDs and addresses are those of recipes/released.sh.
+func TestReleasedEntriesAnswerByEachID(t *testing.T) {
+	const buildID = "11111111111111111111111111111111aaaaaaaa"
+	raw, _ := hex.DecodeString(buildID)
+	hash, _ := hex.DecodeString("4707612029e2af671f38b6cb546fef0b")
+	for _, s := range storesOf(t) {
+		for _, id := range []debugfind.Identity{
+			{BuildID: raw}, {CodeID: buildID}, {BreakpadID: "111111111111111111111111111111110"},
+			{GoBuildID: "few-code"}, {FileHash: hash}, {Key: "release 7"},
+		} {
+			x := indexOf(s, id)
+			if frames, err := x.Relative().Resolve(nil, 0x1020); err != nil || frames[0].Function != "f2" {
+				t.Errorf("%v: got %v and %v", id, frames, err)
+			}
+			if addr, err := x.AddrOfOffset(0x1020); addr != 0x401020 {
+				t.Errorf("%v: got %#x and %v", id, addr, err)
+			}
+		}
+	}
+}
+
+// This entry is from a Breakpad file of a program for x86-64, which may be linked at 0x200000.
+func TestReleasedRelativeEntryKeepsItsLayout(t *testing.T) {
+	for _, s := range storesOf(t) {
+		x := indexOf(s, debugfind.Identity{BreakpadID: "95DB9A98045E39ACDD4B55E9CF9C1B4A0"})
+		for _, r := range []symbolize.Resolver{x, x.Relative()} {
+			if frames, err := r.Resolve(nil, 0x102a); err != nil || len(frames) != 3 || frames[0].Line != 11 {
+				t.Errorf("got %v and %v", frames, err)
+			}
+		}
+		if _, err := x.Resolve(nil, 0x200000); err != objfile.ErrNoLayout {
+			t.Errorf("got %v, want %v", err, objfile.ErrNoLayout)
+		}
+	}
+}
+
+func TestReleasedEntriesIgnoreTheSameBits(t *testing.T) {
+	for _, s := range storesOf(t) {
+		for id, addr := range map[string]uint64{"3333333333333333": 0x20001, "4444444444444444": 0xb400000000020000} {
+			raw, _ := hex.DecodeString(id)
+			frames, err := indexOf(s, debugfind.Identity{BuildID: raw}).Resolve(nil, addr)
+			if err != nil || frames[0].Function != "f0" || frames[0].Entry != 0x20000 {
+				t.Errorf("%s: got %v and %v", id, frames, err)
+			}
+		}
+	}
+}
+
+func TestReleasedObjectOfManyBlocksOpensWhole(t *testing.T) {
+	id, _ := hex.DecodeString("22222222222222222222222222222222bbbbbbbb")
+	x := indexOf(bucketOf(t, "released-2/bucket").replica(t), debugfind.Identity{BuildID: id})
+	var addrs []uint64
+	for n := range uint64(2100) {
+		addrs = append(addrs, 0x401000+16*n)
+	}
+	for _, from := range []int{2099, 0} { // a small batch goes by the landmarks
+		results, err := symbolize.Batch(t.Context(), x, addrs[from:])
+		must(t, err)
+		for i, r := range results {
+			if want := fmt.Sprint("f", from+i); r.Err != nil || r.Frames[0].Function != want {
+				t.Fatalf("got %v, want %s", r, want)
 			}
 		}
 	}
