@@ -39,7 +39,7 @@ func Ranges(r Resolver, start, end uint64) iter.Seq[Range] {
 	if lister, ok := r.(RangeResolver); ok {
 		return lister.ResolveRanges(start, end)
 	}
-	return failedRange(start, end, fmt.Errorf("%T cannot list its ranges: %w", r, errors.ErrUnsupported))
+	return failedRange(start, end, fmt.Errorf("%T cannot list its ranges, since it is no symbolize.RangeResolver: %w", r, errors.ErrUnsupported))
 }
 
 func failedRange(start, end uint64, err error) iter.Seq[Range] {

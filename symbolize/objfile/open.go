@@ -17,8 +17,9 @@ import (
 	"github.com/symkit/symkit/internal/section"
 )
 
-// ErrFormat means that a file is not of a format that this package reads.
-var ErrFormat = errors.New("not an ELF, Mach-O or PE file")
+// ErrFormat means that a file is not of a format that this package reads, nor of
+// one given to [Formats].
+var ErrFormat = errors.New("not an ELF, Mach-O or PE file, nor of another known format")
 
 // ErrArch means that a Mach-O file lacks the architecture that was asked for.
 // An error that matches it names those that the file has.

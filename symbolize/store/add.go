@@ -26,6 +26,9 @@ import (
 // found by its code ID, nor an ELF file without a build ID by its debug ID, since
 // other builds share those.
 //
+// A [Module] answers from the entry only while it cannot open a file of its own.
+// One that opens a stripped binary needs a finder for the debug file.
+//
 // An error that matches [debugfind.ErrTryAgain] is the bucket's, and one that
 // matches [fs.ErrInvalid] means that the file has no usable ID.
 func (s *Store) Add(ctx context.Context, r io.ReaderAt, size int64, opts ...objfile.Option) (added []debugfind.Identity, err error) {

@@ -12,6 +12,8 @@ import (
 
 // Open returns a handle for the file at path, keyed by its build ID or else by
 // its identity. Each call reads the file's headers, so keep the handle.
+// It takes the addresses that the file does, which in a Breakpad file and the like
+// are relative: see [objfile.Layout.Relative].
 //
 // If the module is open already, it is shared whatever opts say, unless this file
 // turns out better. If another file has taken the path by the time the handle must open it again,
