@@ -86,7 +86,8 @@ func (m *Module) Relative() symbolize.Resolver {
 
 // Use calls do with the module's file, for methods such as [objfile.File.Info],
 // and returns its error or that of opening. The file is not evicted until do
-// returns, which must neither close nor keep it.
+// returns, which must neither close nor keep it. While the [Cache] answers for the
+// module, the file is that entry, whose format is "GSYM".
 func (m *Module) Use(do func(*objfile.File) error) error {
 	e, a, err := m.v.acquire(m.v.ctx)
 	if err != nil {

@@ -133,12 +133,15 @@ func (s *storm) ask(p program, r symbolize.Resolver) {
 	})
 }
 
-func (s *storm) list(p program, r symbolize.Resolver) {
-	for each := range symbolize.Ranges(r, p.leaf-32, p.leaf+32) {
+func (s *storm) list(p program, f *objfile.File) {
+	for each := range symbolize.Ranges(f, p.leaf-32, p.leaf+32) {
 		if each.Start <= p.leaf && p.leaf < each.End {
 			s.judge(p, each.Frames, each.Err)
 			return
 		}
+	}
+	if f.Format() == "GSYM" && s.cut.Load() {
+		return // the cache stands in, and its entry leaves out what was damaged
 	}
 	s.Errorf("%s (cut: %v, closed: %v): no range holds the mark", p.name, s.cut.Load(), s.closed.Load())
 }
