@@ -201,20 +201,27 @@ func (m *markup) presented(e *element, find func(uint64) (*Module, uint64)) pres
 		next++
 	}
 	p.pc = e.address(next)
-	isReturn := e.tag == "bt"
+	p.Return = e.tag == "bt"
 	if e.tag != "data" && len(e.fields) > next+1 {
-		isReturn = e.word(next+1, markupPCType, `"ra" or "pc"`) == "ra"
+		p.Return = e.word(next+1, markupPCType, `"ra" or "pc"`) == "ra"
 	}
-	if isReturn {
-		p.pc--
-	}
+	p.pc -= p.back()
 	module, addr := find(p.pc)
 	if module == nil {
 		e.err = cmp.Or(e.err, errUnmapped)
 		return p
 	}
-	p.Module, p.Addr = *module, addr
+	p.Module, p.Addr = *module, addr+p.back()
 	return p
+}
+
+// back is how far the markup's text moves an address back. The lookup gets the
+// address as it was, since for Thumb code that step would only clear the mode bit.
+func (p presentation) back() uint64 {
+	if p.Return {
+		return 1
+	}
+	return 0
 }
 
 // text is in LLVM's form. A frame that has no answer still shows its module.
@@ -226,7 +233,7 @@ func (p presentation) text(answer *lookup, newline string) string {
 	case "pc":
 		return fmt.Sprintf("%s[%s:%d]", function(frames[len(frames)-1]), markupFile(frames[0]), frames[0].Line)
 	}
-	where := fmt.Sprintf("(%s+%#x)", escape.String(p.Module.Path), p.Addr)
+	where := fmt.Sprintf("(%s+%#x)", escape.String(p.Module.Path), p.Addr-p.back())
 	head := func(depth string) string {
 		return fmt.Sprintf("%6s%-3s 0x%016x ", "#"+strconv.FormatUint(p.number, 10), depth, p.pc)
 	}

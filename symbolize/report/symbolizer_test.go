@@ -179,6 +179,20 @@ func TestThumbReturnAddressWithOnlyAnID(t *testing.T) {
 	}
 }
 
+func TestThumbReturnAddressInMarkup(t *testing.T) {
+	const name = "thumbv7a.elf"
+	module := known(t, name, "app")
+	text := fmt.Sprintf("{{{module:0:app:elf:%x}}}\n{{{mmap:0x0:0x10000000:load:0:rx:0x0}}}\n{{{bt:1:%#x:ra}}}\n",
+		module.BuildID, fixture.Mark(t, name, "outer")+1)
+	_, line := fixture.Line(t, "middle") // whose mark comes just before
+	got, _ := rewrite(t, &report.Symbolizer{Known: []report.Module{module}}, text)
+	_, frames, _ := strings.Cut(got, "#1")
+	innermost, _, _ := strings.Cut(frames, "\n")
+	if !strings.Contains(innermost, fmt.Sprintf(".c:%d:", line)) {
+		t.Errorf("got %q, want line %d first", got, line)
+	}
+}
+
 // batches notes the size of each batch.
 type batches struct {
 	symbolize.Resolver
