@@ -3,6 +3,7 @@ package dwarfidx
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -197,9 +198,15 @@ func isUnified(name string) bool {
 	}
 }
 
-// unnamed marks a call whose callee is still the offset of an entry in the unit.
-// In C++, reading the names of all calls would be a third of a function's cost.
-const unnamed = 1 << 31
+// unnamed marks a call whose callee is still a reference: the number of its class
+// among linkClasses, above an offset. Reading the names of all calls would be a third
+// of a function's cost in C++, and more where they lead to other units.
+const (
+	unnamed        = 1 << 31
+	linkOffsetBits = 29
+)
+
+var linkClasses = [...]class{classUnitRef, classInfoRef, classSupplementRef}
 
 // callee returns what a new call to the function at link starts with.
 func (f *functionTable) callee(w *work, link value) (uint32, error) {
@@ -207,8 +214,8 @@ func (f *functionTable) callee(w *work, link value) (uint32, error) {
 	if link.class == classInfoRef && link.n >= t.offset && link.n < t.end { // Go uses these within a unit too
 		link = value{n: link.n - t.offset, class: classUnitRef}
 	}
-	if link.class == classUnitRef && link.n < unnamed {
-		return unnamed | uint32(link.n), nil
+	if i := slices.Index(linkClasses[:], link.class); i >= 0 && link.n>>linkOffsetBits == 0 {
+		return unnamed | uint32(i)<<linkOffsetBits | uint32(link.n), nil
 	}
 	return f.inlinedSubprogram(w, link)
 }
@@ -217,7 +224,8 @@ func (f *functionTable) callee(w *work, link value) (uint32, error) {
 func (f *functionTable) nameCall(w *work, c *call) (subprogram uint32, err error) {
 	subprogram = atomic.LoadUint32(&c.callee)
 	if subprogram&unnamed != 0 {
-		if subprogram, err = f.inlinedSubprogram(w, value{n: uint64(subprogram &^ unnamed), class: classUnitRef}); err != nil {
+		link := value{n: uint64(subprogram % (1 << linkOffsetBits)), class: linkClasses[subprogram&^unnamed>>linkOffsetBits]}
+		if subprogram, err = f.inlinedSubprogram(w, link); err != nil {
 			f.unit.index.refund(w)
 			return 0, err
 		}

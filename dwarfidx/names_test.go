@@ -68,3 +68,21 @@ func TestQualifiedNamesEndAtACycle(t *testing.T) {
 	scope.with(at(atSpecification, formRef4, scope)).add(f)
 	wantStack(t, newFile(v5).whole([]*die{scope}, at(atLanguage, formData1, languageCPP)).index(dwarfidx.QualifiedNames()), 0x104, "f")
 }
+
+// Link-time optimization makes most calls lead to other units, which are costly to open.
+func TestCallIntoAnotherUnitIsNamedOnNeed(t *testing.T) {
+	f := threeUnits(func(f *file, b *die) {
+		sound, cyclic := entry(tagFunction, named("inner")), entry(tagFunction)
+		cyclic.with(at(atOrigin, formRef4, cyclic))
+		f.units[0].root.add(sound, cyclic)
+		b.add(code(tagInlined, 0x200, 0x204).with(at(atOrigin, formRefAddr, sound)),
+			code(tagInlined, 0x208, 0x20c).with(at(atOrigin, formRefAddr, cyclic)))
+	})
+	x := f.index()
+	wantStack(t, x, 0x200, "inner:2 < b")
+	if problems := x.Problems(); len(problems) != 0 {
+		t.Errorf("a call that was not asked for has been read: %v", problems)
+	}
+	wantStack(t, x, 0x208, "?:2 < b")
+	wantProblem(t, x, "form a cycle")
+}
