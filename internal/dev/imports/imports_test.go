@@ -99,7 +99,7 @@ func TestDependencies(t *testing.T) {
 }
 
 // An example is there to be copied into another module, which Go allows no
-// internal package, and in which the other examples are of no use.
+// internal package but the example's own, and in which the other examples are of no use.
 func TestExamplesImportOnlyPublicPackages(t *testing.T) {
 	fixture.NeedGo(t)
 	for _, system := range []string{"linux", "windows"} {
@@ -113,7 +113,8 @@ func TestExamplesImportOnlyPublicPackages(t *testing.T) {
 			names := strings.Fields(line)
 			for _, dep := range names[1:] {
 				ours, isOurs := strings.CutPrefix(dep, module)
-				if _, public := uses[ours]; isOurs && !public {
+				isItsOwn := strings.HasPrefix(dep, names[0]+"/")
+				if _, public := uses[ours]; isOurs && !public && !isItsOwn {
 					t.Errorf("%s imports %s on %s", names[0], ours, system)
 				}
 			}

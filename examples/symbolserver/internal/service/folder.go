@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/symkit/symkit/internal/atomicfile"
 	"github.com/symkit/symkit/symbolize/store"
 )
 
@@ -32,11 +32,18 @@ func (dir folder) Get(_ context.Context, name string, offset, length int64) (io.
 	}{io.NewSectionReader(f, offset, length), f}, nil
 }
 
+// Put gives an object its name only once it is whole.
 func (dir folder) Put(_ context.Context, name string, r io.ReadSeeker, size int64) error {
-	err := atomicfile.WriteLarge(dir.path(name), func(f *os.File) error {
-		_, err := io.CopyN(f, r, size)
+	f, err := os.Create(dir.path(rand.Text() + ".tmp"))
+	if err != nil {
 		return err
-	})
+	}
+	defer os.Remove(f.Name())
+	_, err = io.CopyN(f, r, size)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	err = os.Rename(f.Name(), dir.path(name))
 	if err != nil || runtime.GOOS == "windows" { // which cannot sync a folder
 		return err
 	}
