@@ -1,6 +1,6 @@
 // Package extract writes an ELF debug file with only what symbolizing needs, for
 // an agent to upload in place of the binary. It is a package of its own so that
-// other importers link no compressor.
+// other importers do not link its compressors.
 //
 // The extract gives the answers that the original gives, to package objfile and to
 // llvm-symbolizer, whether it is opened alone or found as a debug file. It keeps:

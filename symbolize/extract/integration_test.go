@@ -32,12 +32,13 @@ func TestGoLinkModes(t *testing.T) {
 	checkGo(t, buildGo(t, *release, cgo, "-buildmode=pie", "-ldflags=-s -linkmode=external -extldflags '-B/usr/lib/llvm-19/bin -fuse-ld=lld'"))
 }
 
+// The standard library's own comes with archive/zip, which opens APKs.
 func TestOtherImportersLinkNoCompressor(t *testing.T) {
 	for example, want := range map[string]bool{"../../examples/crashreport": false, "../cmd/symbolize": true} {
 		program := filepath.Join(t.TempDir(), "program")
 		fixture.Run(t, "go", "build", "-o", program, example)
 		symbols := fixture.Run(t, "go", "tool", "nm", program)
-		got := strings.Contains(symbols, "zstd.(*Encoder)") || strings.Contains(symbols, "flate.(*compressor)")
+		got := strings.Contains(symbols, "zstd.(*Encoder)") || strings.Contains(symbols, "klauspost/compress/flate.(*compressor)")
 		if got != want || !strings.Contains(symbols, "objfile.(*File).Resolve") {
 			t.Errorf("%s: linking a compressor is %v, or it uses no file", example, got)
 		}
