@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/symkit/symkit/dwarfidx"
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/symbolize/resolvertest"
 )
 
@@ -17,7 +18,9 @@ func TestCallsTooDeepForATile(t *testing.T) {
 		d = d.add(inlined(origin, 0x110, 0x120)).children[0]
 	}
 	x := newFile(v5).whole([]*die{origin, f, function("h", 0x130, 0x140)}).index()
-	resolvertest.CheckNoAllocs(t, x, []uint64{0x110, 0x120, 0x100, 0x130})
+	if !fixture.Race { // such a lookup borrows scratch from a pool
+		resolvertest.CheckNoAllocs(t, x, []uint64{0x110, 0x120, 0x100, 0x130})
+	}
 	for addr, want := range map[uint64]string{0x10f: "f", 0x110: strings.Repeat("g < ", 1024) + "f", 0x120: "f", 0x130: "h"} {
 		wantStack(t, x, addr, want)
 	}

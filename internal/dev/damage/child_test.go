@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/symkit/symkit/internal/dev/fixture"
 	"github.com/symkit/symkit/internal/recovered"
 )
 
@@ -26,9 +27,17 @@ type caps struct {
 const smallInput = 100_000
 
 var (
-	smallCaps = caps{time: 2 * time.Second * slowdown, memory: 256_000_000}
-	largeCaps = caps{time: 5 * time.Second * slowdown, memory: 1_000_000_000}
+	smallCaps = caps{time: allow(2 * time.Second), memory: 256_000_000}
+	largeCaps = caps{time: allow(5 * time.Second), memory: 1_000_000_000}
 )
+
+// allow adds what the race detector costs.
+func allow(d time.Duration) time.Duration {
+	if fixture.Race {
+		return 10 * d
+	}
+	return d
+}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(childVariable) != "" {

@@ -1,5 +1,0 @@
-//go:build !race
-
-package damage
-
-const slowdown = 1
