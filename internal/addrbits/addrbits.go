@@ -53,6 +53,31 @@ func (t Tag) Strip(addr uint64) uint64 {
 	return addr&^uint64(t) | uint64(int64(addr<<8)>>63)&uint64(t)
 }
 
+// room returns how many addresses at each end of the address space have no tag.
+func (t Tag) room() uint64 { return uint64(1) << min(bits.TrailingZeros64(uint64(t)), 55) }
+
+// Spares reports whether size bytes from addr all lie below the tag or all above it.
+func (t Tag) Spares(addr, size uint64) bool {
+	return addr < t.room() && size <= t.room()-addr || addr >= -t.room()
+}
+
+// Untagged lists the addresses that the tag spares. A lookup takes one with a tag
+// for another address, so what a damaged table puts there is no answer.
+func (t Tag) Untagged(list func(start, end uint64) iter.Seq[symbolize.Range], start, end uint64) iter.Seq[symbolize.Range] {
+	return func(yield func(symbolize.Range) bool) {
+		for _, half := range [][2]uint64{{start, min(end, t.room())}, {max(start, -t.room()), end}} {
+			if half[0] >= half[1] {
+				continue
+			}
+			for r := range list(half[0], half[1]) {
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Unsigned removes the tag and the signature (pointer authentication) from an
 // address of an arm64 program. Systems differ in how many bits they leave to the
 // address, so it keeps as many as the highest known one needs, and at least 36.

@@ -34,7 +34,7 @@ func (f *File) readPointerBits() (bits pointerBits) {
 	}
 	// Firmware and kernels can be linked at addresses that need those bits.
 	for _, tag := range tags {
-		if !slices.ContainsFunc(f.layout().Segments, func(s Segment) bool { return tag.Strip(s.Addr) != s.Addr }) {
+		if !slices.ContainsFunc(f.layout().Segments, func(s Segment) bool { return !tag.Spares(s.Addr, s.MemSize) }) {
 			bits.tag |= tag
 		}
 	}

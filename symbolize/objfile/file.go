@@ -110,8 +110,11 @@ func (f *File) ResolveBatch(ctx context.Context, addrs []uint64) ([]symbolize.Re
 // added with [EditChain] do. Each compressed section that it uses is read to its
 // end and verified first. Addresses with a tag are left out.
 func (f *File) ResolveRanges(start, end uint64) iter.Seq[symbolize.Range] {
-	if f.bits.mode != 0 {
+	switch {
+	case f.bits.mode != 0:
 		return addrbits.Halfwords(f.listRanges, start, end, 0)
+	case f.bits.tag != 0:
+		return f.bits.tag.Untagged(f.listRanges, start, end)
 	}
 	return f.listRanges(start, end)
 }

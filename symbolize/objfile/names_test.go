@@ -1,9 +1,12 @@
 package objfile_test
 
 import (
+	"bytes"
 	"debug/elf"
 	"debug/pe"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -167,6 +170,47 @@ func TestTagIsNoPartOfAnAddress(t *testing.T) {
 		expect(t, f, code, "wide")
 		if results, err := symbolize.Batch(t.Context(), f, []uint64{code}); err != nil || results[0].Err != nil {
 			t.Errorf("%s in a batch: got %+v and %v", arch, results, err)
+		}
+	}
+}
+
+// movedHelper opens a 64-bit fixture whose function helper, with its section, is at addr.
+// If reach is set, the first segment has grown to hold it.
+func movedHelper(t *testing.T, name string, addr uint64, reach bool) *objfile.File {
+	data, raw, helper := bytes.Clone(fixture.Read(t, name)), fixture.ELF(t, name), fixture.Symbol(t, name, "helper")
+	order := raw.ByteOrder
+	symbols, _ := raw.Symbols()
+	symbol := data[raw.Section(".symtab").Offset+24*uint64(1+slices.Index(symbols, helper)):]
+	section := data[order.Uint64(data[40:])+64*uint64(helper.Section):]
+	order.PutUint64(symbol[8:], addr)
+	order.PutUint64(section[16:], addr)
+	if reach {
+		load := slices.IndexFunc(raw.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })
+		segment := data[order.Uint64(data[32:])+56*uint64(load):]
+		order.PutUint64(segment[40:], addr+helper.Size-raw.Progs[load].Vaddr)
+	}
+	return openPath(t, put(t, t.TempDir(), name, data), objfile.NamesOnly())
+}
+
+func TestListingAndLookupsAgreeOnTags(t *testing.T) {
+	for _, c := range []struct {
+		addr         uint64
+		reach, named bool
+	}{
+		{addr: 0x2a<<56 | 0x500000},
+		{addr: 1<<55 | 0x500000},
+		{addr: 1<<55 | 0x500000, reach: true, named: true},
+		{addr: 0xffffffff81000000, named: true},
+	} {
+		for _, name := range []string{"gcc5.elf", "aarch64.elf"} {
+			f, listed := movedHelper(t, name, c.addr, c.reach), false
+			for r := range f.ResolveRanges(0, math.MaxUint64) {
+				listed = listed || r.Err == nil && r.Start == c.addr && r.Frames[0].Function == "helper"
+			}
+			frames, err := f.Resolve(nil, c.addr)
+			if found := err == nil && frames[0].Function == "helper"; listed != c.named || found != c.named {
+				t.Errorf("%s, %+v: listed is %v, and a lookup gives %v and %v", name, c, listed, frames, err)
+			}
 		}
 	}
 }
